@@ -1,0 +1,1 @@
+"""What a job is told: the settings, their checks, and the YAML that holds them."""

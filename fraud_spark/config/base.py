@@ -1,0 +1,43 @@
+"""The base of every group of settings, and the messages for settings that are wrong."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from fraud_spark.errors import BadInput, did_you_mean
+
+
+class Settings(BaseModel):
+    """Immutable, and strict about its keys."""
+
+    model_config = ConfigDict(
+        frozen=True, populate_by_name=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in known and key not in cls.model_fields:
+                    hint = did_you_mean(str(key), known) or f" Known: {', '.join(known) or 'none'}."
+                    raise ValueError(f'unknown key "{key}".{hint}')
+        return given
+
+    @classmethod
+    def checked(cls, given: Any, where: str = "") -> Self:
+        """Validate, and turn the first fault into a message that gives its path under `where`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
+        if fault["type"] == "missing":
+            raise BadInput(f"{path} is required.")
+        if fault["type"] == "value_error":
+            problem = str(fault["ctx"]["error"])
+        else:
+            problem = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, found {fault['input']!r:.80}."
+        raise BadInput(f"{path}: {problem}" if path else problem)

@@ -1,0 +1,85 @@
+"""The whole config of a job."""
+
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import Field, PlainValidator, field_validator, model_validator
+
+from fraud_spark.config.base import Settings
+from fraud_spark.config.history import History
+from fraud_spark.config.periods import Bound, Duration, Period
+from fraud_spark.config.table import Columns, Input, Labels
+from fraud_spark.errors import did_you_mean
+
+DEFAULT_KINDS = ("xgboost", "random_forest", "logistic_regression")
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _share_or_period(given: Any) -> float | Period:
+    if isinstance(given, dict | Period):
+        return Period.model_validate(given)
+    if isinstance(given, int | float) and 0 <= given < 1:
+        return float(given)
+    raise ValueError(f"give a share from 0 to below 1, or {{from, until}}; found {given!r}.")
+
+
+class Split(Settings):
+    train: Period | None = None
+    test: Annotated[Any, PlainValidator(_share_or_period)] = 0.2
+    folds: int = Field(3, ge=2, le=10)
+    keep_immature_vintages: bool = False
+
+
+class StepConfig(Settings):
+    kind: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+class ModelConfig(StepConfig):
+    steps: list[StepConfig] = Field(default_factory=list)
+
+
+class Gates(Settings):
+    max_reject_share: Share = 0.01
+    max_column_precision: Share = 0.9
+    max_model_precision: Share = 0.99
+
+
+class Output(Settings):
+    path: str = Field(min_length=1)
+
+
+class Config(Settings):
+    name: str = Field("default", min_length=1)
+    input: Input = Input()
+    columns: Columns = Columns()
+    timezone: str = "UTC"
+    label_delay: Duration | None = None
+    label_horizon: Duration | None = None
+    labels: Labels | None = None
+    labels_as_of: Bound = None
+    history: History = History()
+    split: Split = Split()
+    models: dict[str, ModelConfig] = Field(
+        default={kind: ModelConfig(kind=kind) for kind in DEFAULT_KINDS}, min_length=1
+    )
+    choose_by: Literal["log_loss", "average_precision", "roc_auc"] = "log_loss"
+    quantiles: int = Field(20, ge=2, le=1000)
+    gates: Gates = Gates()
+    output: Output | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in (zones := available_timezones()):
+            raise ValueError(f'"{zone}" is not an IANA time zone.{did_you_mean(zone, zones)}')
+        return zone
+
+    @model_validator(mode="after")
+    def _one_kind_of_label(self) -> Self:
+        if self.labels and self.columns.label:
+            raise ValueError("give `labels` or `columns.label`, not both.")
+        if self.labels and self.label_horizon:
+            raise ValueError("`label_horizon` needs a label column; `labels` has `mature_after`.")
+        return self

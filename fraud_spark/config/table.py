@@ -1,0 +1,52 @@
+"""Where a table is, how it is spelt, and what its columns are for."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from fraud_spark.config.base import Settings
+from fraud_spark.config.periods import Duration, TimeUnit
+
+
+class Source(Settings):
+    """A table, by path or by catalog name."""
+
+    path: str | None = None
+    table: str | None = None
+    format: Literal["parquet", "delta", "csv"] | None = None
+    where: str | None = None
+    encoding: str = "utf-8"
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.path and self.table:
+            raise ValueError("give `path` or `table`, not both.")
+        return self
+
+
+class Input(Source):
+    profile: str | None = None
+    date_partition: str | None = None
+
+
+class Labels(Source):
+    """A table that lists the frauds only, such as chargebacks."""
+
+    key: str
+    time: str
+    mature_after: Duration
+
+
+class Columns(Settings):
+    label: str | None = None
+    positive: bool | str | None = None
+    id: str | None = None
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    amount: str | None = None
+    outcome_time: str | None = None
+    entities: list[str] = Field(default_factory=list)
+    features: list[str] | None = None
+    exclude: list[str] = Field(default_factory=list)
+    allow: list[str] = Field(default_factory=list)
+    derived: dict[str, str] = Field(default_factory=dict)

@@ -1,0 +1,81 @@
+"""Finds Java, and fetches the jars that the Python wheels do not carry."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+from fraud_spark.errors import FraudSparkError
+
+SUPPORTED_JAVA = (11, 17)
+
+
+def java() -> str:
+    """The Java that Spark will start, if Spark's Arrow works on it."""
+    home = os.environ.get("JAVA_HOME")
+    command = shutil.which(str(Path(home, "bin", "java")) if home else "java")
+    report = command and subprocess.run([command, "-version"], capture_output=True, text=True)
+    found = report and re.search(r'version "(?:1\.)?(\d+)', report.stderr)
+    if not command or not found:
+        where = f"under JAVA_HOME ({home})" if home else "on PATH"
+        raise FraudSparkError(f"Java was not found {where}. Install Java 17 and set JAVA_HOME.")
+    if int(found[1]) not in SUPPORTED_JAVA:
+        raise FraudSparkError(f"Java {found[1]} is not supported. Point JAVA_HOME at Java 17.")
+    return command
+
+
+def delta_jars() -> list[Path]:
+    """The jars of the installed Delta version, fetched on first use."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fraud-spark")
+    release = version("delta-spark")
+    folder = Path(os.environ.get("FRAUD_SPARK_JARS") or cache).resolve() / f"delta-{release}"
+    if not folder.is_dir():
+        _fetch("io.delta", "delta-spark_2.12", release, folder)
+    return sorted(folder.glob("delta-*.jar"))  # Spark has their dependencies already.
+
+
+def spark_home() -> Path:
+    """The Spark that pyspark will start."""
+    package = find_spec("pyspark")
+    return Path(os.environ.get("SPARK_HOME") or Path(str(package and package.origin)).parent)
+
+
+def _fetch(group: str, artifact: str, release: str, folder: Path) -> None:
+    """Resolve with Spark's own Ivy, against one repository. `folder` appears whole or not."""
+    mirror = os.environ.get("FRAUD_SPARK_MAVEN")
+    root = f"root={quoteattr(mirror)}" if mirror else ""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        Path(scratch, "ivy.xml").write_text(
+            '<ivysettings><settings defaultResolver="maven"/><resolvers>'
+            f'<ibiblio name="maven" m2compatible="true" {root}/></resolvers></ivysettings>'
+        )
+        command = [
+            *(java(), "-cp", str(spark_home() / "jars" / "*"), "org.apache.ivy.Main"),
+            *("-settings", "ivy.xml", "-cache", f"{scratch}/cache", "-confs", "default"),
+            *("-dependency", group, artifact, release),
+            *("-retrieve", f"{scratch}/jars/[artifact]-[revision].[ext]"),
+        ]
+        if subprocess.run(command, cwd=scratch, capture_output=True).returncode:
+            raise FraudSparkError(
+                f"Could not fetch {group}:{artifact}:{release} from Maven. Name a mirror in "
+                f"FRAUD_SPARK_MAVEN, or copy the jars into {folder}."
+            )
+        try:
+            Path(scratch, "jars").rename(folder)
+        except OSError:
+            if not folder.is_dir():  # Otherwise another job has just fetched the same jars.
+                raise
+
+
+if __name__ == "__main__":
+    try:
+        java()
+        print(",".join(map(str, delta_jars())))
+    except FraudSparkError as error:
+        raise SystemExit(str(error)) from None

@@ -1,0 +1,104 @@
+"""Starts Spark, or joins the session that a notebook or spark-submit provides."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from pyspark import SparkContext
+from pyspark.sql import DataFrame, SparkSession
+
+from fraud_spark import jars
+
+_PACKAGE = Path(__file__).parent
+_DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def start(overrides: Mapping[str, str] | None = None) -> SparkSession:
+    """The running session, the one that spark-submit has configured, or a new local one."""
+    if active := SparkSession.getActiveSession():
+        return active
+    builder = SparkSession.builder.appName("fraud-spark")
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return builder.getOrCreate()
+    jars.java()
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    for key, value in {**local_settings(), **(overrides or {})}.items():
+        builder = builder.config(key, value)
+    return builder.getOrCreate()
+
+
+def local_settings() -> dict[str, str]:
+    """One machine: loopback only, with half its memory left to XGBoost and Python."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    log = (_PACKAGE / "log4j2.properties").as_uri()
+    return _DELTA | {
+        "spark.master": f"local[{cores}]",
+        "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.delta_jars())),
+        "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={log} -XX:+UseParallelGC",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": str(2 * cores),
+        "spark.databricks.delta.snapshotPartitions": "1",
+    }
+
+
+@contextmanager
+def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
+    """The settings that results depend on, undone afterwards for a notebook's sake."""
+    settings = {
+        "spark.sql.session.timeZone": timezone,
+        "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+        "spark.sql.legacy.parquet.nanosAsLong": "true",
+    }
+    before = {key: spark.conf.get(key, None) for key in settings}
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    _ship_package(spark.sparkContext)
+    try:
+        yield
+    finally:
+        for key, earlier in before.items():
+            if earlier is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, earlier)
+
+
+def slots(spark: SparkSession) -> int:
+    """How many tasks can run at once."""
+    context = spark.sparkContext._jsc.sc()
+    return max(
+        1, context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
+    )
+
+
+def materialised(rows: DataFrame) -> DataFrame:
+    """Compute the rows once and cut their lineage, so later passes neither replan nor reread."""
+    return rows.localCheckpoint(eager=True)
+
+
+@cache
+def _ship_package(context: SparkContext) -> None:
+    """Executors need the dependencies installed, but always run the driver's copy of this code."""
+    if context.master.split("[")[0] != "local":
+        archive = Path(tempfile.mkdtemp(prefix="fraud-spark-"), "fraud_spark")
+        context.addPyFile(shutil.make_archive(str(archive), "zip", _PACKAGE.parent, _PACKAGE.name))
+
+
+def _memory_bytes() -> int:
+    limits = [Path(file).read_text().strip() for file in _MEMORY_LIMITS if Path(file).exists()]
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([machine, *(int(limit) for limit in limits if limit.isdigit())])
