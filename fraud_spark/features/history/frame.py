@@ -1,0 +1,98 @@
+"""Adds history to a DataFrame: one shuffle and sort for each entity column and each pair."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import BinaryType, FloatType, StructField, StructType
+
+from fraud_spark import names
+from fraud_spark.features.history.calendar import CALENDAR
+from fraud_spark.features.history.kernel import WANTED, Kernel
+from fraud_spark.features.history.plan import HistoryPlan
+
+_MOST_PASSENGERS = 16
+"""Up to this many other columns travel through every pass. More are cheaper to join on after."""
+
+
+def add_history(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame:
+    """The wanted rows with the plan's features, NaN where undefined. Other rows are context."""
+    found = (
+        _with_entity_features(rows, plan, wanted) if plan.entity_features else rows.where(wanted)
+    )
+    calendar = {
+        name: CALENDAR[name].of(names.TIME).cast("float") for name in plan.calendar_features
+    }
+    return found.withColumns(calendar).select(*rows.columns, *plan.features)
+
+
+def _with_entity_features(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame:
+    kernels = _kernels(plan)
+    entities = dict.fromkeys(entity for kernel in kernels for entity in kernel.entities)
+    read = [names.ID, names.TIME, names.AMOUNT, names.FRAUD_AT, names.GOOD_AT, *entities]
+    others = [column for column in rows.columns if column not in read]
+    marked = rows.withColumn(WANTED, F.coalesce(wanted, F.lit(False)))
+    if len(others) <= _MOST_PASSENGERS:
+        passengers = (F.when(F.col(WANTED), F.col(column)).alias(column) for column in others)
+        return _passes(marked.select(*read, WANTED, *passengers), kernels)
+    features = _passes(marked.select(*read, WANTED), kernels).drop(*read[1:])
+    return rows.where(wanted).join(features, names.ID, "inner")
+
+
+def _kernels(plan: HistoryPlan) -> list[Kernel]:
+    """Those with few features first, as each one's results travel through the later passes."""
+    groups = defaultdict(list)
+    for feature in plan.entity_features:
+        groups[feature.entities].append(feature)
+    return [Kernel(group, plan.lookback_micros) for group in sorted(groups.values(), key=len)]
+
+
+def _passes(rows: DataFrame, kernels: list[Kernel]) -> DataFrame:
+    kept = [field for field in rows.schema if field.name != WANTED]
+    for kernel in kernels[:-1]:
+        schema = StructType([*rows.schema, StructField(_parcel(kernel), BinaryType())])
+        rows = _sorted(rows, kernel).mapInArrow(partial(_pack, kernel), schema)
+    added = [StructField(it.name, FloatType()) for kernel in kernels for it in kernel.features]
+    schema = StructType(kept + added)
+    return _sorted(rows, kernels[-1]).mapInArrow(partial(_unpack, kernels, schema.names), schema)
+
+
+def _sorted(rows: DataFrame, kernel: Kernel) -> DataFrame:
+    """Rows with no entity have no history to be near, so they spread out by id."""
+    spread = (F.coalesce(entity, names.ID) for entity in kernel.entities)
+    return rows.repartition(*spread).sortWithinPartitions(*kernel.entities, names.TIME)
+
+
+def _parcel(kernel: Kernel) -> str:
+    return "__".join(("_history", *kernel.entities))
+
+
+def _pack(kernel: Kernel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Spark moves one binary cell much faster than many floats, and context rows leave it empty."""
+    for rows, values in kernel.run(batches):
+        offsets = np.append(0, rows[WANTED].to_numpy().cumsum()) * len(values) * values.itemsize
+        buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(values.T.tobytes())]
+        parcels = pa.Array.from_buffers(pa.binary(), len(rows), buffers)
+        yield from rows.append_column(_parcel(kernel), parcels).to_batches()
+
+
+def _unpack(
+    kernels: list[Kernel], columns: list[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for rows, last in kernels[-1].run(batches):
+        if last.size:
+            rows = rows.filter(rows[WANTED])
+            packed = [_opened(rows[_parcel(it)], len(it.features)) for it in kernels[:-1]]
+            features = [line for values in (*packed, last) for line in values]
+            kept = rows.select(columns[: -len(features)]).columns
+            yield from pa.table(kept + features, names=columns).to_batches()
+
+
+def _opened(parcels: pa.ChunkedArray, features: int) -> np.ndarray:
+    cells = parcels.combine_chunks().cast(pa.binary(4 * features))
+    values = np.frombuffer(cells.buffers()[1], np.float32, len(cells) * features)
+    return values.reshape(-1, features).T.copy()

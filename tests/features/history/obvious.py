@@ -1,0 +1,87 @@
+"""Each history feature from its definition, one row at a time, in exact fractions."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+from fraud_spark.config.periods import seconds
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+
+class Row(NamedTuple):
+    id: str
+    time: int
+    card: str | None = "c"
+    shop: str | None = "s"
+    amount: float | None = 1.0
+    fraud_at: int | None = None
+    good_at: int | None = None
+    wanted: bool | None = True
+
+
+def expected(rows, plan):
+    """The entity features of each wanted row, by id."""
+    return {
+        row.id: [_value(row, rows, it, plan.lookback_micros) for it in plan.entity_features]
+        for row in rows
+        if row.wanted
+    }
+
+
+def _value(row, rows, feature, lookback):
+    def key(of):
+        return [getattr(of, entity) for entity in feature.entities]
+
+    if None in key(row):
+        return math.nan
+    now = row.time
+    since = now - (seconds(feature.window) * SECOND if feature.window else lookback)
+    own = [it for it in rows if key(it) == key(row) and now - lookback < it.time <= now]
+    before = [it for it in own if it.time < now]
+    seen = [it for it in own if it.time > since]
+    earlier = [it for it in before if it.time > since]
+    frauds = [it for it in before if it.fraud_at is not None and since < it.fraud_at <= now]
+    goods = [
+        it
+        for it in before
+        if it.good_at is not None and since < it.good_at <= now
+        if it.fraud_at is None or it.fraud_at > now
+    ]
+
+    def days_since(pick, some):
+        return (now - pick(it.time for it in some)) / DAY if some else None
+
+    value = {
+        "count": lambda: len(seen),
+        "sum": lambda: sum(_amounts(seen)),
+        "mean": lambda: _mean(seen),
+        "max": lambda: max(_amounts(seen), default=None),
+        "amount_to_mean": lambda: _ratio(_mean([row]), _mean(earlier)),
+        "amount_to_good_mean": lambda: _ratio(_mean([row]), _mean(goods)),
+        "max_to_mean": lambda: _ratio(max(_amounts(seen), default=None), _mean(before)),
+        "days_since_last": lambda: days_since(max, earlier),
+        "days_since_first": lambda: days_since(min, earlier),
+        "fraud_count": lambda: len(frauds),
+        "fraud_rate": lambda: _ratio(len(frauds), len(frauds) + len(goods)),
+        "days_since_first_fraud": lambda: days_since(min, frauds),
+        "days_since_last_fraud": lambda: days_since(max, frauds),
+        "days_since_last_good": lambda: days_since(max, goods),
+        "meetings": lambda: len(earlier),
+    }[feature.statistic]()
+    return math.nan if value is None else float(value)
+
+
+def _amounts(rows):
+    return [
+        Fraction(it.amount) for it in rows if it.amount is not None and math.isfinite(it.amount)
+    ]
+
+
+def _mean(rows):
+    return _ratio(sum(_amounts(rows)), len(_amounts(rows)))
+
+
+def _ratio(above, below):
+    return None if above is None or not below else Fraction(above) / below

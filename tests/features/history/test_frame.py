@@ -1,0 +1,108 @@
+import random
+
+import numpy as np
+import pytest
+from chispa import assert_df_equality
+from pyspark.sql import functions as F
+
+from fraud_spark import names, session
+from fraud_spark.config.history import History
+from fraud_spark.features.history import add_history, plan_history
+from tests.features.history.obvious import DAY, Row, expected
+
+PLAN = plan_history(
+    History(windows=["1d", "3d"]),
+    entities=["card", "shop"],
+    has_amount=True,
+    label_wait_seconds=2 * 86_400,
+)
+
+
+def payments(count=200):
+    draw = random.Random(0)
+    rows = []
+    for number in range(count):
+        time = draw.randrange(60) * DAY // 4
+        rows.append(
+            Row(
+                id=str(number),
+                time=time,
+                card=draw.choice([None, "", "a", "b", "ç"]),
+                shop=draw.choice([None, "x", "x", "a"]),
+                amount=draw.choice([None, float("nan"), draw.randrange(1, 9_999) / 100]),
+                fraud_at=draw.choice([None, None, time + draw.randrange(24) * DAY // 4]),
+                good_at=draw.choice([None, time + 2 * DAY]),
+                wanted=draw.choice([True, True, False, None]),
+            )
+        )
+    return rows
+
+
+def frame(spark, rows):
+    schema = (
+        "id string, time long, card string, shop string, amount double, fraud_at long, "
+        "good_at long, wanted boolean"
+    )
+    return spark.createDataFrame(rows, schema).select(
+        F.col("id").alias(names.ID),
+        F.timestamp_micros("time").alias(names.TIME),
+        F.col("amount").alias(names.AMOUNT),
+        F.timestamp_micros("fraud_at").alias(names.FRAUD_AT),
+        F.timestamp_micros("good_at").alias(names.GOOD_AT),
+        "card",
+        "shop",
+        "wanted",
+    )
+
+
+def features(found):
+    rows = found.select(names.ID, *(it.name for it in PLAN.entity_features)).collect()
+    return {row[0]: list(row[1:]) for row in rows}
+
+
+@pytest.mark.parametrize("spare_columns", [0, 30], ids=["narrow", "wide"])
+def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark, spare_columns):
+    rows = payments()
+    given = frame(spark, rows).select(
+        "*",
+        F.col(names.ID).cast("decimal(12,2)").alias("fee"),
+        F.to_date(names.TIME).alias("day"),
+        F.lit(None).alias("nothing"),
+        *(F.concat(names.ID, F.lit(number)).alias(f"x{number}") for number in range(spare_columns)),
+    )
+    found = session.materialised(add_history(given, PLAN, F.col("wanted")))
+
+    assert found.dtypes == given.dtypes + [(name, "float") for name in PLAN.features]
+    assert_df_equality(
+        found.select(given.columns).orderBy(names.ID),
+        given.where("wanted").orderBy(names.ID),
+        ignore_nullable=True,
+        allow_nan_equality=True,
+    )
+    actual, wanted = features(found), expected(rows, PLAN)
+    np.testing.assert_allclose([actual[id] for id in wanted], list(wanted.values()), rtol=1e-6)
+
+
+def test_a_day_alone_equals_that_day_in_a_backfill_bit_for_bit(spark):
+    rows = payments()
+    backfill = features(add_history(frame(spark, rows), PLAN, F.lit(True)))
+    needed = [row for row in rows[::-1] if 9 * DAY - PLAN.lookback_micros <= row.time < 10 * DAY]
+    day = F.unix_micros(names.TIME) >= 9 * DAY
+    alone = features(add_history(frame(spark, needed).repartition(3), PLAN, day))
+
+    assert set(alone) == {row.id for row in needed if row.time >= 9 * DAY}
+    np.testing.assert_array_equal(list(alone.values()), [backfill[id] for id in alone])
+
+
+def test_no_wanted_rows_give_an_empty_table(spark):
+    assert add_history(frame(spark, payments(20)), PLAN, F.lit(False)).collect() == []
+
+
+def test_the_calendar_follows_the_time_zone_of_the_job(spark):
+    plan = plan_history(
+        History(calendar=True), entities=[], has_amount=False, label_wait_seconds=None
+    )
+    thursday_midnight_utc = [Row("1", 0), Row("2", 0, wanted=False)]
+    with session.job_settings(spark, "America/New_York"):
+        found = add_history(frame(spark, thursday_midnight_utc), plan, F.col("wanted"))
+        assert found.select("time__hour", "time__weekday").collect() == [(19, 2)]
