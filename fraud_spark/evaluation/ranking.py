@@ -1,0 +1,115 @@
+"""From scored rows to one summary per key, in one scan and without sorting rows in Spark."""
+
+import json
+import pickle
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import names, session
+from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.blocks import SCHEMA, UNUSABLE, from_blocks, to_blocks
+from fraud_spark.evaluation.counts import GOOD
+from fraud_spark.evaluation.summary import Summary, joined, summarise, summarise_all
+
+DRIVER_BLOCKS = 2048
+RANGE_SCORES = 2**20
+_MOST_RANGES = 1000
+
+
+def summaries(
+    scored: DataFrame,
+    keys: Sequence[str],
+    quantiles: int,
+    *,
+    driver_blocks: int = DRIVER_BLOCKS,
+    range_scores: int = RANGE_SCORES,
+) -> dict[tuple[str, ...], Summary]:
+    """Up to `driver_blocks` blocks are merged on the driver, and more by ranges of scores."""
+    blocks = session.materialised(_blocks(scored, keys))
+    # One task reads on until the limit, where a plain limit would try ever more tasks in turn.
+    first = blocks.select("key", "layout", "packed").coalesce(1).limit(driver_blocks + 1).collect()
+    if len(first) <= driver_blocks:
+        found = _on_driver(first, quantiles)
+    else:
+        found = _by_ranges(blocks, quantiles, range_scores)
+    if UNUSABLE in found:
+        raise BadInput(
+            f"{found[UNUSABLE].total[GOOD]:,.0f} of the rows cannot be measured. Each needs a"
+            " finite score, a label of 0 or 1 and, if rows are weighted, a finite weight of 0 or"
+            " more. Correct them or filter them out."
+        )
+    return {tuple(json.loads(key)): summary for key, summary in found.items()}
+
+
+def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
+    aliases = [f"key_{number}" for number in range(len(keys))]
+    extras = [name for name in (names.AMOUNT, names.WEIGHT) if name in scored.columns]
+    rows = scored.select(
+        *(
+            F.coalesce(F.col(key).cast("string"), F.lit("")).alias(alias)
+            for key, alias in zip(keys, aliases, strict=True)
+        ),
+        *(F.col(name).cast("double").alias(name) for name in (names.SCORE, *extras)),
+        names.LABEL,
+    )
+    return rows.mapInArrow(lambda batches: to_blocks(batches, aliases), SCHEMA)
+
+
+def _on_driver(blocks: Sequence[tuple], quantiles: int) -> dict[str, Summary]:
+    by_key = defaultdict(list)
+    for key, layout, packed in blocks:
+        by_key[key].append((layout, packed))
+    return {
+        key: summarise_all(from_blocks(*zip(*own, strict=True)), quantiles)
+        for key, own in by_key.items()
+    }
+
+
+def _by_ranges(blocks: DataFrame, quantiles: int, range_scores: int) -> dict[str, Summary]:
+    overlap = (F.col("floor") < F.col("upper")) & (F.col("ceiling") > F.col("lower"))
+    stretches = (
+        blocks.join(F.broadcast(_ranges(blocks, range_scores)), "key", "inner")
+        .where(overlap)
+        .groupBy("key", "lower")
+        .applyInPandas(lambda own: _summarise_range(own, quantiles), "key string, summary binary")
+    )
+    by_key = defaultdict(list)
+    for key, summary in stretches.collect():
+        by_key[key].append(pickle.loads(summary))
+    return {key: joined(own) for key, own in by_key.items()}
+
+
+def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
+    """Ranges of about equal size that cover each key's scores. No result depends on the cuts."""
+    shares = ", ".join(f"{step / _MOST_RANGES}D" for step in range(1, _MOST_RANGES))
+    spread = blocks.groupBy("key").agg(
+        (F.ceil(F.sum("size") / range_scores) / _MOST_RANGES).alias("pace"),
+        F.percentile_approx("sample", F.expr(f"array({shares})")).alias("marks"),
+    )
+    pace = F.col("pace")
+    cuts = F.array_distinct(
+        F.filter("marks", lambda _, i: F.floor((i + 1) * pace) > F.floor(i * pace))
+    )
+    bounds = F.arrays_zip(
+        F.concat(F.array(F.lit(-np.inf)), cuts).alias("lower"),
+        F.concat(cuts, F.array(F.lit(np.inf))).alias("upper"),
+    )
+    return spread.select("key", F.inline(bounds).alias("lower", "upper"))
+
+
+def _summarise_range(blocks: pd.DataFrame, quantiles: int) -> pd.DataFrame:
+    key, lower, upper = blocks.iloc[0][["key", "lower", "upper"]]
+    counts = from_blocks(blocks["layout"], blocks["packed"])
+    first, stop = np.count_nonzero(counts.score >= upper), np.count_nonzero(counts.score >= lower)
+    if first == stop:
+        return pd.DataFrame(columns=["key", "summary"])
+    one_per_run = blocks[blocks["ceiling"] >= upper]
+    above = np.stack(one_per_run["above"]).sum(axis=0) + counts.sums[:, :first].sum(axis=1)
+    total = np.stack(one_per_run["total"]).sum(axis=0)
+    summary = summarise(counts[first:stop], above, total, quantiles)
+    return pd.DataFrame({"key": [key], "summary": [pickle.dumps(summary)]})
