@@ -1,11 +1,16 @@
 """Where a table is, how it is spelt, and what its columns are for."""
 
+import codecs
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fraud_spark.config.base import Settings
 from fraud_spark.config.periods import Duration, TimeUnit
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first", "year_first"]
+Kind = Literal["number", "boolean", "category", "time", "text"]
 
 
 class Source(Settings):
@@ -16,6 +21,20 @@ class Source(Settings):
     format: Literal["parquet", "delta", "csv"] | None = None
     where: str | None = None
     encoding: str = "utf-8"
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    date_format: str | None = None
+    missing: list[str] = Field(default_factory=list)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(codecs.lookup(encoding).name)
+        except LookupError:
+            raise ValueError(f'"{encoding}" is not an encoding. Try cp1252 or utf-16.') from None
+        return encoding
 
     @model_validator(mode="after")
     def _not_both(self) -> Self:
@@ -49,4 +68,5 @@ class Columns(Settings):
     features: list[str] | None = None
     exclude: list[str] = Field(default_factory=list)
     allow: list[str] = Field(default_factory=list)
+    types: dict[str, Kind] = Field(default_factory=dict)
     derived: dict[str, str] = Field(default_factory=dict)

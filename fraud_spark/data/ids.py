@@ -1,0 +1,40 @@
+"""Makes ids for a table that has none, and checks those of one that has."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from fraud_spark import names
+from fraud_spark.config.table import Kind
+from fraud_spark.data.texts import quoted
+
+
+def row_hash(kinds: Mapping[str, Kind]) -> Column:
+    """Of typed values, so that it is the same from any format and any order of columns."""
+    parts = ["0"]
+    for name in sorted(kinds):
+        number = f"nanvl(CAST({quoted(name)} AS DOUBLE), NULL)"
+        # The hash skips nulls; with the name between them, (1, null) differs from (null, 1).
+        parts += [f"'{name}'", number if kinds[name] in ("number", "boolean") else quoted(name)]
+    return F.expr(f"lower(lpad(hex(xxhash64({', '.join(parts)})), 16, '0'))")
+
+
+def numbered(rows: DataFrame) -> DataFrame:
+    """Add a count among equal rows to the hash that stands in the id column."""
+    equals = Window.partitionBy(names.ID).orderBy(
+        F.asc_nulls_last(names.LABEL), F.asc_nulls_last(names.OUTCOME_TIME), names.RUNNING
+    )
+    count = F.row_number().over(equals).cast("string")
+    return rows.withColumn(names.ID, F.concat_ws("-", names.ID, count))
+
+
+def repeated(rows: DataFrame, key: Column) -> tuple[str, int] | None:
+    """An id that occurs more than once, and how often. `key` is equal where ids are equal."""
+    # 64 neighbouring keys share one word of bits, so serial numbers shuffle almost nothing.
+    words = rows.select(key.cast("long").alias("key")).groupBy(F.shiftright("key", 6))
+    spare = F.expr("count(*) - bit_count(bit_or(shiftleft(1L, int(key & 63))))")
+    if not words.agg(spare.alias("spare")).where("spare > 0").agg(F.count("*")).collect()[0][0]:
+        return None
+    found = rows.groupBy(names.ID).count().where("count > 1").orderBy(names.ID).take(1)
+    return (found[0][0], found[0][1]) if found else None

@@ -1,0 +1,62 @@
+"""What each column of a table is. A model keeps this, so that scoring reads as training did."""
+
+from collections.abc import Collection
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fraud_spark.config.periods import TimeUnit
+from fraud_spark.config.table import DateOrder, DecimalMark, Kind
+from fraud_spark.data import headers
+
+
+class LabelWords(BaseModel):
+    """The values of a label, in lower case. Any other value is not known to be either."""
+
+    model_config = ConfigDict(frozen=True)
+
+    bad: list[str]
+    good: list[str]
+
+
+class Layout(BaseModel):
+    """Every name is a cleaned one."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kinds: dict[str, Kind] = Field(default_factory=dict)
+    """How each stored column is read."""
+    profile: str | None = None
+    derived: dict[str, str] = Field(default_factory=dict)
+    """SQL expressions, in the order in which they are computed."""
+
+    numbers: list[str] = Field(default_factory=list)
+    categories: list[str] = Field(default_factory=list)
+    entities: list[str] = Field(default_factory=list)
+    id: str | None = None
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    amount: str | None = None
+    label: str | None = None
+    label_words: LabelWords | None = None
+    """None where the label is 0/1, true/false or yes/no."""
+    outcome_time: str | None = None
+    identity: list[str] = Field(default_factory=list)
+    """The columns that are hashed for a table without ids."""
+
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    """These two decide for a later file that is too small to show its own."""
+
+    left_out: dict[str, str] = Field(default_factory=dict)
+    spelt: dict[str, str] = Field(default_factory=dict)
+
+    def find(self, name: str) -> str | None:
+        """The cleaned name for a user's spelling."""
+        known = {*self.kinds, *self.derived, *self.numbers, *self.categories}
+        return headers.find(name, known)
+
+    def narrowed(self, features: Collection[str]) -> "Layout":
+        """With only these features, so that scoring needs no other."""
+        numbers = [name for name in self.numbers if name in features]
+        categories = [name for name in self.categories if name in features]
+        return self.model_copy(update={"numbers": numbers, "categories": categories})

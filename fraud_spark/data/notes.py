@@ -1,0 +1,33 @@
+"""Tells the user what reading decided for them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.sample import Sample
+
+_NAMES_SHOWN = 8
+
+
+def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for name, reason in layout.left_out.items():
+        by_reason[reason].append(name)
+    for reason, columns in by_reason.items():
+        yield f"Left out ({reason}): {listed(columns, layout)}."
+    for name in layout.categories:
+        values, forms = sample.measures(name), sample.numbers(name)
+        if len(values) > 100 and forms.stray and forms.readable > 0.8 * values.total():
+            yield (
+                f'"{layout.spelt[name]}" is read as a category, because it has values like '
+                f'"{forms.stray:.40}" among its numbers. `columns.types` overrides that.'
+            )
+    words = layout.label_words
+    if words and len(words.bad) == 1 and len(words.good) > 1:
+        yield f'"{words.bad[0]}" counts as bad, and these as good: {", ".join(words.good)}.'
+
+
+def listed(columns: Iterable[str], layout: Layout) -> str:
+    spelt = [layout.spelt.get(name, name) for name in columns]
+    more = len(spelt) - _NAMES_SHOWN
+    return ", ".join(spelt[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,123 @@
+"""Settles how a table will be read: which part of it, under which layout, in which spellings."""
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from fraud_spark.config.job import Config
+from fraud_spark.config.periods import Span
+from fraud_spark.data import expressions, headers, kinds, spans, texts
+from fraud_spark.data.choosing import choose_layout
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.parsing import Parser, is_parsed
+from fraud_spark.data.profiles import profile_named, same_name
+from fraud_spark.data.profiles.base import Profile
+from fraud_spark.data.sample import take_sample
+from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
+from fraud_spark.data.sources import open_source
+from fraud_spark.data.typed import Typed, stored_behind
+from fraud_spark.errors import BadInput, did_you_mean
+
+Origin = str | DataFrame | None
+
+
+def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) -> Typed:
+    """Choose the layout from a sample."""
+    profile = profile_named(config.input.profile)
+    scan = _scan(spark, config, origin, profile, profile.names)
+    time = headers.find(config.columns.time or "", scan.spelt)
+    scan = _pruned(scan, config, Layout(time=time, time_unit=config.columns.time_unit), span)
+    sample = take_sample(scan, list(scan.spelt), config.input.missing)
+    layout = choose_layout(scan, sample, config, profile)
+    parser = Parser(scan, sample, config.input, layout.kinds)
+    update: dict[str, object] = {"decimal": parser.decimal, "date_order": parser.date_order}
+    if layout.id in sample.values and sample.rows and not sample.values[str(layout.id)]:
+        update["id"] = None
+    return Typed(parser, layout.model_copy(update=update), profile)
+
+
+def open_known(
+    spark: SparkSession, config: Config, origin: Origin, span: Span, layout: Layout, whole: bool
+) -> Typed:
+    """Read by the layout of training. Only values that come as text are sampled."""
+    profile = profile_named(layout.profile)
+    scan = _scan(spark, config, origin, profile, {*profile.names, *layout.kinds})
+    layout = _fitted(layout, scan, config, profile)
+    _check_present(layout, scan, profile)
+    scan = _pruned(scan, config, layout, span)
+    if layout.id in scan.spelt and _is_empty(scan, str(layout.id), config):
+        layout = layout.model_copy(update={"id": None})
+
+    filters = expressions.resolved(config.input.where or "", scan.spelt)[1]
+    used = {*stored_behind(in_use(layout), layout, profile), *filters}
+    used |= {*(() if layout.id else layout.identity), *(scan.spelt if whole else ())}
+    fresh = [name for name in scan.spelt if name in used and name not in layout.kinds]
+    parsed = [
+        name
+        for name, kind in layout.kinds.items()
+        if name in used and name in scan.spelt
+        if is_parsed(kind, scan.types[name]) or name in profile.scaled
+    ]
+    sample = take_sample(scan, [*parsed, *fresh], config.input.missing)
+    chosen = layout.kinds | {n: kinds.choose_kind(n, scan.types[n], sample) for n in fresh}
+    parser = Parser(scan, sample, config.input, chosen, layout.decimal, layout.date_order)
+    return Typed(parser, layout.model_copy(update={"kinds": chosen}), profile)
+
+
+def in_use(layout: Layout) -> list[str]:
+    roles = (layout.id, layout.time, layout.amount, layout.label, layout.outcome_time)
+    used = [*filter(None, roles), *layout.numbers, *layout.categories, *layout.entities]
+    return list(dict.fromkeys(used))
+
+
+def _scan(
+    spark: SparkSession, config: Config, origin: Origin, profile: Profile, wanted: set[str]
+) -> Scan:
+    scan = open_source(spark, config.input, origin).matched(wanted, profile.aliases)
+    partition = config.input.date_partition
+    if partition and origin is None and not headers.find(partition, scan.spelt):
+        raise scan.lacks("input.date_partition", partition)
+    time = profile.columns.time
+    if profile.scores_undated and time and time not in scan.spelt:
+        return scan.with_empty(time)
+    return scan
+
+
+def _pruned(scan: Scan, config: Config, layout: Layout, span: Span) -> Scan:
+    if span == (None, None) or not (layout.time or config.columns.time):
+        return scan
+    if partition := headers.find(config.input.date_partition or "", scan.spelt):
+        scan = scan.where(spans.in_partitions(partition, span, config.timezone))
+    if layout.time in scan.spelt and not profile_named(config.input.profile).scores_undated:
+        scan = scan.where(spans.near(scan, str(layout.time), layout.time_unit, span))
+    return scan
+
+
+def _fitted(layout: Layout, scan: Scan, config: Config, profile: Profile) -> Layout:
+    """Less the roles that this table may lack and does, and with ids that training lacked."""
+    update: dict[str, object] = {
+        role: None for role in ("label", "outcome_time") if getattr(layout, role) not in scan.spelt
+    }
+    if config.labels:
+        update["label"] = None
+    if layout.id not in scan.spelt and same_name(layout.id, profile.columns.id):
+        update["id"] = None
+    if not layout.id and (own := headers.find(config.columns.id or "", scan.spelt)):
+        update |= {"id": own, "kinds": layout.kinds | {own: "text"}}
+    return layout.model_copy(update=update)
+
+
+def _check_present(layout: Layout, scan: Scan, profile: Profile) -> None:
+    needed = stored_behind(in_use(layout), layout, profile)
+    absent = [layout.spelt.get(name, name) for name in needed if name not in scan.spelt]
+    if absent:
+        listed = ", ".join(f'"{name}"' for name in absent[:10])
+        more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
+        spare = [spelling for name, spelling in scan.spelt.items() if name not in layout.kinds]
+        hint = did_you_mean(absent[0], spare) or " Add what is missing, or train without it."
+        raise BadInput(f"{scan.name} lacks {listed}{more}, which the model was trained with.{hint}")
+
+
+def _is_empty(scan: Scan, name: str, config: Config) -> bool:
+    value = F.expr(texts.present(texts.quoted(name), scan.types[name], config.input.missing))
+    with reading(scan.name):
+        return scan.frame.where(~F.col(SKIPPED) & ~F.col(BROKEN) & value.isNotNull()).isEmpty()

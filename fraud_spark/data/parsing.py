@@ -1,0 +1,166 @@
+"""Turns stored columns into values of their kinds, and notes the values that cannot be read."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from fraud_spark.config.periods import UNIT_SECONDS, TimeUnit
+from fraud_spark.config.table import DateOrder, DecimalMark, Kind, Source
+from fraud_spark.data import dates, numbers, texts
+from fraud_spark.data.kinds import TIMES
+from fraud_spark.data.sample import Sample
+from fraud_spark.data.scan import BROKEN, SKIPPED, Scan
+from fraud_spark.data.texts import quoted
+from fraud_spark.errors import BadInput
+
+RECORD = "_record"
+"""The stored row, as a struct."""
+
+_NOUNS = {"number": "a number", "boolean": "true or false", "time": "a date"}
+_LATEST_MICROS = 2.5e17
+
+
+def is_parsed(kind: Kind, stored: T.DataType) -> bool:
+    """Whether the values have to be read out of text, so that one of them may fail."""
+    return kind in _NOUNS and _converted("", kind, stored) is None
+
+
+def _converted(value: str, kind: Kind, stored: T.DataType) -> str | None:
+    if kind == "time" and isinstance(stored, TIMES):
+        return f"CAST({value} AS TIMESTAMP)"
+    if kind in ("number", "boolean") and isinstance(stored, T.BooleanType):
+        return value if kind == "boolean" else f"CAST({value} AS INT)"
+    if kind == "boolean" and isinstance(stored, T.NumericType):
+        return f"nanvl(CAST({value} AS DOUBLE), NULL) != 0"
+    if kind == "number" and isinstance(stored, T.NumericType):
+        return f"CAST({value} AS DOUBLE)" if isinstance(stored, T.DecimalType) else value
+    return None
+
+
+def instant(value: Column, unit: TimeUnit | None) -> Column:
+    """A time column as a timestamp. Hours and days count on the wall clock."""
+    if unit is None:
+        return value
+    micros = F.rint(value.cast("double") * (UNIT_SECONDS[unit] * 1e6))
+    moment = F.timestamp_micros(F.when(F.abs(micros) < _LATEST_MICROS, micros.cast("long")))
+    return F.to_utc_timestamp(moment, F.current_timezone()) if unit in ("hour", "day") else moment
+
+
+@dataclass
+class Parser:
+    """A setting decides a spelling; failing that the column, the table, and what training saw."""
+
+    scan: Scan
+    sample: Sample
+    source: Source
+    kinds: Mapping[str, Kind]
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        marks = map(self.sample.numbers, self._parsed("number", self.sample.values))
+        orders = map(self.sample.dates, self._parsed("time", self.sample.values))
+        self.decimal = self.source.decimal or numbers.commonest_mark(marks) or self.decimal
+        self.date_order = self.source.date_order or dates.commonest_order(orders) or self.date_order
+
+    def typed(self, columns: Iterable[str]) -> DataFrame:
+        """The columns under their own names, beside the text that each was read from."""
+        first, second = [], []
+        for name in columns:
+            kind, stored = self.kinds[name], self.scan.types[name]
+            text = _text_of(name)
+            if converted := _converted(quoted(name), kind, stored):
+                first.append(f"{self._unless_missing(name, converted)} AS {quoted(name)}")
+                second.append(quoted(name))
+            else:
+                tidy = texts.present(quoted(name), stored, self.source.missing, kind in _NOUNS)
+                first.append(f"{tidy} AS {text}")
+                second += [text, f"{self._from_text(name, text)} AS {quoted(name)}"]
+        record = f"struct({', '.join(map(quoted, self.scan.spelt))}) AS {RECORD}"
+        frame = self.scan.frame.selectExpr(*first, record, SKIPPED, BROKEN)
+        return frame.selectExpr(*second, RECORD, SKIPPED, BROKEN)
+
+    def unreadable(self, columns: Iterable[str]) -> Column:
+        """Over `typed`: why the first of these columns that failed did so, or null."""
+        cases = [
+            f"WHEN {quoted(name)} IS NULL AND {_text_of(name)} IS NOT NULL "
+            f"THEN '{name} is not {_NOUNS[self.kinds[name]]}'"
+            for name in columns
+            if is_parsed(self.kinds[name], self.scan.types[name])
+        ]
+        return F.expr(f"CASE {' '.join(cases)} END" if cases else "CAST(NULL AS STRING)")
+
+    def _parsed(self, kind: Kind, columns: Iterable[str]) -> list[str]:
+        same = [name for name in columns if self.kinds.get(name) == kind]
+        return [name for name in same if is_parsed(kind, self.scan.types[name])]
+
+    def _unless_missing(self, name: str, value: str) -> str:
+        if not self.source.missing:
+            return value
+        text = texts.present(quoted(name), self.scan.types[name], self.source.missing)
+        return f"IF({text} IS NULL, NULL, {value})"
+
+    def _from_text(self, name: str, text: str) -> str:
+        kind = self.kinds[name]
+        truth = f"try_cast({texts.level(text)} AS BOOLEAN)"
+        if kind == "boolean":
+            return truth
+        if kind == "number" and self.sample.is_boolean(name):
+            return f"CAST({truth} AS INT)"
+        if kind == "number":
+            return numbers.number_sql(text, self._mark(name), self.sample.numbers(name).plain)
+        if kind == "time":
+            return self._time(name, text)
+        return texts.level(text) if isinstance(self.scan.types[name], T.StringType) else text
+
+    def _time(self, name: str, text: str) -> str:
+        if not self.source.date_format:
+            return dates.time_sql(text, self.sample.dates(name).shapes, self._order(name))
+        own = f"try_to_timestamp({text}, {texts.literal(self.source.date_format)})"
+        shapes = set(self.sample.dates(name).shapes) - {"year_last"}
+        return f"coalesce({own}, {dates.time_sql(text, shapes, None)})"
+
+    def _mark(self, name: str) -> DecimalMark:
+        forms = self.sample.numbers(name)
+        if mark := self.source.decimal or numbers.commonest_mark([forms]):
+            return mark
+        column = f'Column "{self.scan.spelt[name]}"'
+        way_out = 'Set `input.decimal` to "." or ","'
+        if forms.votes:
+            raise BadInput(f"{column} mixes decimal points and decimal commas. {way_out}.")
+        doubtful = forms.doubtful or ""
+        if "," in doubtful or (doubtful and (self.decimal == "," or self.scan.delimiter == ";")):
+            problem = f'{column} has values like "{doubtful}"'
+            if not self.decimal:
+                raise BadInput(f"{problem}, which may be thousands or decimals. {way_out}.")
+            self.notes.append(
+                f'{problem}, read with "{self.decimal}" as the decimal mark like the other '
+                "numbers. `input.decimal` overrides that."
+            )
+        return self.decimal or "."
+
+    def _order(self, name: str) -> DateOrder | None:
+        forms = self.sample.dates(name)
+        if order := self.source.date_order or dates.commonest_order([forms]):
+            return order
+        column = f'Column "{self.scan.spelt[name]}"'
+        way_out = "Set `input.date_order` to day_first or month_first"
+        if forms.votes:
+            raise BadInput(f"{column} has the day first in some dates and not others. {way_out}.")
+        if forms.doubtful:
+            problem = f'{column} has dates like "{forms.doubtful}"'
+            if not self.date_order:
+                raise BadInput(f"{problem}, and none shows which part is the day. {way_out}.")
+            self.notes.append(
+                f"{problem}, read as {self.date_order} like the other dates. "
+                "`input.date_order` overrides that."
+            )
+        return self.date_order
+
+
+def _text_of(name: str) -> str:
+    return quoted(f"_text__{name}")

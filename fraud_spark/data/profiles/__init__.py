@@ -1,0 +1,52 @@
+"""Known layouts. A profile fills in `columns`, cleans values and bars the columns that leak."""
+
+from collections.abc import Collection
+
+from fraud_spark.config.job import Config
+from fraud_spark.data import headers
+from fraud_spark.data.profiles.bank_loan import BANK_LOAN
+from fraud_spark.data.profiles.base import Profile
+from fraud_spark.data.profiles.lending_club import LENDING_CLUB, LENDING_CLUB_APPLICATION
+from fraud_spark.data.profiles.payments import BANKSIM, HANDBOOK, PAYSIM, ULB
+from fraud_spark.errors import BadInput, did_you_mean
+
+_ALL = (LENDING_CLUB, LENDING_CLUB_APPLICATION, ULB, BANKSIM, PAYSIM, BANK_LOAN, HANDBOOK)
+PROFILES = {profile.name: profile for profile in _ALL}
+
+
+def profile_named(name: str | None) -> Profile:
+    """With no name, a profile that changes nothing."""
+    if name is None:
+        return Profile()
+    if name not in PROFILES:
+        hint = did_you_mean(name, PROFILES) or f" Known: {', '.join(PROFILES)}."
+        raise BadInput(f'input.profile is "{name}", but there is no such profile.{hint}')
+    return PROFILES[name]
+
+
+def recognised(columns: Collection[str]) -> Profile | None:
+    fitting = (p for p in _ALL if all(headers.find(name, columns) for name in p.signature))
+    return next(fitting, None)
+
+
+def with_profile(config: Config) -> Config:
+    """Fill in what the profile knows and the user has not set."""
+    profile = profile_named(config.input.profile)
+    taken = set(config.columns.model_fields_set)
+    if config.labels:
+        taken |= {"label", "outcome_time"}
+    if "time" in taken and not same_name(config.columns.time, profile.columns.time):
+        taken.add("time_unit")
+        if config.columns.time is None:
+            taken.add("entities")
+    known = profile.columns.model_dump(exclude_unset=True, exclude=taken)
+    update: dict[str, object] = {"columns": config.columns.model_copy(update=known)}
+    timed = known.get("time") or config.columns.time
+    if profile.label_delay and timed and not config.labels:
+        own = "label_delay" in config.model_fields_set
+        update["label_delay"] = config.label_delay if own else profile.label_delay
+    return config.model_copy(update=update)
+
+
+def same_name(one: str | None, other: str | None) -> bool:
+    return bool(one and other and headers.find(one, [headers.cleaned(other)]))

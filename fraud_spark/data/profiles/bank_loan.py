@@ -1,0 +1,40 @@
+"""Kaggle's bank loans, in which two slips of the export give the label away."""
+
+from fraud_spark.config.table import Columns
+from fraud_spark.data.label_values import YES_NO
+from fraud_spark.data.layout import LabelWords
+from fraud_spark.data.profiles.base import Profile, Recipe, years
+
+BANK_LOAN = Profile(
+    name="bank_loan",
+    signature=("current_loan_amount", "credit_score", "years_in_current_job", "monthly_debt"),
+    columns=Columns(label="Credit Default"),
+    label_words=LabelWords(bad=[*YES_NO.bad, "charged off"], good=[*YES_NO.good, "fully paid"]),
+    aliases={"loan_status": "credit_default"},
+    kinds={
+        **dict.fromkeys(["credit_score", "current_loan_amount"], "number"),
+        **dict.fromkeys(["years_in_current_job", "home_ownership", "purpose"], "category"),
+    },
+    recipes={
+        # Only defaults have a score that is ten times too large.
+        "credit_score": Recipe(
+            "IF(credit_score > 850, credit_score / 10, credit_score)", ("credit_score",)
+        ),
+        "current_loan_amount": Recipe(
+            "nullif(current_loan_amount, 99999999)", ("current_loan_amount",)
+        ),
+        "years_in_current_job": years("years_in_current_job"),
+        "home_ownership": Recipe(
+            "replace(lower(home_ownership), 'havemortgage', 'home mortgage')",
+            ("home_ownership",),
+            "category",
+        ),
+        "purpose": Recipe("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
+    },
+    barred={
+        # A gap, or any one value put in its place, would mark the same rows.
+        "current_loan_amount": "99999999 stands for it in repaid loans only",
+        "loan_id": "an id",
+        "customer_id": "an id",
+    },
+)

@@ -1,0 +1,70 @@
+"""What a profile knows about a published table. Every name is a cleaned one."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from fraud_spark.config.table import Columns, Kind
+from fraud_spark.data.layout import LabelWords
+from fraud_spark.data.sample import Sample
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A column that the profile cleans or makes, where the table has all that it reads."""
+
+    sql: str
+    reads: tuple[str, ...]
+    kind: Kind = "number"
+
+
+@dataclass(frozen=True)
+class Statuses:
+    """SQL over a label that is a loan's status, given as `{status}` in lower case."""
+
+    label: str
+    running: str
+    outcome_time: str
+    """May also use `{time}` and `{outcome_time}`."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str = ""
+    signature: Collection[str] = ()
+    """A table that has all these columns is taken to be this one."""
+    columns: Columns = field(default_factory=Columns)
+    label_delay: str | None = None
+    label_words: LabelWords | None = None
+    statuses: Statuses | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    recipes: Mapping[str, Recipe] = field(default_factory=dict)
+    rescale: Callable[[Sample], Mapping[str, Recipe]] = lambda sample: {}
+    """Recipes that depend on how this file writes the columns in `scaled`."""
+    scaled: Collection[str] = ()
+    barred: Mapping[str, str] = field(default_factory=dict)
+    """Columns that are no features, each with the reason."""
+    allowed: Collection[str] | None = None
+    """Where given, any other column is barred as not known in time."""
+    scores_undated: bool = False
+    """Whether a row with no time is taken to happen on the day that is being scored."""
+
+    @property
+    def names(self) -> set[str]:
+        """Every stored column that the profile refers to."""
+        reads = [name for recipe in self.recipes.values() for name in recipe.reads]
+        return {*self.signature, *self.kinds, *self.barred, *(self.allowed or ()), *reads}
+
+    def bars(self, name: str) -> str | None:
+        if name in self.barred or self.allowed is None or name in self.allowed:
+            return self.barred.get(name)
+        return f"not among the features of the {self.name} profile"
+
+    def recipes_for(self, present: Collection[str]) -> dict[str, Recipe]:
+        return {n: r for n, r in self.recipes.items() if all(c in present for c in r.reads)}
+
+
+def years(name: str) -> Recipe:
+    """From "< 1 year", which is 0, to "10+ years"."""
+    number = rf"try_cast(regexp_extract({name}, r'\d+', 0) AS DOUBLE)"
+    return Recipe(f"IF(startswith({name}, '<'), 0, {number})", (name,))

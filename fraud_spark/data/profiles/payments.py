@@ -1,0 +1,59 @@
+"""The public payment tables."""
+
+from fraud_spark.config.table import Columns
+from fraud_spark.data.profiles.base import Profile
+
+ULB = Profile(
+    name="ulb",
+    signature=("time", "amount", *(f"v{number}" for number in range(1, 29))),
+    columns=Columns(label="Class", time="Time", time_unit="second", amount="Amount"),
+)
+
+BANKSIM = Profile(
+    name="banksim",
+    signature=("step", "customer", "zipcodeori", "merchant", "zipmerchant", "category", "amount"),
+    columns=Columns(
+        label="fraud",
+        time="step",
+        time_unit="day",
+        amount="amount",
+        entities=["customer", "merchant"],
+    ),
+    label_delay="7d",
+    kinds={"age": "category"},
+    barred=dict.fromkeys(["zipcodeori", "zipmerchant"], "the same in every row"),
+)
+
+PAYSIM = Profile(
+    name="paysim",
+    signature=("step", "type", "amount", "nameorig", "namedest"),
+    columns=Columns(
+        label="isFraud", time="step", time_unit="hour", amount="amount", entities=["nameDest"]
+    ),
+    barred={
+        **dict.fromkeys(
+            ["oldbalanceorg", "newbalanceorig", "oldbalancedest", "newbalancedest"],
+            "the simulator cancels frauds, which shows in the balances",
+        ),
+        "isflaggedfraud": "the verdict of another detector",
+        "nameorig": "nearly every payer appears once",
+    },
+    aliases={"oldbalanceorig": "oldbalanceorg"},
+)
+
+HANDBOOK = Profile(
+    name="handbook",
+    signature=("transaction_id", "tx_datetime", "customer_id", "terminal_id", "tx_amount"),
+    columns=Columns(
+        id="TRANSACTION_ID",
+        label="TX_FRAUD",
+        time="TX_DATETIME",
+        amount="TX_AMOUNT",
+        entities=["CUSTOMER_ID", "TERMINAL_ID"],
+    ),
+    label_delay="7d",
+    barred={
+        "tx_fraud_scenario": "it gives the label away",
+        **dict.fromkeys(["tx_time_seconds", "tx_time_days"], "the time again"),
+    },
+)

@@ -1,0 +1,106 @@
+"""A table as it is stored, under cleaned names, before any value has been interpreted."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType
+
+from fraud_spark.data import headers
+from fraud_spark.errors import BadInput, did_you_mean
+
+SKIPPED = "_skipped"
+"""True for a blank line, a remark or a total."""
+
+BROKEN = "_broken"
+"""True for a line with more or fewer fields than its header."""
+
+_DAMAGE = {
+    r"Length of parsed input \(\d+\) exceeds": "a field is longer than the limit of 1,000,000 "
+    "characters. Look for a quote that is never closed",
+    r"ArrayIndexOutOfBounds[\s\S]*univocity": "a line has far more fields than the header",
+    r"not a Parquet file|CANNOT_READ_FILE_FOOTER|Could not read footer": "a file is not Parquet, "
+    "or is cut short. Copy it again, or move it out of the folder",
+    r"CANNOT_MERGE_\w+|Parquet column cannot be converted": "its files give one column different "
+    "types. Rewrite them with one schema",
+    r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
+    "file is damaged or cut short. Copy it again",
+    r"Unsupported(Encoding|Charset)Exception": "Java does not know its `encoding`",
+    r"Permission denied|AccessControlException|AccessDenied": "permission is denied",
+    r"No FileSystem for scheme|ClassNotFoundException: Class \S+FileSystem": "Spark has no "
+    "connector for that file system. Add its jar with --packages",
+}
+
+
+@dataclass(frozen=True)
+class Scan:
+    frame: DataFrame
+    """The columns of `spelt`, then SKIPPED and BROKEN."""
+    name: str
+    spelt: dict[str, str]
+    version: str | None = None
+    delimiter: str | None = None
+    """Set for CSV only."""
+    patchy: list[str] = field(default_factory=list)
+    """Columns that some of the files lack."""
+
+    @classmethod
+    def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":
+        spelt = headers.spellings(frame.columns, name)
+        marks = {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
+        return cls(frame.toDF(*spelt).withColumns(marks), name, spelt, version)
+
+    @cached_property
+    def types(self) -> dict[str, DataType]:
+        return {column.name: column.dataType for column in self.frame.schema}
+
+    def where(self, condition: Column | None) -> "Scan":
+        return self if condition is None else replace(self, frame=self.frame.where(condition))
+
+    def matched(self, wanted: Collection[str], aliases: Mapping[str, str]) -> "Scan":
+        """Under the wanted names, where a column has another spelling or an alias of one."""
+        new = headers.renamings(self.spelt, {*wanted, *aliases})
+        present = {new.get(name, name) for name in self.spelt}
+        for name in self.spelt:
+            if (alias := aliases.get(new.get(name, name))) and alias not in present:
+                new[name] = alias
+        if not new:
+            return self
+        return replace(
+            self,
+            frame=self.frame.toDF(*(new.get(name, name) for name in self.frame.columns)),
+            spelt={new.get(name, name): spelling for name, spelling in self.spelt.items()},
+            patchy=[new.get(name, name) for name in self.patchy],
+        )
+
+    def with_empty(self, name: str) -> "Scan":
+        frame = self.frame.withColumn(name, F.lit(None).cast("string"))
+        return replace(self, frame=frame, spelt=self.spelt | {name: name})
+
+    def lacks(self, setting: str, name: str) -> BadInput:
+        """The error for a setting that names a column which is not there."""
+        spelt = list(self.spelt.values())
+        listed = ", ".join(f"{name:.40}" for name in spelt[:12]) + (", ..." * (len(spelt) > 12))
+        hint = did_you_mean(name, spelt) or f" It has: {listed}."
+        if self.delimiter and len(spelt) == 1:
+            hint = f' Its header reads as the one column "{spelt[0]:.80}": set `delimiter`.'
+        return BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')
+
+
+@contextmanager
+def reading(table: str) -> Iterator[None]:
+    """Turn the failures that mean a damaged file into a message."""
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        trace = str(error)
+        for sign, problem in _DAMAGE.items():
+            if re.search(sign, trace):
+                raise BadInput(f"{table} cannot be read: {problem}.") from None
+        raise

@@ -1,0 +1,233 @@
+"""The one way in: any input as usable rows, rejects, and counts that add up."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import IntegralType
+
+from fraud_spark import names
+from fraud_spark.config.job import Config
+from fraud_spark.config.periods import Span, micros
+from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
+from fraud_spark.data.columns import read_columns
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.parsing import RECORD, is_parsed
+from fraud_spark.data.profiles import same_name, with_profile
+from fraud_spark.data.scan import BROKEN, SKIPPED, reading
+from fraud_spark.data.typed import WANTED, Typed, stored_behind, with_wanted
+from fraud_spark.errors import BadInput
+
+__all__ = ["Counts", "Table", "read_columns", "read_table"]
+
+_ROLES = (names.ID, names.TIME, names.LABEL, names.AMOUNT, names.OUTCOME_TIME, names.RUNNING)
+_FAULT = "_fault"
+"""Null for a usable row; otherwise skipped, filtered, or the reason for rejecting it."""
+_SKIP, _FILTER = "skipped", "filtered"
+_REASONS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Counts:
+    rows_in: int
+    usable: int
+    rejected: int
+    filtered: int
+    skipped: int
+    bad: int
+    good: int
+    first_micros: int | None
+    last_micros: int | None
+    reasons: dict[str, int]
+    """The commonest reasons for a reject, commonest first."""
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: DataFrame
+    rejects: DataFrame
+    layout: Layout
+    notes: list[str]
+    costly: bool
+    """Whether computing `rows` again means parsing text or a shuffle."""
+    version: str | None
+    name: str
+    _judged: DataFrame = field(repr=False)
+    _strict_label: bool = field(repr=False)
+    _whole_ids: bool = field(repr=False)
+
+    def count(self) -> Counts:
+        """One pass. Raises BadInput for a label value that is neither bad nor good."""
+        label, time = F.col(names.LABEL), F.unix_micros(names.TIME)
+        text = F.col(str(self.layout.label)) if self._strict_label else F.lit(None)
+        tallies = self._judged.groupBy(_FAULT).agg(
+            F.count("*").alias("rows"),
+            F.count_if(label == 1).alias("bad"),
+            F.count_if(label == 0).alias("good"),
+            F.count_if(label.isNull() & text.isNotNull()).alias("odd"),
+            F.min(time).alias("first"),
+            F.max(time).alias("last"),
+        )
+        with reading(self.name):
+            groups = {row[_FAULT]: row.asDict() for row in tallies.collect()}
+        usable = groups.get(None, {})
+        if usable.get("odd"):
+            values = label_values.values_of(self._judged.where(F.col(_FAULT).isNull()), text)
+            raise label_values.not_a_label(self.layout.spelt[str(self.layout.label)], values)
+        rows = {fault: group["rows"] for fault, group in groups.items()}
+        reasons = {f: count for f, count in rows.items() if f not in (None, _SKIP, _FILTER)}
+        return Counts(
+            rows_in=sum(rows.values()),
+            usable=rows.get(None, 0),
+            rejected=sum(reasons.values()),
+            filtered=rows.get(_FILTER, 0),
+            skipped=rows.get(_SKIP, 0),
+            bad=usable.get("bad", 0),
+            good=usable.get("good", 0),
+            first_micros=usable.get("first"),
+            last_micros=usable.get("last"),
+            reasons=dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_KEPT]),
+        )
+
+    def check_ids(self, rows: DataFrame | None = None) -> None:
+        """Pass `rows` once they are materialised, so that the input is not read again."""
+        if self.layout.id is None:
+            return
+        key = F.col(names.ID) if self._whole_ids else F.xxhash64(names.ID)
+        with reading(self.name):
+            found = ids.repeated(self.rows if rows is None else rows, key)
+        if found:
+            raise BadInput(
+                f'columns.id is "{self.layout.spelt.get(self.layout.id, self.layout.id)}", but '
+                f'the id "{found[0]:.80}" occurs {found[1]:,} times in {self.name}. Remove the '
+                "duplicates, or set `columns.id` to null to have ids made from the rows."
+            )
+
+
+def read_table(
+    spark: SparkSession,
+    config: Config,
+    *,
+    origin: str | DataFrame | None = None,
+    layout: Layout | None = None,
+    span: Span = (None, None),
+    every_column: bool = False,
+) -> Table:
+    """Read the configured input, or `origin` in its place, by `layout` or by one chosen now."""
+    config = with_profile(config)
+    choosing = layout is None
+    if layout is None:
+        typed = opening.open_new(spark, config, origin, span)
+    else:
+        typed = opening.open_known(spark, config, origin, span, layout, every_column)
+    shown = _shown(typed, every_column)
+    known = {*typed.parser.scan.spelt, *typed.layout.spelt}
+    where, filters = expressions.resolved(config.input.where or "", known)
+    undated = _day_scored(config, span) if every_column or not choosing else None
+    needed = {*shown, *filters, *opening.in_use(typed.layout)}
+    values = typed.values(needed, undated if typed.profile.scores_undated else None)
+    values = with_wanted(values, where or None, "input.where")
+    if choosing:
+        typed = _with_label_words(typed, values, config)
+    values = values.withColumns(typed.roles(values))
+    if typed.layout.time and span != (None, None):
+        values = values.where(spans.within(F.col(names.TIME), span))
+    return _table(typed, values, shown, filters, choosing)
+
+
+def _shown(typed: Typed, every_column: bool) -> list[str]:
+    layout, stored = typed.layout, typed.parser.scan.spelt
+    used = [*layout.numbers, *layout.categories, *layout.entities]
+    if every_column:
+        return list(dict.fromkeys([*stored, *typed.profile.recipes_for(stored), *layout.derived]))
+    return used
+
+
+def _day_scored(config: Config, span: Span) -> int:
+    today = datetime.now(ZoneInfo(config.timezone)).date()
+    return micros(today, config.timezone) if span[0] is None else span[0]
+
+
+def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
+    label, positive, profile = typed.layout.label, config.columns.positive, typed.profile
+    words = profile.label_words if same_name(label, profile.columns.label) else None
+    if label and positive is not None:
+        rows = values.where(F.col(WANTED) & ~F.col(SKIPPED) & ~F.col(BROKEN))
+        with reading(typed.parser.scan.name):
+            found = label_values.values_of(rows, F.col(label))
+        words = label_values.words_for(positive, found, typed.layout.spelt[label])
+    return replace(typed, layout=typed.layout.model_copy(update={"label_words": words}))
+
+
+def _table(
+    typed: Typed, values: DataFrame, shown: list[str], filters: list[str], choosing: bool
+) -> Table:
+    layout, parser, scan = typed.layout, typed.parser, typed.parser.scan
+    roles = [layout.time, layout.amount, layout.outcome_time if choosing else None]
+    checked = [n for n in stored_behind([*roles, *shown], layout, typed.profile) if n in scan.spelt]
+    parses = bool(scan.delimiter) or any(is_parsed(layout.kinds[n], scan.types[n]) for n in checked)
+    fault = _fault(typed, checked, filters, choosing)
+    if parses:
+        # Spark would copy every parse into a filter on this column. It leaves alone a column
+        # that it takes to be random.
+        fault = F.when(F.spark_partition_id() >= 0, fault)
+    judged = values.withColumn(_FAULT, fault)
+    usable = values.where(WANTED).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
+    rows = usable.select(*_ROLES, *_outputs(typed, values, shown))
+    rejects = judged.where(~F.col(_FAULT).isin(_SKIP, _FILTER)).select(
+        (F.col(names.ID) if layout.id else F.lit(None).cast("string")).alias("id"),
+        F.col(_FAULT).alias("reason"),
+        F.to_json(RECORD).alias("record"),
+    )
+    told = [*parser.notes, *(notes.layout_notes(layout, parser.sample) if choosing else ())]
+    if patchy := [name for name in scan.patchy if name in checked or name == layout.label]:
+        told.append(
+            f"Some files lack these, so their rows have gaps: {notes.listed(patchy, layout)}."
+        )
+    return Table(
+        rows if layout.id else ids.numbered(rows),
+        rejects,
+        layout,
+        told,
+        costly=parses or not layout.id,
+        version=scan.version,
+        name=scan.name,
+        _judged=judged,
+        _strict_label=choosing and bool(layout.label) and not typed.statuses,
+        _whole_ids=isinstance(scan.types.get(layout.id or ""), IntegralType),
+    )
+
+
+def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing: bool) -> Column:
+    """A row is filtered only if the columns that the filter reads could be read."""
+    layout, parser = typed.layout, typed.parser
+    faults = [
+        F.when(F.col(SKIPPED), _SKIP),
+        F.when(F.col(BROKEN), "the line has more or fewer fields than the header"),
+        parser.unreadable(stored_behind(filters, layout, typed.profile)),
+        F.when(~F.coalesce(WANTED, F.lit(False)), _FILTER),
+        parser.unreadable(checked),
+    ]
+    if layout.id:
+        faults.append(F.when(F.col(names.ID).isNull(), f"{layout.id} is empty"))
+    if layout.time:
+        faults.append(F.when(F.col(names.TIME).isNull(), f"{layout.time} holds no time"))
+    if layout.label and typed.statuses and choosing:
+        unknown = F.col(names.LABEL).isNull() & ~F.col(names.RUNNING)
+        odd = unknown & F.col(layout.label).isNotNull()
+        faults.append(F.when(odd, f"{layout.label} is not a known status"))
+    return F.coalesce(*faults)
+
+
+def _outputs(typed: Typed, values: DataFrame, shown: list[str]) -> list[Column]:
+    layout = typed.layout
+    text = {*layout.categories, *layout.entities}
+    # A status says more than 0 or 1 can, so it stays as it is.
+    label = None if typed.statuses else layout.label
+    return [
+        (F.col(names.LABEL) if n == label else typed.output(values, n, n in text)).alias(n)
+        for n in shown
+    ]

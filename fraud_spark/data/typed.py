@@ -1,0 +1,130 @@
+"""Reads a scan by its layout: typed and cleaned values, derived columns, and the roles."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from fraud_spark import names
+from fraud_spark.data import expressions, ids, label_values, texts
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.parsing import Parser, instant
+from fraud_spark.data.profiles.base import Profile, Statuses
+from fraud_spark.data.texts import quoted
+from fraud_spark.errors import BadInput
+
+WANTED = "_wanted"
+"""Whether the row passes `input.where`."""
+
+
+def stored_behind(columns: Iterable[str | None], layout: Layout, profile: Profile) -> list[str]:
+    """The stored columns that these are, or are computed from."""
+    return [name for name in _behind(columns, layout, profile) if name in layout.kinds]
+
+
+def _behind(columns: Iterable[str | None], layout: Layout, profile: Profile) -> list[str]:
+    recipes = profile.recipes_for(layout.kinds)
+    needed = dict.fromkeys(name for name in columns if name)
+    known = {*layout.kinds, *recipes, *layout.derived}
+    for name, sql in reversed(layout.derived.items()):
+        if name in needed:
+            needed |= dict.fromkeys(expressions.resolved(sql, known)[1])
+    reads = [read for name in needed if name in recipes for read in recipes[name].reads]
+    return list(needed | dict.fromkeys(reads))
+
+
+@dataclass(frozen=True)
+class Typed:
+    parser: Parser
+    layout: Layout
+    profile: Profile
+
+    def values(self, columns: Collection[str], undated: int | None) -> DataFrame:
+        """The columns and all that they need. `undated` is the time for rows that have none."""
+        layout, present = self.layout, self.parser.scan.spelt
+        needed = _behind(columns, layout, self.profile)
+        hashed = [] if layout.id else [name for name in layout.identity if name in present]
+        stored = [name for name in present if name in needed or name in hashed]
+        frame = self.parser.typed(stored)
+        if not layout.id:
+            kinds = {name: layout.kinds[name] for name in hashed}
+            frame = frame.withColumn(names.ID, ids.row_hash(kinds))
+        if undated is not None and layout.time:
+            dated = F.coalesce(layout.time, F.timestamp_micros(F.lit(undated)))
+            frame = frame.withColumn(layout.time, dated)
+        recipes = {**self.profile.recipes_for(stored), **self.profile.rescale(self.parser.sample)}
+        cleaned = {name: F.expr(recipe.sql) for name, recipe in recipes.items() if name in needed}
+        frame = frame.withColumns(cleaned) if cleaned else frame
+        for name, sql in layout.derived.items():
+            if name in needed:
+                frame = expressions.with_expression(frame, name, sql, f"columns.derived.{name}")
+        return frame
+
+    def roles(self, frame: DataFrame) -> dict[str, Column]:
+        """The product's own columns, over `values`."""
+        layout = self.layout
+        roles = {
+            names.ID: self.output(frame, layout.id, True) if layout.id else F.col(names.ID),
+            names.TIME: self._instant(frame, layout.time),
+            names.LABEL: F.lit(None).cast("int"),
+            names.AMOUNT: (F.col(layout.amount) if layout.amount else F.lit(None)).cast("double"),
+            names.OUTCOME_TIME: self._instant(frame, layout.outcome_time),
+            names.RUNNING: F.lit(False),
+        }
+        if layout.label and self.statuses:
+            return roles | self._from_status(self.statuses)
+        if layout.label:
+            words = layout.label_words or label_values.YES_NO
+            roles[names.LABEL] = label_values.label(F.col(layout.label), words)
+        return roles
+
+    def output(self, frame: DataFrame, name: str, as_text: bool) -> Column:
+        """A column as models take it: a number, or text."""
+        stored = frame.schema[name].dataType
+        if as_text and name in self.layout.derived:
+            return F.expr(texts.present(quoted(name), stored, ()))
+        if isinstance(stored, T.BooleanType | T.DecimalType):
+            return F.col(name).cast("int" if isinstance(stored, T.BooleanType) else "double")
+        return F.col(name)
+
+    @property
+    def statuses(self) -> Statuses | None:
+        own = self.layout.label == self.profile.columns.label and not self.layout.label_words
+        return self.profile.statuses if own else None
+
+    def _instant(self, frame: DataFrame, name: str | None) -> Column:
+        if name is None:
+            return F.lit(None).cast("timestamp")
+        if not isinstance(frame.schema[name].dataType, T.NumericType):
+            return F.col(name).cast("timestamp")
+        if self.layout.time_unit is None:
+            raise BadInput(
+                f'"{self.layout.spelt[name]}" holds numbers, so the time column must too.'
+            )
+        return instant(F.col(name), self.layout.time_unit)
+
+    def _from_status(self, statuses: Statuses) -> dict[str, Column]:
+        layout = self.layout
+        status = f"lower({quoted(str(layout.label))})"
+        roles = {
+            names.LABEL: F.expr(statuses.label.format(status=status)),
+            names.RUNNING: F.expr(f"coalesce({statuses.running.format(status=status)}, false)"),
+        }
+        if layout.outcome_time:
+            time = quoted(layout.time) if layout.time else "NULL"
+            sql = statuses.outcome_time.format(
+                status=status, time=time, outcome_time=quoted(layout.outcome_time)
+            )
+            roles[names.OUTCOME_TIME] = F.expr(sql)
+        return roles
+
+
+def with_wanted(frame: DataFrame, where: str | None, setting: str) -> DataFrame:
+    if where is None:
+        return frame.withColumn(WANTED, F.lit(True))
+    frame = expressions.with_expression(frame, WANTED, where, setting)
+    if not isinstance(frame.schema[WANTED].dataType, T.BooleanType):
+        raise BadInput(f"{setting} must be true or false for each row, as in amount > 0.")
+    return frame
