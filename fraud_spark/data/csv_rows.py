@@ -106,13 +106,11 @@ def _read_alike(
     lines = reader.csv([literal(file.path) for file in files], schema)
     folders = [name for name in lines.columns[len(schema) :] if not headers.find(name, spelt)]
     spelt = headers.spellings([*head.header, *folders], path)
-    rows = lines.where(~_is_heading(cells, head)).select(
-        *cells,
-        *(F.col(f"`{name}`") for name in folders),
-        _is_filler(cells, head),
-        F.col(BROKEN).isNotNull(),
-    )
-    return rows.toDF(*spelt, SKIPPED, BROKEN), spelt
+    marks = {BROKEN: F.col(BROKEN).isNotNull(), SKIPPED: _is_filler(cells, head)}
+    rows = lines.where(~_is_heading(cells, head)).withColumns(marks)
+    rows = rows.drop(*(set(lines.columns[len(schema) :]) - set(folders)))
+    own = list(spelt)
+    return rows.toDF(*own[: len(cells)], BROKEN, *own[len(cells) :], SKIPPED), spelt
 
 
 def _splits_at_line_ends(spark: SparkSession, files: Sequence[File]) -> bool:
@@ -137,7 +135,7 @@ def _is_heading(cells: Sequence[str], head: Head) -> Column:
 
 def _is_filler(cells: Sequence[str], head: Head) -> Column:
     """Blank lines, rules, remarks between the rows, and totals."""
-    line = F.concat_ws("\x1f", *cells)
+    line = F.expr(f"concat_ws(char(31), {', '.join(cells)})")
     remark = [_REMARK] if len(cells) > 2 else []
     if not head.starts_with_words:
         return line.rlike("|".join([_BLANK, *remark, _TOTAL]))

@@ -1,5 +1,6 @@
 """Turns stored columns into values of their kinds, and notes the values that cannot be read."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -60,6 +61,7 @@ class Parser:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     notes: list[str] = field(default_factory=list)
+    _places: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         marks = map(self.sample.numbers, self._parsed("number", self.sample.values))
@@ -68,31 +70,51 @@ class Parser:
         self.date_order = self.source.date_order or dates.commonest_order(orders) or self.date_order
 
     def typed(self, columns: Iterable[str]) -> DataFrame:
-        """The columns under their own names, beside the text that each was read from."""
-        first, second = [], []
+        """The columns under their own names, and what `unreadable` needs.
+
+        Columns that are parsed alike go through one expression as an array, so the cost of
+        planning and compiling hardly grows with the width of the table.
+        """
+        alike: dict[str, list[str]] = defaultdict(list)
+        tidied, values, missing = [], [], self.source.missing
         for name in columns:
-            kind, stored = self.kinds[name], self.scan.types[name]
-            text = _text_of(name)
-            if converted := _converted(quoted(name), kind, stored):
-                first.append(f"{self._unless_missing(name, converted)} AS {quoted(name)}")
-                second.append(quoted(name))
+            kind, stored, column = self.kinds[name], self.scan.types[name], quoted(name)
+            if is_parsed(kind, stored):
+                alike[self._parse(name, "v")].append(name)
+            elif converted := _converted(column, kind, stored):
+                tidied.append(f"{self._unless_missing(name, converted)} AS {column}")
+                values.append(column)
             else:
-                tidy = texts.present(quoted(name), stored, self.source.missing, kind in _NOUNS)
-                first.append(f"{tidy} AS {text}")
-                second += [text, f"{self._from_text(name, text)} AS {quoted(name)}"]
+                tidied.append(f"{texts.present(column, stored, missing)} AS {column}")
+                level = texts.level(column) if isinstance(stored, T.StringType) else column
+                values.append(f"{level} AS {column}")
+        parsed = []
+        for group, (parse, members) in enumerate(alike.items()):
+            cells = ", ".join(self._as_text(name) for name in members)
+            tidy = texts.present("v", T.StringType(), missing, measure=True)
+            tidied.append(f"transform(array({cells}), v -> {tidy}) AS _texts_{group}")
+            parsed.append(f"transform(_texts_{group}, v -> {parse}) AS _values_{group}")
+            values += [f"_texts_{group}", f"_values_{group}"]
+            for position, name in enumerate(members):
+                self._places[name] = f"_{group}[{position}]"
+                values.append(f"_values{self._places[name]} AS {quoted(name)}")
         record = f"struct({', '.join(map(quoted, self.scan.spelt))}) AS {RECORD}"
-        frame = self.scan.frame.selectExpr(*first, record, SKIPPED, BROKEN)
-        return frame.selectExpr(*second, RECORD, SKIPPED, BROKEN)
+        frame = self.scan.frame.selectExpr(*tidied, record, SKIPPED, BROKEN)
+        return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, SKIPPED, BROKEN)
 
     def unreadable(self, columns: Iterable[str]) -> Column:
         """Over `typed`: why the first of these columns that failed did so, or null."""
         cases = [
-            f"WHEN {quoted(name)} IS NULL AND {_text_of(name)} IS NOT NULL "
+            f"WHEN _values{place} IS NULL AND _texts{place} IS NOT NULL "
             f"THEN '{name} is not {_NOUNS[self.kinds[name]]}'"
             for name in columns
-            if is_parsed(self.kinds[name], self.scan.types[name])
+            if (place := self._places.get(name))
         ]
         return F.expr(f"CASE {' '.join(cases)} END" if cases else "CAST(NULL AS STRING)")
+
+    def _as_text(self, name: str) -> str:
+        stored, column = self.scan.types[name], quoted(name)
+        return column if isinstance(stored, T.StringType) else texts.as_text(column, stored)
 
     def _parsed(self, kind: Kind, columns: Iterable[str]) -> list[str]:
         same = [name for name in columns if self.kinds.get(name) == kind]
@@ -104,7 +126,7 @@ class Parser:
         text = texts.present(quoted(name), self.scan.types[name], self.source.missing)
         return f"IF({text} IS NULL, NULL, {value})"
 
-    def _from_text(self, name: str, text: str) -> str:
+    def _parse(self, name: str, text: str) -> str:
         kind = self.kinds[name]
         truth = f"try_cast({texts.level(text)} AS BOOLEAN)"
         if kind == "boolean":
@@ -113,9 +135,7 @@ class Parser:
             return f"CAST({truth} AS INT)"
         if kind == "number":
             return numbers.number_sql(text, self._mark(name), self.sample.numbers(name).plain)
-        if kind == "time":
-            return self._time(name, text)
-        return texts.level(text) if isinstance(self.scan.types[name], T.StringType) else text
+        return self._time(name, text)
 
     def _time(self, name: str, text: str) -> str:
         if not self.source.date_format:
@@ -160,7 +180,3 @@ class Parser:
                 "`input.date_order` overrides that."
             )
         return self.date_order
-
-
-def _text_of(name: str) -> str:
-    return quoted(f"_text__{name}")

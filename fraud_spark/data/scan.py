@@ -41,7 +41,7 @@ _DAMAGE = {
 @dataclass(frozen=True)
 class Scan:
     frame: DataFrame
-    """The columns of `spelt`, then SKIPPED and BROKEN."""
+    """The columns of `spelt`, with SKIPPED and BROKEN."""
     name: str
     spelt: dict[str, str]
     version: str | None = None

@@ -18,6 +18,7 @@ from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import RECORD, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.scan import BROKEN, SKIPPED, reading
+from fraud_spark.data.texts import quoted
 from fraud_spark.data.typed import WANTED, Typed, stored_behind, with_wanted
 from fraud_spark.errors import BadInput
 
@@ -176,7 +177,7 @@ def _table(
         fault = F.when(F.spark_partition_id() >= 0, fault)
     judged = values.withColumn(_FAULT, fault)
     usable = values.where(WANTED).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
-    rows = usable.select(*_ROLES, *_outputs(typed, values, shown))
+    rows = usable.selectExpr(*_ROLES, *_outputs(typed, values, shown))
     rejects = judged.where(~F.col(_FAULT).isin(_SKIP, _FILTER)).select(
         (F.col(names.ID) if layout.id else F.lit(None).cast("string")).alias("id"),
         F.col(_FAULT).alias("reason"),
@@ -222,12 +223,12 @@ def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing:
     return F.coalesce(*faults)
 
 
-def _outputs(typed: Typed, values: DataFrame, shown: list[str]) -> list[Column]:
+def _outputs(typed: Typed, values: DataFrame, shown: list[str]) -> list[str]:
     layout = typed.layout
     text = {*layout.categories, *layout.entities}
     # A status says more than 0 or 1 can, so it stays as it is.
     label = None if typed.statuses else layout.label
     return [
-        (F.col(names.LABEL) if n == label else typed.output(values, n, n in text)).alias(n)
+        f"{names.LABEL if n == label else typed.output(values, n, n in text)} AS {quoted(n)}"
         for n in shown
     ]

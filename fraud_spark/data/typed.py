@@ -66,7 +66,7 @@ class Typed:
         """The product's own columns, over `values`."""
         layout = self.layout
         roles = {
-            names.ID: self.output(frame, layout.id, True) if layout.id else F.col(names.ID),
+            names.ID: F.expr(self.output(frame, layout.id, True) if layout.id else names.ID),
             names.TIME: self._instant(frame, layout.time),
             names.LABEL: F.lit(None).cast("int"),
             names.AMOUNT: (F.col(layout.amount) if layout.amount else F.lit(None)).cast("double"),
@@ -80,14 +80,14 @@ class Typed:
             roles[names.LABEL] = label_values.label(F.col(layout.label), words)
         return roles
 
-    def output(self, frame: DataFrame, name: str, as_text: bool) -> Column:
-        """A column as models take it: a number, or text."""
-        stored = frame.schema[name].dataType
+    def output(self, frame: DataFrame, name: str, as_text: bool) -> str:
+        """SQL for a column as models take it: a number, or text."""
+        stored, column = frame.schema[name].dataType, quoted(name)
         if as_text and name in self.layout.derived:
-            return F.expr(texts.present(quoted(name), stored, ()))
-        if isinstance(stored, T.BooleanType | T.DecimalType):
-            return F.col(name).cast("int" if isinstance(stored, T.BooleanType) else "double")
-        return F.col(name)
+            return texts.present(column, stored, ())
+        if isinstance(stored, T.BooleanType):
+            return f"CAST({column} AS INT)"
+        return f"CAST({column} AS DOUBLE)" if isinstance(stored, T.DecimalType) else column
 
     @property
     def statuses(self) -> Statuses | None:
