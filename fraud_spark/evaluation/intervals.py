@@ -21,17 +21,23 @@ def intervals(
     good, bad = _bins(running)
     random = np.random.default_rng(seed)
     binned = _measures(good[None], bad[None])
-    drawn = _measures(
-        _redrawn(good, total[GOOD_SQUARES] / total[GOOD], random),
-        _redrawn(bad, total[BAD_SQUARES] / total[BAD], random),
-    )
-    # The largest of many noisy gaps is too large in the sample, and again in each replicate.
-    binned["ks"] = np.maximum(binned["ks"], 2 * np.median(drawn["ks"]) - binned["ks"])
+    goods = _redrawn(good, total[GOOD_SQUARES] / total[GOOD], random)
+    bads = _redrawn(bad, total[BAD_SQUARES] / total[BAD], random)
     found = {}
-    for name, values in drawn.items():
-        low, high = np.quantile(values, _TAILS) + exact[name] - binned[name][0]
+    for name, values in _measures(goods, bads).items():
+        low, high = np.quantile(values, _TAILS)
+        if name == "ks":
+            # The largest of many noisy gaps is too large. So the lower end holds the threshold
+            # still, and allows for what choosing it gains in a replicate.
+            held = _gaps(goods, bads)[:, np.argmax(_gaps(good[None], bad[None]))]
+            gain = np.mean(values - held)
+            low, high = np.quantile(held, _TAILS[0]) - gain, high - gain
+        lost_in_bins = exact[name] - binned[name][0]
         most = np.inf if name.startswith("lift") else 1.0
-        found[name] = float(np.clip(low, 0, exact[name])), float(max(min(high, most), exact[name]))
+        found[name] = (
+            float(np.clip(low + lost_in_bins, 0, exact[name])),
+            float(max(min(high + lost_in_bins, most), exact[name])),
+        )
     return found
 
 
@@ -57,15 +63,20 @@ def _redrawn(counts: Floats, unit: float, random: np.random.Generator) -> Floats
     return random.standard_gamma(shape, (_REPLICATES, len(shape))) * unit
 
 
+def _gaps(good: Floats, bad: Floats) -> Floats:
+    shares = bad / bad.sum(axis=1, keepdims=True) - good / good.sum(axis=1, keepdims=True)
+    return shares.cumsum(axis=1)
+
+
 def _measures(good: Floats, bad: Floats) -> dict[str, Floats]:
     """The measures of each row of bins."""
     good_so_far, bad_so_far = good.cumsum(axis=1), bad.cumsum(axis=1)
     all_good, all_bad = good_so_far[:, -1:], bad_so_far[:, -1:]
-    reach, captured = good_so_far + bad_so_far, bad_so_far / all_bad
+    reach = good_so_far + bad_so_far
     measures = {
         "roc_auc": (good / all_good * (bad_so_far - bad / 2) / all_bad).sum(axis=1),
         "average_precision": (bad / all_bad * bad_so_far / reach).sum(axis=1),
-        "ks": (captured - good_so_far / all_good).max(axis=1),
+        "ks": _gaps(good, bad).max(axis=1),
     }
     for name, depth in TOP_DEPTHS.items():
         edge = depth * reach[:, -1:]
