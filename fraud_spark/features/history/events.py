@@ -1,5 +1,6 @@
 """Rows as history sees them, and the stretch of time for which each one counts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -31,6 +32,10 @@ class Events:
 
         amount = fixed_point.bounded(rows[names.AMOUNT].to_numpy())
         return cls(time.to_numpy(), amount, wait_for(names.FRAUD_AT), wait_for(names.GOOD_AT))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Events"]) -> "Events":
+        return cls(*map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))
 
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.time, self.amount, self.fraud_after, self.good_after

@@ -1,6 +1,5 @@
 """Adds history to a DataFrame: one shuffle and sort for each entity column and each pair."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -12,7 +11,7 @@ from pyspark.sql.types import BinaryType, FloatType, StructField, StructType
 
 from fraud_spark import names
 from fraud_spark.features.history.calendar import CALENDAR
-from fraud_spark.features.history.kernel import WANTED, Kernel
+from fraud_spark.features.history.kernel import WANTED, Kernel, kernels_for
 from fraud_spark.features.history.plan import HistoryPlan
 
 _MOST_PASSENGERS = 16
@@ -31,7 +30,7 @@ def add_history(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame
 
 
 def _with_entity_features(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame:
-    kernels = _kernels(plan)
+    kernels = kernels_for(plan)
     entities = dict.fromkeys(entity for kernel in kernels for entity in kernel.entities)
     read = [names.ID, names.TIME, names.AMOUNT, names.FRAUD_AT, names.GOOD_AT, *entities]
     others = [column for column in rows.columns if column not in read]
@@ -41,14 +40,6 @@ def _with_entity_features(rows: DataFrame, plan: HistoryPlan, wanted: Column) ->
         return _passes(marked.select(*read, WANTED, *passengers), kernels)
     features = _passes(marked.select(*read, WANTED), kernels).drop(*read[1:])
     return rows.where(wanted).join(features, names.ID, "inner")
-
-
-def _kernels(plan: HistoryPlan) -> list[Kernel]:
-    """Those with few features first, as each one's results travel through the later passes."""
-    groups = defaultdict(list)
-    for feature in plan.entity_features:
-        groups[feature.entities].append(feature)
-    return [Kernel(group, plan.lookback_micros) for group in sorted(groups.values(), key=len)]
 
 
 def _passes(rows: DataFrame, kernels: list[Kernel]) -> DataFrame:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fraud_spark.features.history.events import Events, Scope
 from fraud_spark.features.history.pages import Page, paginate
-from fraud_spark.features.history.plan import Feature
+from fraud_spark.features.history.plan import Feature, HistoryPlan
 from fraud_spark.features.history.spill import SpilledEvents, SpilledRows, scratch_file
 from fraud_spark.features.history.statistics import STATISTICS, Quantity, Reading
 from fraud_spark.features.history.tallies import Measure, Tallies, tally
@@ -24,7 +24,7 @@ Result = tuple[pa.Table, np.ndarray]
 
 
 class Kernel:
-    def __init__(self, features: Sequence[Feature], lookback: int, page_rows: int = PAGE_ROWS):
+    def __init__(self, features: Sequence[Feature], lookback: int, page_rows: int):
         self.features = features
         self.entities = features[0].entities
         self.lookback = lookback
@@ -88,3 +88,11 @@ class Kernel:
     def _scope(self, feature: Feature, reading: Reading) -> Scope:
         window = None if reading.whole_lookback else feature.window_micros
         return Scope(reading.kind, window or self.lookback, self.lookback)
+
+
+def kernels_for(plan: HistoryPlan, page_rows: int = PAGE_ROWS) -> list[Kernel]:
+    """Those with few features first, as each one's results travel through the later passes."""
+    groups = defaultdict(list)
+    for feature in plan.entity_features:
+        groups[feature.entities].append(feature)
+    return [Kernel(it, plan.lookback_micros, page_rows) for it in sorted(groups.values(), key=len)]

@@ -33,6 +33,8 @@ _WHOLE_LOOKBACK = (
     "days_since_first_fraud",
     "days_since_last_fraud",
     "days_since_last_good",
+    "days_of_fraud_run",
+    "fraud_mean_to_good_mean",
 )
 
 

@@ -15,6 +15,8 @@ import pyarrow as pa
 from fraud_spark.features.history.events import Events, Scope
 from fraud_spark.features.history.tallies import Measure, Tallies, tally
 
+_PAGES_AT_ONCE = 4
+
 
 def scratch_file() -> IO[bytes]:
     """Nameless, so that not even a killed task leaves it behind, and on Spark's own spill disk."""
@@ -47,18 +49,18 @@ class _Summaries:
         self.totals: dict[Measure, list[float]] = {measure: [] for measure in measures}
         self.pages: list[tuple[int, int, int, int, int]] = []
 
-    def add(self, events: Events, offset: int) -> None:
+    def add(self, events: Events, page: int) -> None:
         start, end = self.scope.spans(events)
         live = np.flatnonzero(start < end)
         if len(live):
             start, end = start[live], end[live]
-            self.pages.append((offset, start.min(), start.max(), end.min(), end.max()))
+            self.pages.append((page, start.min(), start.max(), end.min(), end.max()))
             for measure, totals in self.totals.items():
                 totals.append(measure.combine.reduce(measure.of(events)[live]))
 
     def over(self, at: np.ndarray) -> tuple[Tallies, np.ndarray]:
         """The tallies of the pages that count throughout, and the pages that count in part."""
-        offset, opens, all_in, first_out, closes = np.array(self.pages, np.int64).reshape(-1, 5).T
+        page, opens, all_in, first_out, closes = np.array(self.pages, np.int64).reshape(-1, 5).T
         throughout = (all_in <= at[0]) & (first_out > at[-1])
         in_part = (opens <= at[-1]) & (closes > at[0]) & ~throughout
         tallies = {}
@@ -67,7 +69,7 @@ class _Summaries:
                 np.array([measure.empty, *totals])[np.r_[True, throughout]]
             )
             tallies[measure] = np.full(len(at), total)
-        return tallies, offset[in_part]
+        return tallies, page[in_part]
 
 
 class SpilledEvents:
@@ -84,6 +86,7 @@ class SpilledEvents:
         self._summaries = {scope: _Summaries(scope, needs[scope]) for scope in needs}
         self._lookback = lookback
         self._page_rows = page_rows
+        self._offsets = [0]
         self._reported: list[Events] = []
 
     def add(self, events: Events) -> None:
@@ -96,23 +99,25 @@ class SpilledEvents:
 
     def flush(self) -> None:
         if self._reported:
-            columns = zip(*(some.arrays() for some in self._reported), strict=True)
-            self._write(Events(*map(np.concatenate, columns)))
+            self._write(Events.joined(self._reported))
             self._reported = []
 
     def tally(self, scope: Scope, measures: Iterable[Measure], at: np.ndarray) -> Tallies:
         tallies, in_part = self._summaries[scope].over(at)
-        for offset in in_part:
-            for measure, more in tally(self._read(offset), scope, measures, at).items():
+        for first in range(0, len(in_part), _PAGES_AT_ONCE):
+            events = Events.joined(map(self._read, in_part[first : first + _PAGES_AT_ONCE]))
+            for measure, more in tally(events, scope, measures, at).items():
                 measure.combine(tallies[measure], more, out=tallies[measure])
         return tallies
 
     def _write(self, events: Events) -> None:
         for summaries in self._summaries.values():
-            summaries.add(events, self._file.tell())
-        for array in events.arrays():
-            np.save(self._file, array)
+            summaries.add(events, len(self._offsets) - 1)
+        self._file.writelines(array.tobytes() for array in events.arrays())
+        self._offsets.append(self._file.tell())
 
-    def _read(self, offset: int) -> Events:
-        self._file.seek(offset)
-        return Events(*(np.load(self._file) for _ in range(4)))
+    def _read(self, page: int) -> Events:
+        start, end = self._offsets[page : page + 2]
+        self._file.seek(start)
+        time, amount, *waits = np.frombuffer(self._file.read(end - start), np.int64).reshape(4, -1)
+        return Events(time, amount.view(np.float64), *waits)

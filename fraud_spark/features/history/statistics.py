@@ -71,6 +71,14 @@ class Statistic(NamedTuple):
         return any(reading.quantity in (_SUM, _MEAN, _MAX) for reading in self.readings)
 
 
+def _fraud_run(
+    amount: np.ndarray, first_fraud: np.ndarray, last_fraud: np.ndarray, last_good: np.ndarray
+) -> np.ndarray:
+    """A compromise lasts a while, so it matters whether one is under way, and since when."""
+    under_way = ~np.isnan(last_fraud) & ~(last_good <= last_fraud)
+    return np.where(under_way, np.fmin(first_fraud, last_good), 0)
+
+
 STATISTICS = {
     "count": Statistic("this {entity}'s {window} number of events", (Reading(_COUNT, "seen"),)),
     "sum": Statistic("this {entity}'s {window} total amount", (Reading(_SUM, "seen"),)),
@@ -113,6 +121,20 @@ STATISTICS = {
     ),
     "days_since_last_good": Statistic(
         "days since this {entity}'s last known good event", (Reading(_SINCE_LAST, "good"),)
+    ),
+    "days_of_fraud_run": Statistic(
+        "days for which this {entity}'s known events have all been frauds",
+        (
+            Reading(_SINCE_FIRST, "fraud"),
+            Reading(_SINCE_LAST, "fraud"),
+            Reading(_SINCE_LAST, "good"),
+        ),
+        _fraud_run,
+    ),
+    "fraud_mean_to_good_mean": Statistic(
+        "this {entity}'s mean amount of known frauds against that of known good events",
+        (Reading(_MEAN, "fraud"), Reading(_MEAN, "good")),
+        lambda amount, fraud, good: _ratio(fraud, good),
     ),
     "meetings": Statistic(
         "number of earlier events between this {entity}", (Reading(_COUNT, "earlier"),)

@@ -53,6 +53,11 @@ def _value(row, rows, feature, lookback):
     def days_since(pick, some):
         return (now - pick(it.time for it in some)) / DAY if some else None
 
+    def fraud_run():
+        if not any(all(fraud.time > good.time for good in goods) for fraud in frauds):
+            return 0
+        return min(days_since(min, frauds), days_since(max, goods) or math.inf)
+
     value = {
         "count": lambda: len(seen),
         "sum": lambda: sum(_amounts(seen)),
@@ -68,6 +73,8 @@ def _value(row, rows, feature, lookback):
         "days_since_first_fraud": lambda: days_since(min, frauds),
         "days_since_last_fraud": lambda: days_since(max, frauds),
         "days_since_last_good": lambda: days_since(max, goods),
+        "days_of_fraud_run": fraud_run,
+        "fraud_mean_to_good_mean": lambda: _ratio(_mean(frauds), _mean(goods)),
         "meetings": lambda: len(earlier),
     }[feature.statistic]()
     return math.nan if value is None else float(value)
