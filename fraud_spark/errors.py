@@ -1,5 +1,6 @@
 """The failures that a user can act on. Each becomes one message and an exit code."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -27,3 +28,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     spelt = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), spelt, n=1)
     return f' Did you mean "{spelt[nearest[0]]}"?' if nearest else ""
+
+
+def root_cause(error: BaseException) -> str:
+    """The one line that matters in a failure that has crossed from a task to the driver."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    causes = [
+        line for line in lines if re.match(r"(Caused by: |: )?[\w.$]*(Error|Exception)\b", line)
+    ]
+    return (causes[-1] if causes else lines[0]).removeprefix("Caused by").lstrip(": ")[:500]

@@ -30,5 +30,35 @@ GOOD_AT = "_good_at"
 SCORE = "_score"
 """Higher is riskier."""
 
+REASONS = "_reasons"
+"""For an alert, the columns that raised its score most, in words."""
+
 WEIGHT = "_weight"
 """How many rows this one counts for."""
+
+PART = "_part"
+"""Which side of the split a row is on: `train` or `test`."""
+
+FOLD = "_fold"
+"""The validation fold of a training row, or -1 for a row that every fit sees."""
+
+FITTING = "_fitting"
+"""True for the rows that a fit may learn from. The others only say when to stop."""
+
+SAMPLED = "_sampled"
+"""True for the bounded sample of those rows that fills, levels and scales are taken from."""
+
+VECTOR = "_vector"
+"""The features that a step has packed into one Spark ML vector."""
+
+INPUT_HASH = "_input_hash"
+"""A fingerprint of the id, time and feature values that a row was read with."""
+
+CARD = "_card"
+"""The first entity, by which a day's alerts are counted. Absent when there are no entities."""
+
+SEGMENT = "_segment_"
+"""With a cleaned name after it, the text of a column that figures are broken down by."""
+
+KEPT = "_kept_"
+"""With a cleaned name after it, an input column that is passed through to the scores."""

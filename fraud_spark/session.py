@@ -1,19 +1,24 @@
 """Starts Spark, or joins the session that a notebook or spark-submit provides."""
 
+import json
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from fraud_spark import jars
 
+_Result = TypeVar("_Result")
 _PACKAGE = Path(__file__).parent
 _DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
@@ -48,6 +53,7 @@ def local_settings() -> dict[str, str]:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.delta_jars())),
         "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={log} -XX:+UseParallelGC",
+        "spark.python.daemon.module": "fraud_spark.daemon",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
@@ -62,6 +68,10 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.session.timeZone": timezone,
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.sql.legacy.parquet.nanosAsLong": "true",
+        "spark.sql.execution.arrow.pyspark.enabled": "true",
+        # A platform's defaults must not turn on what other engines cannot read.
+        "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
+        "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",
     }
     before = {key: spark.conf.get(key, None) for key in settings}
     for key, value in settings.items():
@@ -88,6 +98,26 @@ def slots(spark: SparkSession) -> int:
 def materialised(rows: DataFrame) -> DataFrame:
     """Compute the rows once and cut their lineage, so later passes neither replan nor reread."""
     return rows.localCheckpoint(eager=True)
+
+
+def small_frame(
+    spark: SparkSession, rows: Sequence[Sequence[Any]], types: Mapping[str, str]
+) -> DataFrame:
+    """Rows of the driver as one partition. JSON keeps them in the JVM: no Python worker starts."""
+    text = json.dumps([dict(zip(types, row, strict=True)) for row in rows])
+    fields = ", ".join(f"`{name}`: {kind}" for name, kind in types.items())
+    parsed = F.from_json(F.lit(text), f"array<struct<{fields}>>")
+    return spark.range(0, 1, 1, 1).select(F.inline(parsed))
+
+
+def side_by_side(jobs: Sequence[Callable[[], _Result]], at_once: int = 4) -> list[_Result]:
+    """Run Spark jobs from threads, so that one computes while another plans. The first failure
+    in the list is raised, and jobs that have not started by then never do."""
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        return [future.result() for future in [pool.submit(job) for job in jobs]]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @cache

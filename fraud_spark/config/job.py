@@ -5,6 +5,7 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
+from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.base import Settings
 from fraud_spark.config.history import History
 from fraud_spark.config.periods import Bound, Duration, Period
@@ -41,12 +42,15 @@ class ModelConfig(StepConfig):
 
 class Gates(Settings):
     max_reject_share: Share = 0.01
+    min_rows: int = Field(1, ge=1)
+    broken_input: bool = True
     max_column_precision: Share = 0.9
-    max_model_precision: Share = 0.99
+    max_model_precision: Share = 0.98
 
 
 class Output(Settings):
     path: str = Field(min_length=1)
+    database: str | None = None
 
 
 class Config(Settings):
@@ -65,6 +69,10 @@ class Config(Settings):
     )
     choose_by: Literal["log_loss", "average_precision", "roc_auc"] = "log_loss"
     quantiles: int = Field(20, ge=2, le=1000)
+    promote: Literal["by_command", "if_better"] = "by_command"
+    segments: list[str] = Field(default_factory=list, max_length=10)
+    alerts: Alerts = Alerts()
+    keep: list[str] = Field(default_factory=list)
     gates: Gates = Gates()
     output: Output | None = None
     seed: int = Field(0, ge=0, lt=2**31)

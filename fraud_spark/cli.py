@@ -1,0 +1,304 @@
+"""The `fraud-spark` command. Each command imports its work when it runs, so `--help` is quick."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from enum import StrEnum
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from fraud_spark.errors import BadInput, FraudSparkError, root_cause
+
+if TYPE_CHECKING:
+    from fraud_spark.config.table import Input
+    from fraud_spark.workflows.job import Job
+
+app = typer.Typer(
+    help="Batch fraud and loan-default scoring on Apache Spark.",
+    epilog="Exit codes: 0 done, 2 bad config or input, 3 stopped by a gate, 1 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise BadInput(f'"{text}" is not a date. Write it as 2024-01-31.') from None
+
+
+def _day_option(flag: str, text: str) -> object:
+    return Option(flag, parser=_day, metavar="YYYY-MM-DD", help=text)
+
+
+Conf = Annotated[str, Argument(metavar="CONF", help="The job's YAML config.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A Parquet, Delta or CSV path.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Override a setting.")
+]
+InputSet = Annotated[
+    list[str] | None, Option("--set", metavar="input.KEY=VALUE", help="Say how to read DATA.")
+]
+Json = Annotated[
+    bool,
+    Option("--json", help="Print the run's record as JSON, and nothing else, on standard output."),
+]
+Other = Annotated[
+    str | None, Option("--input", metavar="PATH", help="Rows other than the configured input.")
+]
+SourceName = Annotated[
+    str | None,
+    Option("--source", metavar="NAME", help="The name that the scores are stored under."),
+]
+Day = Annotated[date | None, _day_option("--date", "One day.")]
+From = Annotated[date | None, _day_option("--from", "The first day.")]
+Until = Annotated[date | None, _day_option("--until", "The day after the last.")]
+Model = Annotated[
+    str | None, Option("--model", metavar="VERSION", help="A version other than the champion.")
+]
+AllowEmpty = Annotated[bool, Option("--allow-empty", help="Accept days with few or no rows.")]
+Catalog = Annotated[bool, Option("--table", help="DATA is the name of a catalog table.")]
+
+
+class Simulated(StrEnum):
+    payments = "payments"
+    loans = "loans"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fraud-spark {version('fraud-spark')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    output: Annotated[str, Option(metavar="DIR", help="Where data and results go.")] = "out/demo",
+    rows: Annotated[int, Option(min=10_000, help="How many payments.")] = 150_000,
+) -> None:
+    """Simulate payments, then train, score and evaluate on them."""
+    from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.job import Job
+    from fraud_spark.workflows.run import run
+    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.workflows.simulate import demo_config
+
+    terminal = Terminal()
+    job = Job.of("run", demo_config(terminal, output, rows), terminal)
+    with job.recorded():
+        run(job, Selection(), allow_empty=False)
+
+
+@app.command()
+def simulate(
+    folder: Annotated[str, Argument(metavar="DIR", help="Where the Parquet files go.")],
+    rows: Annotated[int, Option(min=1_000, help="How many rows.")] = 150_000,
+    kind: Annotated[Simulated, Option(help="What to simulate.")] = Simulated.payments,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same rows.")] = 0,
+) -> None:
+    """Generate payments or loans on Spark."""
+    from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.simulate import simulate
+
+    simulate(Terminal(), folder, kind.value, rows, seed)
+
+
+@app.command()
+def init(
+    data: Data,
+    label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
+    table: Catalog = False,
+    overrides: InputSet = None,
+) -> None:
+    """Inspect a table and print a commented config for it."""
+    from fraud_spark.workflows.init import init
+
+    print(init(_source(data, table, overrides), label), end="")
+
+
+@app.command()
+def ingest(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
+    """Land the input as the typed `clean` table, with its `rejects`."""
+    from fraud_spark.workflows.ingest import ingest
+
+    with _job("ingest", conf, overrides, as_json) as job:
+        ingest(job)
+
+
+@app.command()
+def train(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
+    """Fit the models, compare them, and save the best, calibrated."""
+    from fraud_spark.workflows.train import train
+
+    with _job("train", conf, overrides, as_json) as job:
+        train(job)
+
+
+@app.command()
+def score(
+    conf: Conf,
+    other: Other = None,
+    source: SourceName = None,
+    day: Day = None,
+    start: From = None,
+    until: Until = None,
+    model: Model = None,
+    allow_empty: AllowEmpty = False,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Score rows into the `scores` table."""
+    from fraud_spark.workflows.score import score
+    from fraud_spark.workflows.selection import Selection
+
+    selection = Selection(other, source, day, start, until, model)
+    with _job("score", conf, overrides, as_json) as job:
+        score(job, selection, allow_empty=allow_empty)
+
+
+@app.command()
+def evaluate(
+    conf: Conf,
+    other: Other = None,
+    source: SourceName = None,
+    day: Day = None,
+    start: From = None,
+    until: Until = None,
+    model: Model = None,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Write lift and metrics for stored scores whose labels have arrived."""
+    from fraud_spark.workflows.evaluate import evaluate
+    from fraud_spark.workflows.selection import Selection
+
+    selection = Selection(other, source, day, start, until, model)
+    with _job("evaluate", conf, overrides, as_json) as job:
+        evaluate(job, selection)
+
+
+@app.command()
+def run(
+    conf: Conf,
+    other: Other = None,
+    source: SourceName = None,
+    day: Day = None,
+    start: From = None,
+    until: Until = None,
+    allow_empty: AllowEmpty = False,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Train, then score and evaluate with that model."""
+    from fraud_spark.workflows.run import run
+    from fraud_spark.workflows.selection import Selection
+
+    selection = Selection(other, source, day, start, until)
+    with _job("run", conf, overrides, as_json) as job:
+        run(job, selection, allow_empty)
+
+
+@app.command()
+def models(
+    conf: Conf,
+    promote: Annotated[str | None, Option(metavar="VERSION", help="Make it the champion.")] = None,
+    rollback: Annotated[bool, Option("--rollback", help="Go back to the champion before.")] = False,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """List the model versions, promote one, or roll back."""
+    from fraud_spark.workflows.models import models
+
+    with _job("models", conf, overrides, as_json) as job:
+        models(job, promote, rollback)
+
+
+@app.command()
+def lift(
+    data: Data,
+    label: Annotated[str, Option(metavar="COL", help="The label column.")],
+    score: Annotated[str, Option(metavar="COL", help="The score column. Higher is riskier.")],
+    output: Annotated[str, Option(metavar="DIR", help="Where `lift` and `metrics` go.")],
+    amount: Annotated[
+        str | None, Option(metavar="COL", help="Also give lift by this amount.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="VALUE", help="The label value that means bad.")
+    ] = None,
+    quantiles: Annotated[int, Option(min=2, max=1000, help="Rows of the lift table.")] = 20,
+    table: Catalog = False,
+    overrides: InputSet = None,
+) -> None:
+    """Write lift and metrics for anyone's scores."""
+    from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.lift import lift
+
+    source = _source(data, table, overrides)
+    lift(
+        Terminal(),
+        source,
+        output,
+        label,
+        score,
+        amount=amount,
+        positive=positive,
+        quantiles=quantiles,
+    )
+
+
+def _source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
+    from fraud_spark.config.loading import with_overrides
+
+    return with_overrides({"input": {"table" if is_table else "path": data}}, overrides or []).input
+
+
+@contextmanager
+def _job(name: str, conf: str, overrides: list[str] | None, as_json: bool) -> Iterator["Job"]:
+    from fraud_spark.config.loading import load_config
+    from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.job import Job
+
+    job = Job.of(name, load_config(conf, overrides or []), Terminal(results_to_stderr=as_json))
+    try:
+        with job.recorded():
+            yield job
+    finally:
+        if as_json:
+            print(json.dumps(job.run.record()))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code. A failure becomes one message."""
+    try:
+        app(arguments, prog_name="fraud-spark")
+    except SystemExit as done:
+        return int(done.code or 0)
+    except FraudSparkError as error:
+        print(f"fraud-spark: {error}", file=sys.stderr)
+        return error.exit_code
+    except Exception as error:
+        if os.environ.get("FRAUD_SPARK_LOG"):
+            traceback.print_exc()
+        print(
+            f"fraud-spark: {root_cause(error)} (FRAUD_SPARK_LOG=warn shows more)", file=sys.stderr
+        )
+    return 1

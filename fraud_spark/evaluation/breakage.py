@@ -1,0 +1,72 @@
+"""Input that is plainly broken, as opposed to input that has drifted."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.evaluation.profile import Profile, size_quartiles
+
+MIN_ROWS = 50
+"""Fewer rows than this can look like anything."""
+_GLANCE_CELLS = 200_000
+_USUALLY_PRESENT = 0.5
+_AMOUNT_FACTOR = 20
+_CENTS = (70, 140)
+
+
+def breakages(
+    rows: DataFrame, profile: Profile, amount: str | None, spelt: Mapping[str, str]
+) -> list[str]:
+    """`rows` are model inputs. The first rows raise a suspicion, and all of them must bear it out."""
+    glance = rows.limit(max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))).toPandas()
+    if len(glance) < MIN_ROWS:
+        return []
+    columns = {**profile.numbers, **profile.categories}
+    suspects = [
+        name
+        for name in rows.columns
+        if (glance[name].isna().all() and columns[name].shares[-1] < _USUALLY_PRESENT)
+        or (
+            name in profile.numbers
+            and _factor(
+                size_quartiles(glance[name].to_numpy(float)),
+                profile.numbers[name].sizes,
+                name == amount,
+            )
+        )
+    ]
+    numbers = [name for name in suspects if name in profile.numbers]
+    if not suspects:
+        return []
+    sizes = (
+        F.percentile_approx(F.when(F.col(n) != 0, F.abs(n)), [0.25, 0.5, 0.75], 1000)
+        for n in numbers
+    )
+    whole = rows.agg(*map(F.count, suspects), *sizes).collect()[0]
+    quartiles = dict(zip(numbers, whole[len(suspects) :], strict=True))
+    found = []
+    for name, present in zip(suspects, whole, strict=False):
+        column = f'"{spelt.get(name, name)}"'
+        if not present:
+            found.append(
+                f"{column} is empty in every row, but was filled in {1 - columns[name].shares[-1]:.0%} of the training rows"
+            )
+        elif name in quartiles and (
+            factor := _factor(quartiles[name] or [], profile.numbers[name].sizes, name == amount)
+        ):
+            found.append(
+                f"{column} is {factor:.3g} times its size in training, as if its unit had changed"
+            )
+    return found
+
+
+def _factor(now: list[float], then: list[float], is_amount: bool) -> float | None:
+    """All three quartiles must have moved: far for the amount, by about 100 for another number."""
+    if not (now and then):
+        return None
+    ratios = np.array(now) / np.array(then)
+    low, high = (_AMOUNT_FACTOR, np.inf) if is_amount else _CENTS
+    moved = any(((low <= way) & (way <= high)).all() for way in (ratios, 1 / ratios))
+    return float(ratios[1]) if moved else None

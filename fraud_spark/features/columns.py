@@ -1,0 +1,103 @@
+"""Feature columns in the two places they live: a DataFrame, and a batch of arrays in a task.
+
+Both hold numbers, categories and at most one vector, and both make the same matrix of them: the
+numbers in order, then the vector.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import NumericType, StringType
+
+from fraud_spark.names import VECTOR
+
+MISSING_LEVEL = " "
+"""Stands for a null category. Input text is trimmed, so no real level is spelt this way."""
+
+
+def model_inputs(numbers: Sequence[str], categories: Sequence[str]) -> list[str]:
+    """What every model starts from: single-precision numbers, null unless finite, and text.
+
+    Expressions for every column are SQL text over cleaned names, here and in the steps: built as
+    Column objects, 500 of them take many thousand calls into the JVM.
+    """
+    return [*(f"{finite(name)} AS `{name}`" for name in numbers), *quoted(categories)]
+
+
+def finite(name: str) -> str:
+    # Infinity times zero is NaN, which `nanvl` then turns into null like any other.
+    return f"nanvl(float(`{name}`) + float(`{name}`) * float(0), float(null))"
+
+
+def quoted(names: Iterable[str]) -> list[str]:
+    return [f"`{name}`" for name in names]
+
+
+def with_expressions(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
+    """`withColumns` for SQL text."""
+    columns = dict(zip(rows.columns, quoted(rows.columns), strict=True)) | dict(expressions)
+    return rows.selectExpr(*(f"{sql} AS `{name}`" for name, sql in columns.items()))
+
+
+def numbers_of(rows: DataFrame) -> list[str]:
+    return _named(rows, NumericType)
+
+
+def categories_of(rows: DataFrame) -> list[str]:
+    return _named(rows, StringType)
+
+
+def _named(rows: DataFrame, kind: type) -> list[str]:
+    fields = rows.schema.fields
+    return [f.name for f in fields if isinstance(f.dataType, kind) and not f.name.startswith("_")]
+
+
+def level_of(name: str) -> Column:
+    return F.coalesce(F.col(name), F.lit(MISSING_LEVEL))
+
+
+def packed(rows: DataFrame, parts: Sequence[str]) -> DataFrame:
+    """Move `parts` into the vector, ahead of what it already holds."""
+    inputs = [*parts, *([VECTOR] if VECTOR in rows.columns else [])]
+    assembler = VectorAssembler(inputCols=inputs, outputCol="_packed", handleInvalid="keep")
+    return assembler.transform(rows).drop(*inputs).withColumnRenamed("_packed", VECTOR)
+
+
+@dataclass(frozen=True)
+class Batch:
+    size: int
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, pa.Array]
+    vector: np.ndarray | None = None
+    vector_sources: Sequence[str] | None = ()
+    """The column behind each place in the vector, or None once a step has mixed them."""
+
+    @classmethod
+    def of(cls, rows: pa.RecordBatch, numbers: Sequence[str], categories: Sequence[str]) -> "Batch":
+        return cls(
+            rows.num_rows,
+            {name: rows[name].to_numpy(zero_copy_only=False) for name in numbers},
+            {name: rows[name] for name in categories},
+        )
+
+    def positions(self, name: str, levels: pa.Array) -> np.ndarray:
+        """Where each row's level stands in `levels`; one past the end for any other level."""
+        found = pc.index_in(self.categories[name].fill_null(MISSING_LEVEL), levels)
+        return found.fill_null(len(levels)).to_numpy()
+
+    def sources(self, inputs: Collection[str]) -> list[str] | None:
+        """The input behind each column of the matrix. A step names its output `input__suffix`."""
+        if self.vector_sources is None:
+            return None
+        own = [name if name in inputs else name.rpartition("__")[0] for name in self.numbers]
+        return [*own, *self.vector_sources]
+
+    def matrix(self, dtype: type = np.float32) -> np.ndarray:
+        vector = [] if self.vector is None else list(self.vector.T)
+        return np.array([*self.numbers.values(), *vector], dtype=dtype).T

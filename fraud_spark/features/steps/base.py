@@ -1,0 +1,58 @@
+"""What every preparation step provides."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+from pyspark.ml import Estimator, Model
+from pyspark.sql import DataFrame
+
+from fraud_spark.config.base import Settings
+from fraud_spark.features.columns import Batch
+
+
+class Kernel(BaseModel):
+    """What a step learned, as plain values. This is what a bundle stores and scoring runs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @abstractmethod
+    def apply(self, batch: Batch) -> Batch: ...
+
+
+class FittedStage(Model):
+    """A fitted step as a pyspark.ml stage, with the kernel that does the same to a batch."""
+
+    def __init__(self, kernel: Kernel, transform: Callable[[DataFrame], DataFrame]) -> None:
+        super().__init__()
+        self.kernel = kernel
+        self._function = transform
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        return self._function(dataset)
+
+
+class Step(Settings):
+    """The fields of a step are its `params`."""
+
+    slot: ClassVar[str]
+    """A model has one step per slot, so a configured step replaces the default in its slot."""
+
+    needs_dense: ClassVar[bool] = False
+    """Whether the step needs numbers with no gaps, on one scale."""
+
+    @abstractmethod
+    def fit(self, rows: DataFrame) -> FittedStage:
+        """Learn from `rows`, all of which are training rows."""
+
+
+class Stage(Estimator):
+    """A step as a pyspark.ml stage."""
+
+    def __init__(self, step: Step) -> None:
+        super().__init__()
+        self.step = step
+
+    def _fit(self, dataset: DataFrame) -> FittedStage:
+        return self.step.fit(dataset)

@@ -1,0 +1,58 @@
+"""One column per common level, and one for all the rare and unseen ones."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+from pyspark.ml.feature import OneHotEncoder, StringIndexerModel
+from pyspark.sql import DataFrame
+
+from fraud_spark.features.columns import Batch, categories_of, level_of, packed
+from fraud_spark.features.steps.base import FittedStage, Kernel, Step
+from fraud_spark.features.steps.levels import common_levels
+from fraud_spark.names import SAMPLED
+
+
+class Levels(Kernel):
+    kind: Literal["one_hot"] = "one_hot"
+    levels: dict[str, list[str]]
+
+    def apply(self, batch: Batch) -> Batch:
+        blocks = [
+            batch.positions(name, pa.array(levels))[:, None] == np.arange(len(levels) + 1)
+            for name, levels in self.levels.items()
+        ]
+        sources = [name for name, levels in self.levels.items() for _ in range(len(levels) + 1)]
+        vector = np.hstack(blocks) if blocks else None
+        return replace(batch, categories={}, vector=vector, vector_sources=sources)
+
+    def transform(self, rows: DataFrame) -> DataFrame:
+        categories = categories_of(rows)
+        if not self.levels:
+            return rows.drop(*categories)
+        names = list(self.levels)
+        indexed, encoded = ([f"_{stage}_{name}" for name in names] for stage in ("index", "hot"))
+        rows = rows.withColumns({name: level_of(name) for name in names})
+        for (name, levels), index in zip(self.levels.items(), indexed, strict=True):
+            rows = StringIndexerModel.from_labels(levels, name, index, "keep").transform(rows)
+        # The encoder takes its sizes from the indexer's metadata, so this fit reads no rows.
+        encoder = OneHotEncoder(inputCols=indexed, outputCols=encoded, dropLast=False).fit(rows)
+        return packed(encoder.transform(rows).drop(*categories, *indexed), encoded)
+
+
+class OneHot(Step):
+    slot = "encode"
+
+    max_levels: int = Field(50, ge=1, le=1000)
+    min_rows: int = Field(20, ge=1)
+
+    def fit(self, rows: DataFrame) -> FittedStage:
+        found = common_levels(
+            rows.where(SAMPLED), categories_of(rows), self.max_levels, self.min_rows
+        )
+        kernel = Levels(
+            levels={name: [row.level for row in top] for name, top in found.items() if top}
+        )
+        return FittedStage(kernel, kernel.transform)

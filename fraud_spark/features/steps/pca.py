@@ -1,0 +1,72 @@
+"""Principal components of all the features, centred."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from pyspark.ml.feature import PCA, StandardScaler
+from pyspark.sql import DataFrame
+
+from fraud_spark.errors import BadInput
+from fraud_spark.features.columns import Batch, numbers_of, packed
+from fraud_spark.features.steps.base import FittedStage, Kernel, Step
+from fraud_spark.names import SAMPLED, VECTOR
+
+DEFAULT_VARIANCE = 0.95
+
+
+class Components(Kernel):
+    kind: Literal["pca"] = "pca"
+    means: list[float]
+    loadings: list[list[float]]
+    explained_variance: list[float]
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.means), np.array(self.loadings)
+
+    def apply(self, batch: Batch) -> Batch:
+        means, loadings = self._arrays
+        return Batch(batch.size, {}, {}, (batch.matrix(np.float64) - means) @ loadings, None)
+
+
+class Pca(Step):
+    slot = "pca"
+    needs_dense = True
+
+    components: int | None = Field(None, ge=1)
+    variance: float | None = Field(None, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if self.components and self.variance:
+            raise ValueError("give `components` or `variance`, not both.")
+        return self
+
+    def fit(self, rows: DataFrame) -> FittedStage:
+        sample = packed(rows.where(SAMPLED).coalesce(1), numbers_of(rows))
+        # Spark's PCA centres when it fits but not when it transforms.
+        centre = StandardScaler(
+            withMean=True, withStd=False, inputCol=VECTOR, outputCol="_centred"
+        ).fit(sample)
+        centred, width = centre.transform(sample), len(centre.mean)
+        if (self.components or 0) > width:
+            raise BadInput(f"pca asks for {self.components} components of only {width} features.")
+        pca = PCA(k=self.components or width, inputCol="_centred", outputCol="_components")
+        model = pca.fit(centred)
+        explained = model.explainedVariance.toArray()
+        if not self.components:
+            short = np.cumsum(explained) < (self.variance or DEFAULT_VARIANCE) - 1e-9
+            model = pca.setK(min(width, int(short.sum()) + 1)).fit(centred)
+
+        def transform(rows: DataFrame) -> DataFrame:
+            reduced = model.transform(centre.transform(packed(rows, numbers_of(rows))))
+            return reduced.drop(VECTOR, "_centred").withColumnRenamed("_components", VECTOR)
+
+        kernel = Components(
+            means=centre.mean.toArray().tolist(),
+            loadings=model.pc.toArray().tolist(),
+            explained_variance=explained.tolist(),
+        )
+        return FittedStage(kernel, transform)

@@ -1,0 +1,122 @@
+"""What a job shows in the terminal. Results go to standard output, progress to standard error."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from fraud_spark.evaluation.assess import Assessment, Metric
+from fraud_spark.models.leaderboard import Entry
+
+_HEARTBEAT_SECONDS = 30
+_MEASURES = {
+    "roc_auc": "ROC AUC",
+    "average_precision": "Avg precision",
+    "ks": "KS",
+    "log_loss": "Log loss",
+}
+
+
+class Terminal:
+    def __init__(self, quiet: bool = False, results_to_stderr: bool = False) -> None:
+        self._out, self._err = (
+            Console(stderr=stderr, quiet=quiet, markup=False, highlight=False, emoji=False)
+            for stderr in (results_to_stderr, True)
+        )
+        if not self._out.is_terminal:
+            self._out.width = 160
+
+    def say(self, text: str) -> None:
+        self._out.print(text, soft_wrap=True)
+
+    @contextmanager
+    def progress(self, label: str, detail: Callable[[], str]) -> Iterator[None]:
+        """A spinner on a terminal. In a log, a line now and then while the step is long."""
+        started, done, live = time.monotonic(), Event(), self._err.is_terminal
+        spinner = self._err.status(label)
+
+        def report() -> None:
+            while not done.wait(0.5 if live else _HEARTBEAT_SECONDS):
+                line = f"{label} ... {time.monotonic() - started:.0f} s {detail()}".rstrip()
+                if live:
+                    spinner.update(self._err.render_str(line))
+                else:
+                    self._err.print(line, soft_wrap=True)
+
+        Thread(target=report, daemon=True).start()
+        try:
+            with spinner:
+                yield
+        finally:
+            done.set()
+        self._err.print(f"{label}: {time.monotonic() - started:.1f} s", style="dim", soft_wrap=True)
+
+    def table(
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        text_columns: int = 0,
+    ) -> None:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for number, name in enumerate(header):
+            table.add_column(
+                name, justify="left" if number < text_columns else "right", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*row)
+        self._out.print(f"\n{title}", style="bold", soft_wrap=True)
+        self._out.print(table, "")
+
+    def leaderboard(self, entries: Sequence[Entry], choose_by: str) -> None:
+        rows = [
+            [entry.name, part, *(_figure(entry.figures[part].metrics[m]) for m in _MEASURES)]
+            for entry in entries
+            for part in ("validation", "test")
+            if part in entry.figures
+        ]
+        title = f"Models, best first by validation {choose_by}, with 95% intervals"
+        self.table(title, ["Model", "Rows", *_MEASURES.values()], rows, text_columns=2)
+
+    def lift(self, title: str, found: Assessment) -> None:
+        header = [
+            "Quantile",
+            "Rows",
+            "Events",
+            "Min score",
+            "Rate",
+            "Lift",
+            "Cum. lift",
+            "Captured",
+        ]
+        rows = [
+            [
+                str(row.quantile),
+                f"{row.rows:,.0f}",
+                f"{row.events:,.1f}",
+                f"{row.min_score:.4g}",
+                f"{row.response_rate:.2%}",
+                _number(row.lift, ".2f"),
+                _number(row.cumulative_lift, ".2f"),
+                _number(row.cumulative_capture, ".1%"),
+            ]
+            for row in found.lift
+        ]
+        self.table(f"{title}: {found.rows:,} rows, {found.events:,} bad", header, rows)
+        self.say(
+            ", ".join(f"{label} {_figure(found.metrics[m])}" for m, label in _MEASURES.items())
+        )
+
+
+def _number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _figure(metric: Metric) -> str:
+    if metric.low is None or metric.high is None:
+        return _number(metric.value, ".4f")
+    return f"{metric.value:.3f} ({metric.low:.3f}-{metric.high:.3f})"

@@ -1,0 +1,51 @@
+"""What a model's columns are called where an analyst reads them."""
+
+from fraud_spark.models.reasons import Wording
+from fraud_spark.store.bundle import Bundle
+
+
+def titles(bundle: Bundle) -> dict[str, str]:
+    """The user's own name for an input, and a noun phrase for a history feature."""
+    spelt, history = bundle.layout.spelt, bundle.history
+    named = {name: spelt.get(name, name) for name in bundle.scorer.columns}
+    if history is None:
+        return named
+    for name in history.features:
+        phrase = history.describe(name)
+        for entity in bundle.layout.entities:
+            phrase = phrase.replace(f" {entity}", f" {_noun(entity)}")
+        named[name] = phrase
+    return named
+
+
+def wordings(bundle: Bundle) -> dict[str, Wording]:
+    derived = set(bundle.history.features if bundle.history else ())
+    return {
+        name: _of_history(name, title)
+        if name in derived
+        else Wording(f"{title} is ", "", f"{title} is missing")
+        for name, title in titles(bundle).items()
+    }
+
+
+def _of_history(name: str, title: str) -> Wording:
+    missing = f"no value yet for {title}"
+    measured, against, usual = title.partition(" against ")
+    if against:
+        return Wording(f"{measured} is ", f"x {usual}", missing)
+    if "fraud_rate" in name:
+        return Wording(f"{title} is ", "%", missing, factor=100)
+    if title.startswith("days since "):
+        owner, _, event = title.removeprefix("days since ").partition("'s ")
+        none = event.removeprefix("first ").removeprefix("last ").removesuffix(" in the look-back")
+        return Wording(
+            "",
+            f" {title}",
+            f"{owner} has no {'earlier ' * (none == 'event')}{none} in the look-back",
+        )
+    return Wording(f"{title} is ", "", missing)
+
+
+def _noun(entity: str) -> str:
+    """`card_id` is a card."""
+    return entity.removesuffix("_id").replace("_", " ") or entity

@@ -1,0 +1,74 @@
+"""Small files on any file system that Hadoop knows."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from pyspark.sql import SparkSession
+
+from fraud_spark.errors import FraudSparkError
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file or folder, whether or not it exists."""
+
+    spark: SparkSession
+    path: str
+
+    def __truediv__(self, name: str) -> "Place":
+        return Place(self.spark, f"{self.path.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def uri(self) -> str:
+        return str(self._system.makeQualified(self._path).toString())
+
+    def exists(self) -> bool:
+        return bool(self._system.exists(self._path))
+
+    def matches(self) -> bool:
+        """Whether it exists, or is a pattern that some file fits."""
+        return self.exists() or bool(self._system.globStatus(self._path))
+
+    def names(self) -> list[str]:
+        if not self.exists():
+            return []
+        return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
+
+    def read(self) -> bytes:
+        stream = self._system.open(self._path)
+        try:
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+        finally:
+            stream.close()
+
+    def write(self, content: bytes) -> None:
+        """Readers see the whole file or none. It must not exist yet."""
+        draft = self._path.suffix(f".{uuid4().hex}.part")
+        stream = self._system.create(draft)
+        try:
+            stream.write(content)
+        finally:
+            stream.close()
+        if not self._system.rename(draft, self._path):
+            raise FraudSparkError(f"Could not write {self.path}.")
+
+    def delete(self) -> None:
+        self._system.delete(self._path, True)
+
+    @property
+    def _jvm(self) -> Any:
+        return self.spark.sparkContext._jvm
+
+    @property
+    def _path(self) -> Any:
+        return self._jvm.org.apache.hadoop.fs.Path(self.path)
+
+    @property
+    def _system(self) -> Any:
+        system = self._path.getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
+        # A local disk would otherwise get a hidden checksum file beside each of ours.
+        return system.getRawFileSystem() if system.getScheme() == "file" else system

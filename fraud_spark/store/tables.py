@@ -1,0 +1,75 @@
+"""Delta tables, written so that a rerun replaces only its own rows."""
+
+import random
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame, DataFrameWriter
+
+from fraud_spark.errors import FraudSparkError
+from fraud_spark.store.files import Place
+
+Key = Mapping[str, str | Collection[str] | Collection[date]]
+ATTEMPTS = 6
+ROWS_PER_FILE = 5_000_000
+_LOST_A_RACE = ("DELTA_CONCURRENT_", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED")
+
+
+@dataclass(frozen=True)
+class DeltaTable:
+    place: Place
+    partitions: Sequence[str] = ()
+    catalog_name: str | None = None
+
+    def exists(self) -> bool:
+        return any(name.endswith(".json") for name in (self.place / "_delta_log").names())
+
+    def read(self) -> DataFrame:
+        return self.place.spark.read.format("delta").load(self.place.uri)
+
+    def replace(self, rows: DataFrame, key: Key) -> None:
+        """In one commit, put `rows` in the place of the stored rows that have this key."""
+        options = {"replaceWhere": condition(key), "mergeSchema": "true"}
+        self._commit(rows.write.mode("overwrite").options(**options))
+
+    def overwrite(self, rows: DataFrame) -> None:
+        self._commit(rows.write.mode("overwrite").option("overwriteSchema", True))
+
+    def append(self, rows: DataFrame) -> None:
+        self._commit(rows.write.mode("append").option("mergeSchema", True))
+
+    def _commit(self, writer: DataFrameWriter) -> None:
+        """Delta refuses the loser of two writes to the same rows, which then runs again."""
+        writer = writer.format("delta").partitionBy(*self.partitions)
+        writer = writer.options(partitionOverwriteMode="static", maxRecordsPerFile=ROWS_PER_FILE)
+        for attempt in range(ATTEMPTS):
+            try:
+                writer.save(self.place.uri)
+                return self._register()
+            except Exception as error:
+                if not any(name in str(error) for name in _LOST_A_RACE):
+                    raise
+            time.sleep(random.SystemRandom().uniform(0, 2**attempt))
+        raise FraudSparkError(f"Other jobs kept writing the same rows of {self.place}. Run again.")
+
+    def _register(self) -> None:
+        spark = self.place.spark
+        if self.catalog_name and not spark.catalog.tableExists(self.catalog_name):
+            spark.catalog.createTable(self.catalog_name, self.place.uri, "delta")
+
+
+def condition(key: Key) -> str:
+    """Delta takes its condition only as SQL."""
+    lists = {name: [given] if isinstance(given, str) else given for name, given in key.items()}
+    return " AND ".join(
+        f"`{name}` IN ({', '.join(map(_literal, values))})" for name, values in lists.items()
+    )
+
+
+def _literal(value: str | date) -> str:
+    if isinstance(value, date):
+        return f"DATE'{value.isoformat()}'"
+    # Hexadecimal, so that no quote, backslash or ${variable} in a name can be read as SQL.
+    return f"CAST(X'{value.encode().hex()}' AS STRING)"

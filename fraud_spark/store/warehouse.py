@@ -1,0 +1,33 @@
+"""What lies under an output path."""
+
+from dataclasses import dataclass
+
+from fraud_spark.store.files import Place
+from fraud_spark.store.registry import Registry
+from fraud_spark.store.tables import DeltaTable
+
+PARTITIONS = {
+    "scores": ("score_date",),
+    "shadow_scores": ("score_date",),
+    "lift": (),
+    "metrics": (),
+    "bands": (),
+    "drift": (),
+    "clean": (),
+    "rejects": (),
+    "runs": (),
+}
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    root: Place
+    database: str | None = None
+
+    def table(self, name: str) -> DeltaTable:
+        catalog_name = self.database and f"{self.database}.{name}"
+        return DeltaTable(self.root / name, PARTITIONS[name], catalog_name)
+
+    @property
+    def registry(self) -> Registry:
+        return Registry(self.root)

@@ -1,0 +1,23 @@
+"""`ingest`: any input as the typed `clean` table, and its `rejects`."""
+
+from fraud_spark.data.table import read_table
+from fraud_spark.errors import BadInput
+from fraud_spark.names import ID
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.reading import accounted, stop_on_rejects, store_rejects
+
+
+def ingest(job: Job) -> None:
+    source = job.run.source = job.config.name
+    with job.step("Reading"):
+        table = read_table(job.spark, job.config, every_column=True)
+        counts = accounted(job, table)
+    stop_on_rejects(job, table, counts, source)
+    if not counts.usable:
+        raise BadInput("The input has no rows.")
+    clean = job.warehouse.table("clean")
+    with job.step("Writing"):
+        columns = [name for name in table.rows.columns if not name.startswith("_")]
+        store_rejects(job, table, counts, source, always=True)
+        clean.overwrite(table.rows.select(*columns, table.rows[ID].alias("row_id")))
+    job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.place}.")

@@ -1,0 +1,106 @@
+"""One job from start to end: its session, its output, what it tells the user, and its record."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import SparkSession
+
+from fraud_spark import session
+from fraud_spark.config.job import Config
+from fraud_spark.data.profiles import with_profile
+from fraud_spark.errors import BadInput, FraudSparkError, GateFailed, root_cause
+from fraud_spark.models.kinds import recipes
+from fraud_spark.report.terminal import Terminal
+from fraud_spark.store.files import Place
+from fraud_spark.store.registry import new_name
+from fraud_spark.store.runs import Run, write_run
+from fraud_spark.store.warehouse import Warehouse
+
+_OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
+
+
+@dataclass
+class Job:
+    config: Config
+    terminal: Terminal
+    run: Run
+    detail: str = ""
+
+    @classmethod
+    def of(cls, name: str, config: Config, terminal: Terminal) -> "Job":
+        """Checks all that can be checked without Spark."""
+        config = with_profile(config)
+        recipes(config.models)
+        settings = config.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return cls(config, terminal, Run(new_name(), name, config.name, settings))
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        return session.start()
+
+    @property
+    def warehouse(self) -> Warehouse:
+        if self.config.output is None:
+            raise BadInput("output.path is required.")
+        return Warehouse(Place(self.spark, self.config.output.path), self.config.output.database)
+
+    def note(self, *texts: str) -> None:
+        """Tell the user once, and keep it for the record."""
+        for text in texts:
+            if text not in self.run.notes:
+                self.run.notes.append(text)
+                self.terminal.say(text)
+
+    def tell(self, detail: str) -> None:
+        """Say what the current step is busy with."""
+        self.detail = detail
+
+    @contextmanager
+    def step(self, label: str) -> Iterator[None]:
+        started, self.detail = time.monotonic(), ""
+        with self.terminal.progress(label, self._activity):
+            yield
+        self.run.timings[label] = round(
+            self.run.timings.get(label, 0) + time.monotonic() - started, 2
+        )
+
+    @contextmanager
+    def recorded(self) -> Iterator[None]:
+        """Run under the job's Spark settings, and add the outcome to `runs`."""
+        started = time.monotonic()
+        if not (self.config.input.path or self.config.input.table):
+            raise BadInput("input.path or input.table is required.")
+        warehouse = self.warehouse
+        with session.job_settings(self.spark, self.config.timezone):
+            if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
+                raise BadInput(f'output.database: there is no database "{warehouse.database}".')
+            try:
+                yield
+            except Exception as error:
+                self._failed(error, round(time.monotonic() - started, 2))
+                # Bad input leaves a new output path untouched, and a failure to record must
+                # not hide the failure itself.
+                with suppress(Exception):
+                    if not isinstance(error, BadInput) or warehouse.table("runs").exists():
+                        write_run(warehouse, self.run)
+                raise
+            self.run.seconds = round(time.monotonic() - started, 2)
+            write_run(warehouse, self.run)
+
+    def _failed(self, error: Exception, seconds: float) -> None:
+        run, known = self.run, isinstance(error, FraudSparkError)
+        run.seconds, run.exit_code = seconds, getattr(error, "exit_code", 1)
+        run.outcome = _OUTCOMES.get(run.exit_code, "failed")
+        run.message = str(error) if known else root_cause(error)
+
+    def _activity(self) -> str:
+        tracker = self.spark.sparkContext.statusTracker()
+        stages = [
+            info for stage in tracker.getActiveStageIds() if (info := tracker.getStageInfo(stage))
+        ]
+        done, total = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+        parts = [self.detail, f"{done} of {total} tasks" if total > 1 else ""]
+        return f"({'; '.join(filter(None, parts))})" if any(parts) else ""

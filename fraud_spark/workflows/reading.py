@@ -1,0 +1,60 @@
+"""Accounts for every row of an input before a job uses it."""
+
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.data.table import Counts, Table
+from fraud_spark.errors import GateFailed
+from fraud_spark.store.figures import ALL
+from fraud_spark.workflows.job import Job
+
+_ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
+
+
+def accounted(job: Job, table: Table, prefix: str = "") -> Counts:
+    """Count the rows, check their ids, and say where each row went."""
+    counts, _ = session.side_by_side([table.count, table.check_ids])  # type: ignore[list-item]
+    assert counts is not None
+    job.run.input_version = table.version
+    job.run.counts |= {prefix + name: getattr(counts, name) for name in _ACCOUNTS}
+    others = [f"{n:,} {name}" for name in _ACCOUNTS[2:] if (n := getattr(counts, name))]
+    job.note(
+        f"Read {counts.rows_in:,} rows: {', '.join([f'{counts.usable:,} usable', *others])}.",
+        *table.notes,
+    )
+    return counts
+
+
+def store_rejects(
+    job: Job, table: Table, counts: Counts, source: str, period: str = ALL, always: bool = False
+) -> None:
+    """Also clears the rejects of an earlier read of the same rows, once those are mended."""
+    stored = job.warehouse.table("rejects")
+    if counts.rejected or always or stored.exists():
+        key = {"source": source, "period": period}
+        tags = {name: F.lit(value) for name, value in (key | {"run_id": job.run.run_id}).items()}
+        rows = table.rejects if counts.rejected else table.rejects.limit(0)
+        stored.replace(rows.withColumns(tags), key)
+
+
+def stop_on_rejects(job: Job, table: Table, counts: Counts, source: str, period: str = ALL) -> None:
+    """The rejects of a stopped job are stored all the same, so that the user can see them."""
+    if not counts.rejected:
+        return
+    share, limit = (
+        counts.rejected / (counts.usable + counts.rejected),
+        job.config.gates.max_reject_share,
+    )
+    commonest = sorted(counts.reasons.items(), key=lambda reason: -reason[1])[:3]
+    causes = "; ".join(f"{reason} ({count:,})" for reason, count in commonest)
+    if share <= limit:
+        job.note(f"Rejected: {causes}.")
+        return
+    where = ""
+    if job.config.output:
+        store_rejects(job, table, counts, source, period)
+        where = f" They are in {job.warehouse.table('rejects').place}."
+    raise GateFailed(
+        f"{counts.rejected:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
+        f"{causes}.{where} Mend the input, or raise gates.max_reject_share."
+    )

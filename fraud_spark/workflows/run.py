@@ -1,0 +1,17 @@
+"""`run`: train, then score and evaluate with that model."""
+
+from fraud_spark.errors import BadInput
+from fraud_spark.store.files import Place
+from fraud_spark.workflows.evaluate import evaluate_version
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.score import score
+from fraud_spark.workflows.selection import Selection
+from fraud_spark.workflows.train import train
+
+
+def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
+    if selection.input and not Place(job.spark, selection.input).matches():
+        raise BadInput(f"--input: there is nothing at {selection.input}.")
+    bundle = train(job)
+    if done := score(job, selection, bundle, allow_empty):
+        evaluate_version(job, selection, bundle, done.table, {done.stored_in: done.days})

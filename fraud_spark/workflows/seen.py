@@ -1,0 +1,32 @@
+"""Recognises the rows that a model was trained on, so that they never count as production."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.data.layout import Layout
+from fraud_spark.features.columns import finite, quoted
+from fraud_spark.names import ID, INPUT_HASH, TIME
+
+
+def with_input_hash(rows: DataFrame, layout: Layout) -> DataFrame:
+    values = [
+        ID,
+        TIME,
+        *quoted(layout.entities),
+        *map(finite, layout.numbers),
+        *quoted(layout.categories),
+    ]
+    return rows.selectExpr("*", f"xxhash64({', '.join(values)}) AS {INPUT_HASH}")
+
+
+def training_keys(rows: DataFrame) -> DataFrame:
+    return rows.select(F.xxhash64(ID, TIME).alias("key"), F.col(INPUT_HASH).alias("content"))
+
+
+def unseen(rows: DataFrame, keys: DataFrame, layout: Layout, own_input: bool) -> DataFrame:
+    """Another file may number its rows from 1 again, so without a time its values must match too."""
+    if own_input or layout.time:
+        same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
+    else:
+        same = rows[INPUT_HASH] == keys["content"]
+    return rows.join(keys.hint("shuffle_hash"), same, "left_anti")
