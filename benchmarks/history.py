@@ -2,7 +2,8 @@
 
     python benchmarks/history.py --rows 10000000
 
-Memory is read from /proc, so this runs on Linux, in local mode.
+Memory is read from /proc, so this runs on Linux, in local mode. Range windows use no Python: the
+memory on their line is that of an idle worker.
 """
 
 import os
@@ -156,7 +157,7 @@ def main(rows: int = 10_000_000, rows_per_entity: int = 100) -> None:
             return spark.read.parquet(folder)
 
         # This also warms up both ways.
-        check_agreement(payments(spark, 20_000, rows_per_entity, EVEN), plan)
+        check_agreement(payments(spark, min(rows, 50_000), rows_per_entity, EVEN), plan)
         print(f"{rows:,} rows, {len(plan.features)} features, {session.slots(spark)} cores")
         print(f"{'':<42}{'seconds':>9}{'largest worker, MB':>20}")
         table = stored(EVEN)

@@ -79,7 +79,7 @@ class Kernel:
         return values
 
     def _needs(self) -> dict[Scope, set[Measure]]:
-        needs = defaultdict(set)
+        needs: dict[Scope, set[Measure]] = defaultdict(set)
         for feature in self.features:
             for reading in STATISTICS[feature.statistic].readings:
                 needs[self._scope(feature, reading)].update(reading.quantity.measures)

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from fraud_spark import names, session
 from fraud_spark.config.history import History
 from fraud_spark.features.history import add_history, plan_history
+from fraud_spark.features.history.kernel import PAGE_ROWS
 from tests.features.history.obvious import DAY, Row, expected
 
 PLAN = plan_history(
@@ -68,6 +69,7 @@ def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark, spa
         F.col(names.ID).cast("decimal(12,2)").alias("fee"),
         F.to_date(names.TIME).alias("day"),
         F.lit(None).alias("nothing"),
+        F.struct(F.array(names.TIME).alias("times")).alias("nested"),
         *(F.concat(names.ID, F.lit(number)).alias(f"x{number}") for number in range(spare_columns)),
     )
     found = session.materialised(add_history(given, PLAN, F.col("wanted")))
@@ -92,6 +94,24 @@ def test_a_day_alone_equals_that_day_in_a_backfill_bit_for_bit(spark):
 
     assert set(alone) == {row.id for row in needed if row.time >= 9 * DAY}
     np.testing.assert_array_equal(list(alone.values()), [backfill[id] for id in alone])
+
+
+def test_a_shop_larger_than_a_page_counts_across_pages(spark):
+    minute = F.col("id")
+    rows = spark.range(PAGE_ROWS + 5_000).select(
+        minute,
+        minute.cast("string").alias(names.ID),
+        F.timestamp_seconds(minute * 60).alias(names.TIME),
+        minute.cast("double").alias(names.AMOUNT),
+        F.lit(None).cast("timestamp").alias(names.FRAUD_AT),
+        F.lit(None).cast("timestamp").alias(names.GOOD_AT),
+        F.lit("c").alias("card"),
+        F.lit("s").alias("shop"),
+    )
+    found = add_history(rows, PLAN, (minute > 10_000) & (minute % 2 == 0))
+    lag = [(minute - F.col(f"{entity}__mean_1d")) for entity in ("card", "shop")]
+    steady = found.groupBy("shop__count_1d", "card__shop__meetings", *lag).count()
+    assert steady.collect() == [(1_440, 5 * 1_440 - 1, 719.5, 719.5, (PAGE_ROWS - 5_002) // 2)]
 
 
 def test_no_wanted_rows_give_an_empty_table(spark):
