@@ -1,18 +1,21 @@
 """Lift tables, metrics and curves for scored rows whose labels are known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame
 
+from fraud_spark.config.job import Config
 from fraud_spark.evaluation.counts import BAD, BAD_AMOUNT, GOOD, GOOD_AMOUNT
-from fraud_spark.evaluation.curve import Curve, best_f1_threshold
+from fraud_spark.evaluation.curve import PLAIN, Curve, best_f1_threshold
+from fraud_spark.evaluation.decisions import at_cutoffs, at_threshold
+from fraud_spark.evaluation.intervals import Bootstrap
 from fraud_spark.evaluation.lift import LiftRow, lift_table
 from fraud_spark.evaluation.metrics import Metric, metrics
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.evaluation.summary import Summary
 
-__all__ = ["Assessment", "Curve", "LiftRow", "Metric", "assess", "best_f1_threshold"]
+__all__ = ["Assessment", "Curve", "LiftRow", "Metric", "assess", "best_f1_threshold", "decided"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Assessment:
     lift: list[LiftRow]
     metrics: dict[str, Metric]
     curve: Curve
+    cutoffs: dict[float, dict[str, Metric]]
+    """Empty for a slice, and for scores that are not probabilities."""
 
 
 def assess(
@@ -42,8 +47,20 @@ def assess(
     ]
 
 
-def assessment(key: dict[str, str], summary: Summary, seed: int) -> Assessment:
+def decided(
+    key: dict[str, str], summary: Summary, threshold: float, config: Config, brief: bool = False
+) -> Assessment:
+    """With the measures of the alerts too. `threshold` and `alerts.k` must have been in focus."""
+    found = assessment(key, summary, config.seed, config.alerts.k, brief)
+    alerted = at_threshold(summary.points, threshold, config.alerts, config.seed)
+    return replace(found, metrics=found.metrics | alerted)
+
+
+def assessment(
+    key: dict[str, str], summary: Summary, seed: int, k: int = PLAIN.k, brief: bool = False
+) -> Assessment:
     running = summary.points.sums
+    bootstrap = Bootstrap.of(running, seed, brief) if summary.total[[GOOD, BAD]].all() else None
     curve = Curve(
         threshold=summary.points.score,
         rows=running[GOOD] + running[BAD],
@@ -55,7 +72,8 @@ def assessment(key: dict[str, str], summary: Summary, seed: int) -> Assessment:
         key=key,
         rows=round(curve.rows[-1]),
         events=round(curve.events[-1]),
-        lift=lift_table(summary.quantiles),
-        metrics=metrics(summary, seed),
+        lift=lift_table(summary.quantiles, bootstrap),
+        metrics=metrics(summary, bootstrap, k),
         curve=curve,
+        cutoffs={} if brief else at_cutoffs(summary),
     )

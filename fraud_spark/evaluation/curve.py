@@ -1,12 +1,15 @@
 """A bounded set of thresholds, each with the exact counts at or above it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fraud_spark.evaluation.counts import BAD, GOOD, Floats
+from fraud_spark.evaluation.counts import BAD, GOOD, Counts, Floats, in_full
 
 RESOLUTION = 500
+CUTOFFS = np.arange(21) / 20
+LOW_FALSE_RATE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,33 @@ class Curve:
     events: Floats
     amount: Floats
     event_amount: Floats
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The places in a ranking at which a measure will be read, and must be exact."""
+
+    k: int = 100
+    thresholds: tuple[float, ...] = ()
+    merit: Callable[[Floats, Floats], Floats] | None = None
+    """Rates each threshold by its running sums and the total. The best one is kept."""
+
+    def kept(self, running: Counts, total: Floats) -> Counts:
+        """The landmarks, and the scores on both sides of each place."""
+        good, bad = running.sums[GOOD], running.sums[BAD]
+        past = [
+            *np.searchsorted(-running.score, -np.append(CUTOFFS, self.thresholds), side="right"),
+            np.searchsorted(good + bad, self.k),
+            np.searchsorted(good, LOW_FALSE_RATE * total[GOOD], side="right"),
+        ]
+        if self.merit:
+            past.append(np.argmax(self.merit(in_full(running.sums), in_full(total))))
+        sides = np.add.outer(past, [-1, 0]).clip(0, len(good) - 1)
+        points = running[np.union1d(sides, landmarks(running.sums, total))]
+        return Counts(points.score, in_full(points.sums))
+
+
+PLAIN = Focus()
 
 
 def best_f1_threshold(curve: Curve) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraud_spark.evaluation.counts import BAD, BAD_AMOUNT, GOOD, GOOD_AMOUNT, Floats
+from fraud_spark.evaluation.intervals import Bootstrap
 from fraud_spark.evaluation.summary import Bands
 
 
@@ -33,9 +34,11 @@ class LiftRow:
     amount_capture_rate: float | None
     amount_cumulative_capture: float | None
     amount_ks: float | None
+    cumulative_lift_low: float | None
+    cumulative_lift_high: float | None
 
 
-def lift_table(quantiles: Bands) -> list[LiftRow]:
+def lift_table(quantiles: Bands, bootstrap: Bootstrap | None) -> list[LiftRow]:
     sums, count = quantiles.sums, len(quantiles.mean_score)
     by_amount = _gains(sums[GOOD_AMOUNT], sums[BAD_AMOUNT])
     if not by_amount[0].any():
@@ -44,7 +47,10 @@ def lift_table(quantiles: Bands) -> list[LiftRow]:
     lowest, highest = quantiles.min_score, quantiles.max_score
     scores = [lowest, highest, quantiles.mean_score.clip(lowest, highest)]
     depth = np.arange(1, count + 1) / count
-    table = np.column_stack([depth, rows, events, *scores, *rates, *by_amount])
+    doubt = np.full((2, count), np.nan)
+    if bootstrap:
+        doubt = bootstrap.capture_intervals(depth, events.cumsum() / events.sum()) / depth
+    table = np.column_stack([depth, rows, events, *scores, *rates, *by_amount, *doubt])
     cells = np.where(np.isnan(table), np.array(None), table).tolist()
     return [LiftRow(quantile, *row) for quantile, row in enumerate(cells, start=1)]
 

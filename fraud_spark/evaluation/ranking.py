@@ -14,6 +14,7 @@ from fraud_spark import names, session
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.blocks import SCHEMA, UNUSABLE, from_blocks, to_blocks
 from fraud_spark.evaluation.counts import GOOD
+from fraud_spark.evaluation.curve import PLAIN, Focus
 from fraud_spark.evaluation.summary import Summary, joined, summarise, summarise_all
 
 DRIVER_BLOCKS = 2048
@@ -25,6 +26,7 @@ def summaries(
     scored: DataFrame,
     keys: Sequence[str],
     quantiles: int,
+    focus: Focus = PLAIN,
     *,
     driver_blocks: int = DRIVER_BLOCKS,
     range_scores: int = RANGE_SCORES,
@@ -34,9 +36,9 @@ def summaries(
     # One task reads on until the limit, where a plain limit would try ever more tasks in turn.
     first = blocks.select("key", "layout", "packed").coalesce(1).limit(driver_blocks + 1).collect()
     if len(first) <= driver_blocks:
-        found = _on_driver(first, quantiles)
+        found = _on_driver(first, quantiles, focus)
     else:
-        found = _by_ranges(blocks, quantiles, range_scores)
+        found = _by_ranges(blocks, quantiles, focus, range_scores)
     if UNUSABLE in found:
         raise BadInput(
             f"{found[UNUSABLE].total[GOOD]:,.0f} of the rows cannot be measured. Each needs a"
@@ -60,28 +62,32 @@ def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
     return rows.mapInArrow(lambda batches: to_blocks(batches, aliases), SCHEMA)
 
 
-def _on_driver(blocks: Sequence[tuple], quantiles: int) -> dict[str, Summary]:
+def _on_driver(blocks: Sequence[tuple], quantiles: int, focus: Focus) -> dict[str, Summary]:
     by_key = defaultdict(list)
     for key, layout, packed in blocks:
         by_key[key].append((layout, packed))
     return {
-        key: summarise_all(from_blocks(*zip(*own, strict=True)), quantiles)
+        key: summarise_all(from_blocks(*zip(*own, strict=True)), quantiles, focus)
         for key, own in by_key.items()
     }
 
 
-def _by_ranges(blocks: DataFrame, quantiles: int, range_scores: int) -> dict[str, Summary]:
+def _by_ranges(
+    blocks: DataFrame, quantiles: int, focus: Focus, range_scores: int
+) -> dict[str, Summary]:
     overlap = (F.col("floor") < F.col("upper")) & (F.col("ceiling") > F.col("lower"))
     stretches = (
         blocks.join(F.broadcast(_ranges(blocks, range_scores)), "key", "inner")
         .where(overlap)
         .groupBy("key", "lower")
-        .applyInPandas(lambda own: _summarise_range(own, quantiles), "key string, summary binary")
+        .applyInPandas(
+            lambda own: _summarise_range(own, quantiles, focus), "key string, summary binary"
+        )
     )
     by_key = defaultdict(list)
     for key, summary in stretches.collect():
         by_key[key].append(pickle.loads(summary))
-    return {key: joined(own) for key, own in by_key.items()}
+    return {key: joined(own, focus) for key, own in by_key.items()}
 
 
 def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
@@ -102,7 +108,7 @@ def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
     return spread.select("key", F.inline(bounds).alias("lower", "upper"))
 
 
-def _summarise_range(blocks: pd.DataFrame, quantiles: int) -> pd.DataFrame:
+def _summarise_range(blocks: pd.DataFrame, quantiles: int, focus: Focus) -> pd.DataFrame:
     key, lower, upper = blocks.iloc[0][["key", "lower", "upper"]]
     counts = from_blocks(blocks["layout"], blocks["packed"])
     first, stop = np.count_nonzero(counts.score >= upper), np.count_nonzero(counts.score >= lower)
@@ -111,5 +117,5 @@ def _summarise_range(blocks: pd.DataFrame, quantiles: int) -> pd.DataFrame:
     one_per_run = blocks[blocks["ceiling"] >= upper]
     above = np.stack(one_per_run["above"]).sum(axis=0) + counts.sums[:, :first].sum(axis=1)
     total = np.stack(one_per_run["total"]).sum(axis=0)
-    summary = summarise(counts[first:stop], above, total, quantiles)
+    summary = summarise(counts[first:stop], above, total, quantiles, focus)
     return pd.DataFrame({"key": [key], "summary": [pickle.dumps(summary)]})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraud_spark.evaluation.counts import BAD, GOOD, Counts, Floats, in_full
-from fraud_spark.evaluation.curve import landmarks
+from fraud_spark.evaluation.curve import CUTOFFS, PLAIN, Focus
 
 TOP_DEPTHS = {"0_1pct": 0.001, "0_5pct": 0.005, "1pct": 0.01}
 _EPSILON = float(np.finfo(float).eps)
@@ -25,7 +25,7 @@ class Bands:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """Of a bounded size, whatever the number of scores. The last four are sums over rows."""
+    """Of a bounded size, whatever the number of scores. The last five are sums over rows."""
 
     points: Counts
     """Landmark scores with running sums, from the top of the whole ranking."""
@@ -35,13 +35,17 @@ class Summary:
     precision: float
     log_loss: float
     squared_error: float
+    bin_scores: Floats
+    """The scores from each cut-off up to the next, added up."""
 
     @property
     def total(self) -> Floats:
         return self.points.sums[:, -1]
 
 
-def summarise(counts: Counts, above: Floats, total: Floats, quantiles: int) -> Summary:
+def summarise(
+    counts: Counts, above: Floats, total: Floats, quantiles: int, focus: Focus = PLAIN
+) -> Summary:
     """Summarise consecutive scores, given the sums over all higher scores and over all scores."""
     running = np.cumsum(counts.sums, axis=1)
     running += above[:, None]
@@ -50,25 +54,26 @@ def summarise(counts: Counts, above: Floats, total: Floats, quantiles: int) -> S
     rows = total[GOOD] + total[BAD]
     edges = np.arange(quantiles + 1) * rows / quantiles
     top_edges = np.array(list(TOP_DEPTHS.values())) * rows
-    kept = landmarks(running, total)
     chance = counts.score.clip(0, 1)
+    bins = np.searchsorted(CUTOFFS, chance, side="right") - 1
     return Summary(
-        points=Counts(counts.score[kept], in_full(running[:, kept])),
+        points=focus.kept(Counts(counts.score, running), total),
         quantiles=_bands(counts, reach, edges[:-1], edges[1:]),
         tops=_bands(counts, reach, np.zeros_like(top_edges), top_edges),
         ordered_pairs=np.sum(good * (running[BAD] - bad / 2)),
         precision=np.sum(bad * running[BAD] / reach[1:]),
-        log_loss=np.sum(bad * _surprise(chance) + good * _surprise(1 - chance)),
+        log_loss=np.sum(bad * surprise(chance) + good * surprise(1 - chance)),
         squared_error=np.sum(bad * (1 - chance) ** 2 + good * chance**2),
+        bin_scores=np.bincount(bins, (good + bad) * chance, len(CUTOFFS)),
     )
 
 
-def summarise_all(counts: Counts, quantiles: int) -> Summary:
+def summarise_all(counts: Counts, quantiles: int, focus: Focus = PLAIN) -> Summary:
     total = counts.sums.sum(axis=1)
-    return summarise(counts, np.zeros_like(total), total, quantiles)
+    return summarise(counts, np.zeros_like(total), total, quantiles, focus)
 
 
-def joined(stretches: Sequence[Summary]) -> Summary:
+def joined(stretches: Sequence[Summary], focus: Focus = PLAIN) -> Summary:
     """The summary of a whole ranking from those of its stretches, in any order."""
     parts = sorted(stretches, key=lambda part: -part.points.score[0])
     points = Counts(
@@ -76,17 +81,18 @@ def joined(stretches: Sequence[Summary]) -> Summary:
         np.hstack([part.points.sums for part in parts]),
     )
     return Summary(
-        points=points[landmarks(points.sums, parts[-1].total)],
+        points=focus.kept(points, parts[-1].total),
         quantiles=_joined_bands([part.quantiles for part in parts]),
         tops=_joined_bands([part.tops for part in parts]),
         ordered_pairs=sum(part.ordered_pairs for part in parts),
         precision=sum(part.precision for part in parts),
         log_loss=sum(part.log_loss for part in parts),
         squared_error=sum(part.squared_error for part in parts),
+        bin_scores=np.sum([part.bin_scores for part in parts], axis=0),
     )
 
 
-def _surprise(chance: Floats) -> Floats:
+def surprise(chance: Floats) -> Floats:
     return -np.log(chance.clip(_EPSILON, 1 - _EPSILON))
 
 

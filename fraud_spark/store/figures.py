@@ -1,13 +1,13 @@
 """The `lift` and `metrics` tables."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark import session
-from fraud_spark.evaluation.assess import Assessment, LiftRow
+from fraud_spark.evaluation.assess import Assessment, LiftRow, Metric
 from fraud_spark.store.tables import Key
 from fraud_spark.store.warehouse import Warehouse
 
@@ -23,15 +23,15 @@ _METRICS = _KEY_SCHEMA | {
 
 
 def lift_rows(spark: SparkSession, figures: Sequence[Assessment]) -> DataFrame:
-    rows = [(*key_of(found), *astuple(row)) for found in figures for row in found.lift]
+    rows = [(*key_of(found), *vars(row).values()) for found in figures for row in found.lift]
     return session.small_frame(spark, rows, _LIFT)
 
 
 def metric_rows(spark: SparkSession, figures: Sequence[Assessment]) -> DataFrame:
     rows = [
-        (*key_of(found), name, *astuple(metric))
+        (*key_of(found), name, *vars(metric).values())
         for found in figures
-        for name, metric in found.metrics.items()
+        for name, metric in _named(found).items()
     ]
     return session.small_frame(spark, rows, _METRICS)
 
@@ -46,3 +46,11 @@ def write_figures(warehouse: Warehouse, figures: Sequence[Assessment], replaces:
 
 def key_of(found: Assessment) -> list[str]:
     return [found.key.get(column, ALL) for column in KEY]
+
+
+def _named(found: Assessment) -> dict[str, Metric]:
+    return found.metrics | {
+        f"{name}@{cutoff:.2f}": metric
+        for cutoff, metrics in found.cutoffs.items()
+        for name, metric in metrics.items()
+    }

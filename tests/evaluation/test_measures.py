@@ -83,7 +83,7 @@ def test_a_tie_across_quantiles_is_shared_by_count_and_by_amount():
     by_count = (1, 0.5, 2, 1.5, 0.5, 0.9, 0.7, 0.75, 1.5, 1.5, 0.75, 0.75, 0.5)
     lift = 110 / 140 / 0.6
     by_amount = (140, 110, 110 / 140, lift, lift, 110 / 120, 110 / 120, 110 / 120 - 30 / 80)
-    assert astuple(result.lift[0]) == exactly(by_count + by_amount)
+    assert astuple(result.lift[0])[:-2] == exactly(by_count + by_amount)
 
 
 def test_missing_and_negative_amounts_put_no_money_at_stake():
@@ -94,7 +94,7 @@ def test_missing_and_negative_amounts_put_no_money_at_stake():
 
 @pytest.mark.parametrize("amount", [None, [np.nan, np.nan]])
 def test_without_amounts_the_amount_columns_are_none(amount):
-    assert set(astuple(measured([1, 0], [1, 0], amount).lift[0])[-8:]) == {None}
+    assert set(astuple(measured([1, 0], [1, 0], amount).lift[0])[-10:-2]) == {None}
 
 
 def test_a_constant_score_has_lift_one_and_no_doubt_about_it():
@@ -124,7 +124,7 @@ def test_scores_of_any_size_rank_but_have_no_losses():
 def test_the_curve_is_bounded_exact_and_holds_the_best_f1():
     score, label = rare_frauds(100_000, 3000)
     curve = measured(score, label).curve
-    assert len(curve.threshold) <= 2004
+    assert len(curve.threshold) <= 2060
     assert curve.rows[-1] == 100_000
     assert np.count_nonzero(curve.rows <= 1000) > 200
     for at in range(0, len(curve.threshold), 50):
@@ -149,7 +149,7 @@ def test_stretches_join_into_the_whole(cuts):
     np.testing.assert_allclose(
         np.vstack(astuple(found.quantiles)), np.vstack(astuple(whole.quantiles))
     )
-    assert astuple(found)[3:] == exactly(astuple(whole)[3:])
+    assert np.hstack(astuple(found)[3:]) == exactly(np.hstack(astuple(whole)[3:]))
 
 
 def test_the_auc_interval_agrees_with_delong():

@@ -1,0 +1,205 @@
+"""Measures several models on the same rows. Only validation rows choose anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, median, stdev
+
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.config.job import Config
+from fraud_spark.evaluation.assess import Assessment, Metric, decided
+from fraud_spark.evaluation.cards import Days, card_precision, daily_precision
+from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.paired import against_champion, bin_edges, joint_counts
+from fraud_spark.evaluation.policy import Policy
+from fraud_spark.evaluation.ranking import summaries
+from fraud_spark.evaluation.slices import ALL, DAY, common_levels, grain_for, slices_of
+from fraud_spark.evaluation.summary import Summary
+from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, SCORE, TIME, WEIGHT
+
+MODEL = "_model"
+BY_FOLD = (
+    *("log_loss", "roc_auc", "gini", "average_precision", "accuracy", "precision", "recall"),
+    *("f0_5", "f1", "f2", "mcc", "negative_predictive_value", "true_negative_rate"),
+    *("false_discovery_rate", "false_negative_rate", "false_omission_rate", "false_positive_rate"),
+)
+_KEYS = (MODEL, "split", "period", "segment")
+_FOLD_SPLIT = "fold "
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The figures of the model at `position` in the scores."""
+
+    position: int
+    threshold: float
+    notes: list[str]
+    figures: dict[str, Assessment]
+    slices: list[Assessment] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`held_out` is materialised, has PART `validation` or `test`, and a score column per model.
+
+    `fitted_on` has a row for each training row and model, with MODEL and SCORE, and is read once.
+    """
+
+    held_out: DataFrame
+    fitted_on: DataFrame
+    models: int
+    out_of_fold: bool
+    has_test: bool
+    has_time: bool
+
+    @property
+    def last_part(self) -> str:
+        return "test" if self.has_test else "validation"
+
+    def part(self, name: str) -> DataFrame:
+        return self.held_out.where(F.col(PART) == name)
+
+
+def score_column(position: int) -> str:
+    return f"{SCORE}_{position}"
+
+
+def daily_rows(rows: DataFrame) -> float:
+    """The median volume of the days that validation rows fall on; days at the ends are cut short."""
+    weight = F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1)
+    days = rows.where(F.col(PART) == "train").groupBy(F.to_date(TIME))
+    volumes = days.agg(F.sum(weight).alias("rows"), F.max(FOLD).alias("fold"))
+    validated = volumes.where((F.col("fold") >= 0) & (F.col("rows") > 0))
+    return median(row["rows"] for row in validated.select("rows").collect())
+
+
+def compare(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
+    """Best first."""
+    first: list = [lambda: _validated(scored, policy, config), lambda: _slices(scored)]
+    standings, slices = session.side_by_side(first)
+    then: list = [
+        lambda: _summarised(scored, standings, slices, config),
+        lambda: _pairs(scored, standings),
+        lambda: _cards(scored, config.alerts.k),
+    ]
+    found, pairs, cards = session.side_by_side(then)
+    for standing in standings:
+        _add_figures(standing, found, config)
+    for rank, standing in enumerate(standings):
+        for part in {"validation", "test"} & standing.figures.keys():
+            metrics, best = standing.figures[part].metrics, standings[0].figures[part].metrics
+            if rank:
+                cells = pairs[(pairs["part"] == part) & (pairs["model"] == rank)]
+                metrics |= against_champion(cells, metrics, best, config.seed)
+            if CARD in scored.held_out.columns:
+                days = None if cards is None else cards.get((part, standing.position), [])
+                metrics |= card_precision(days)
+    return standings
+
+
+def _validated(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
+    everyone = [_view(position, F.col(PART)) for position in range(scored.models)]
+    focus = Focus(config.alerts.k, merit=policy.merit)
+    found = summaries(_long(scored.part("validation"), everyone), _KEYS, config.quantiles, focus)
+    standings = []
+    for (position, *_), summary in found.items():
+        threshold, notes = policy.fit(summary.points)
+        figures = {"validation": decided({}, summary, threshold, config)}
+        standings.append(Standing(int(position), threshold, notes, figures))
+    sign = 1 if config.choose_by == "log_loss" else -1
+
+    def order(standing: Standing) -> tuple[float, int]:
+        value = standing.figures["validation"].metrics[config.choose_by].value
+        return sign * (value or 0), standing.position
+
+    return sorted(standings, key=order)
+
+
+def _slices(scored: Scored) -> list[Column]:
+    rows, grain = scored.part(scored.last_part), None
+    if scored.has_time:
+        first, last = rows.agg(F.min(DAY), F.max(DAY)).collect()[0]
+        grain = grain_for(first, last) if first != last else None
+    return slices_of(common_levels(rows), grain)
+
+
+def _summarised(
+    scored: Scored, standings: Sequence[Standing], slices: Sequence[Column], config: Config
+) -> dict[tuple[str, ...], Summary]:
+    """Training rows, test rows, folds and the champion's slices, in one pass."""
+    everyone, champion = range(scored.models), standings[0].position
+    views: dict[str, list[Column]] = {"validation": [], "test": []}
+    if scored.has_test:
+        views["test"] += [_view(position, F.col(PART)) for position in everyone]
+    if scored.out_of_fold:
+        fold = F.concat(F.lit(_FOLD_SPLIT), F.col(FOLD).cast("string"))
+        views["validation"] += [_view(position, fold) for position in everyone]
+    views[scored.last_part] += [_view(champion, F.col(PART), within) for within in slices]
+    whole = {"split": F.lit("train"), "period": F.lit(ALL), "segment": F.lit(ALL)}
+    rows = scored.fitted_on.withColumns(whole)
+    for part, its_views in views.items():
+        if its_views:
+            rows = rows.unionByName(_long(scored.part(part), its_views))
+    focus = Focus(config.alerts.k, tuple(standing.threshold for standing in standings))
+    return summaries(rows, _KEYS, config.quantiles, focus)
+
+
+def _view(position: int, split: Column, within: Column | None = None) -> Column:
+    return F.struct(
+        F.lit(position).alias(MODEL),
+        F.col(score_column(position)).alias(SCORE),
+        split.alias("split"),
+        *((F.lit(ALL) if within is None else within[key]).alias(key) for key in _KEYS[2:]),
+    )
+
+
+def _long(rows: DataFrame, views: Sequence[Column]) -> DataFrame:
+    kept = [name for name in (LABEL, AMOUNT, WEIGHT) if name in rows.columns]
+    return rows.select(*kept, F.inline(F.array(*views)))
+
+
+def _pairs(scored: Scored, standings: Sequence[Standing]) -> pd.DataFrame | None:
+    edges = {score_column(s.position): bin_edges(s.figures["validation"].curve) for s in standings}
+    return joint_counts(scored.held_out, edges) if len(edges) > 1 else None
+
+
+def _cards(scored: Scored, k: int) -> dict[tuple[str, int], Days] | None:
+    if CARD not in scored.held_out.columns:
+        return None
+    scores = [score_column(position) for position in range(scored.models)]
+    return daily_precision(scored.held_out, scores, k, part=F.col(PART), period=F.lit(ALL))
+
+
+def _add_figures(standing: Standing, found: dict[tuple[str, ...], Summary], config: Config) -> None:
+    folds = []
+    for model, split, period, segment in sorted(found):
+        if int(model) != standing.position:
+            continue
+        is_fold, is_slice = split.startswith(_FOLD_SPLIT), (period, segment) != (ALL, ALL)
+        key = {"split": split, "period": period, "segment": segment} if is_slice else {}
+        summary = found[model, split, period, segment]
+        one = decided(key, summary, standing.threshold, config, brief=is_fold or is_slice)
+        if is_fold:
+            folds.append(one)
+        elif is_slice:
+            standing.slices.append(one)
+        else:
+            standing.figures[split] = one
+    if len(folds) > 1:
+        standing.figures["validation"].metrics.update(_over_folds(folds))
+
+
+def _over_folds(folds: Sequence[Assessment]) -> dict[str, Metric]:
+    found = {}
+    for name in BY_FOLD:
+        values = [value for fold in folds if (value := fold.metrics[name].value) is not None]
+        for suffix, statistic in (("mean", fmean), ("sd", stdev)):
+            found[f"{name}_fold_{suffix}"] = (
+                Metric(statistic(values))
+                if len(values) == len(folds)
+                else Metric(None, note="is undefined in some fold")
+            )
+    return found
