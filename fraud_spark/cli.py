@@ -7,9 +7,8 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
-from enum import StrEnum
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -67,12 +66,10 @@ Model = Annotated[
     str | None, Option("--model", metavar="VERSION", help="A version other than the champion.")
 ]
 AllowEmpty = Annotated[bool, Option("--allow-empty", help="Accept days with few or no rows.")]
+ByPeriod = Annotated[
+    Literal["day", "month", "quarter"] | None, Option(help="Also by each such period.")
+]
 Catalog = Annotated[bool, Option("--table", help="DATA is the name of a catalog table.")]
-
-
-class Simulated(StrEnum):
-    payments = "payments"
-    loans = "loans"
 
 
 def _show_version(asked: bool) -> None:
@@ -112,14 +109,14 @@ def demo(
 def simulate(
     folder: Annotated[str, Argument(metavar="DIR", help="Where the Parquet files go.")],
     rows: Annotated[int, Option(min=1_000, help="How many rows.")] = 150_000,
-    kind: Annotated[Simulated, Option(help="What to simulate.")] = Simulated.payments,
+    kind: Annotated[Literal["payments", "loans"], Option(help="What to simulate.")] = "payments",
     seed: Annotated[int, Option(min=0, help="The same seed gives the same rows.")] = 0,
 ) -> None:
     """Generate payments or loans on Spark."""
     from fraud_spark.report.terminal import Terminal
     from fraud_spark.workflows.simulate import simulate
 
-    simulate(Terminal(), folder, kind.value, rows, seed)
+    simulate(Terminal(), folder, kind, rows, seed)
 
 
 @app.command()
@@ -162,17 +159,28 @@ def score(
     start: From = None,
     until: Until = None,
     model: Model = None,
+    new: Annotated[bool, Option("--new", help="Only rows that have arrived or changed.")] = False,
+    follow: Annotated[bool, Option("--follow", help="Keep doing --new on a Delta input.")] = False,
     allow_empty: AllowEmpty = False,
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
     """Score rows into the `scores` table."""
-    from fraud_spark.workflows.score import score
+    from fraud_spark.workflows import score_new
+    from fraud_spark.workflows.score import Pinned, score
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
+    if follow and (day or start or until):
+        raise BadInput("--follow takes no --date, --from or --until.")
     with _job("score", conf, overrides, as_json) as job:
-        score(job, selection, allow_empty=allow_empty)
+        pinned = Pinned.of(job, model)
+        if follow:
+            score_new.follow(job, selection, pinned)
+        elif new:
+            score_new.score_new(job, selection, pinned)
+        else:
+            score(job, selection, pinned, allow_empty)
 
 
 @app.command()
@@ -184,16 +192,80 @@ def evaluate(
     start: From = None,
     until: Until = None,
     model: Model = None,
+    period: ByPeriod = None,
+    as_of: Annotated[
+        date | None, _day_option("--as-of", "Use only labels known before this day.")
+    ] = None,
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
     """Write lift and metrics for stored scores whose labels have arrived."""
     from fraud_spark.workflows.evaluate import evaluate
+    from fraud_spark.workflows.pages import write_tracking_page
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
+    overrides = [*(overrides or []), *([f"labels_as_of={as_of}"] if as_of else [])]
     with _job("evaluate", conf, overrides, as_json) as job:
-        evaluate(job, selection)
+        for bundle in evaluate(job, selection, period):
+            write_tracking_page(job, bundle)
+
+
+@app.command()
+def monitor(
+    conf: Conf,
+    other: Other = None,
+    source: SourceName = None,
+    day: Day = None,
+    start: From = None,
+    until: Until = None,
+    model: Model = None,
+    period: ByPeriod = None,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Write the drift of each column, and of the score, from the training rows."""
+    from fraud_spark.workflows.monitor import monitor
+    from fraud_spark.workflows.pages import write_tracking_page
+    from fraud_spark.workflows.selection import Selection
+
+    selection = Selection(other, source, day, start, until, model)
+    with _job("monitor", conf, overrides, as_json) as job:
+        write_tracking_page(job, monitor(job, selection, period))
+
+
+@app.command()
+def alerts(
+    conf: Conf,
+    day: Annotated[date, _day_option("--date", "The day of the scores.")],
+    top: Annotated[int, Option(min=1, max=100_000, help="The most rows to export.")] = 1_000,
+    per: Annotated[
+        str | None, Option(metavar="ENTITY", help="One row for each value of this column.")
+    ] = None,
+    other: Other = None,
+    source: SourceName = None,
+    overrides: Set = None,
+) -> None:
+    """Print a day's alerts as CSV, riskiest first, with their reasons."""
+    from fraud_spark.workflows.alerts import alerts
+    from fraud_spark.workflows.selection import Selection
+
+    with _job("alerts", conf, overrides, as_json=False, prints_data=True) as job:
+        print(alerts(job, Selection(other, source, day), top, per), end="")
+
+
+@app.command()
+def maintain(
+    conf: Conf,
+    keep_days: Annotated[int, Option(min=7, help="Keep the files of versions this recent.")] = 30,
+    overrides: Set = None,
+    as_json: Json = False,
+) -> None:
+    """Compact and vacuum the output tables."""
+    from fraud_spark.workflows.maintain import maintain
+
+    with _job("maintain", conf, overrides, as_json) as job:
+        maintain(job, keep_days)
 
 
 @app.command()
@@ -272,18 +344,26 @@ def _source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
 
 
 @contextmanager
-def _job(name: str, conf: str, overrides: list[str] | None, as_json: bool) -> Iterator["Job"]:
-    from fraud_spark.config.loading import load_config
+def _job(
+    name: str, conf: str, overrides: list[str] | None, as_json: bool, prints_data: bool = False
+) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
-    from fraud_spark.workflows.job import Job
+    from fraud_spark.workflows.job import Job, read_config
 
-    job = Job.of(name, load_config(conf, overrides or []), Terminal(results_to_stderr=as_json))
+    job = Job.of(
+        name, read_config(conf, overrides or []), Terminal(results_to_stderr=as_json or prints_data)
+    )
     try:
         with job.recorded():
             yield job
     finally:
         if as_json:
             print(json.dumps(job.run.record()))
+
+
+def in_session() -> None:
+    """For a platform that runs a wheel inside its own session and needs an exception to fail."""
+    app(prog_name="fraud-spark", standalone_mode=False)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -29,11 +29,18 @@ def java() -> str:
     return command
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fraud-spark")
+
+
 def delta_jars() -> list[Path]:
-    """The jars of the installed Delta version, fetched on first use."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fraud-spark")
+    """The jars of the installed Delta version, fetched on first use, unless Spark has its own."""
+    if os.environ.get("FRAUD_SPARK_JARS") == "provided":
+        return []
     release = version("delta-spark")
-    folder = Path(os.environ.get("FRAUD_SPARK_JARS") or cache).resolve() / f"delta-{release}"
+    folder = (
+        Path(os.environ.get("FRAUD_SPARK_JARS") or cache_folder()).resolve() / f"delta-{release}"
+    )
     if not folder.is_dir():
         _fetch("io.delta", "delta-spark_2.12", release, folder)
     return sorted(folder.glob("delta-*.jar"))  # Spark has their dependencies already.

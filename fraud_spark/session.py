@@ -4,23 +4,24 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from pyspark import SparkContext
+from pyspark import SparkContext, SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark import jars
 
 _Result = TypeVar("_Result")
+_Other = TypeVar("_Other")
 _PACKAGE = Path(__file__).parent
-_DELTA = {
+QUIET_LOG = f"-Dlog4j2.configurationFile={(_PACKAGE / 'log4j2.properties').absolute().as_uri()}"
+DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
@@ -45,14 +46,13 @@ def start(overrides: Mapping[str, str] | None = None) -> SparkSession:
 def local_settings() -> dict[str, str]:
     """One machine: loopback only, with half its memory left to XGBoost and Python."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    log = (_PACKAGE / "log4j2.properties").as_uri()
-    return _DELTA | {
+    return DELTA_SETTINGS | {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.delta_jars())),
-        "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={log} -XX:+UseParallelGC",
+        "spark.driver.defaultJavaOptions": f"{QUIET_LOG} -XX:+UseParallelGC",
         "spark.python.daemon.module": "fraud_spark.daemon",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -120,12 +120,26 @@ def side_by_side(jobs: Sequence[Callable[[], _Result]], at_once: int = 4) -> lis
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def together(first: Callable[[], _Result], second: Callable[[], _Other]) -> tuple[_Result, _Other]:
+    """`side_by_side` for two jobs with results of different types."""
+    results = side_by_side([first, second])
+    return cast(_Result, results[0]), cast(_Other, results[1])
+
+
+def is_local(master: str | None) -> bool:
+    return (master or "local").split("[")[0] == "local"
+
+
+def package_zip(folder: Path) -> str:
+    return shutil.make_archive(str(folder / "fraud_spark"), "zip", _PACKAGE.parent, _PACKAGE.name)
+
+
 @cache
 def _ship_package(context: SparkContext) -> None:
     """Executors need the dependencies installed, but always run the driver's copy of this code."""
-    if context.master.split("[")[0] != "local":
-        archive = Path(tempfile.mkdtemp(prefix="fraud-spark-"), "fraud_spark")
-        context.addPyFile(shutil.make_archive(str(archive), "zip", _PACKAGE.parent, _PACKAGE.name))
+    # In cluster mode the driver itself runs from a zip, which the executors have too.
+    if not is_local(context.master) and _PACKAGE.is_dir():
+        context.addPyFile(package_zip(Path(SparkFiles.getRootDirectory()).parent))
 
 
 def _memory_bytes() -> int:

@@ -53,6 +53,11 @@ class Output(Settings):
     database: str | None = None
 
 
+class Mlflow(Settings):
+    tracking_uri: str | None = None
+    experiment: str | None = None
+
+
 class Config(Settings):
     name: str = Field("default", min_length=1)
     input: Input = Input()
@@ -75,6 +80,8 @@ class Config(Settings):
     keep: list[str] = Field(default_factory=list)
     gates: Gates = Gates()
     output: Output | None = None
+    mlflow: Mlflow | None = None
+    workers: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0, lt=2**31)
 
     @field_validator("timezone")

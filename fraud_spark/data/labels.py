@@ -61,6 +61,18 @@ def settled_labels(rows: DataFrame, config: Config, unit: TimeUnit | None, whole
         return _from_reports(rows, config, config.labels, unit, whole)
     if config.label_horizon:
         return _by_horizon(rows, config, config.label_horizon, unit)
+    if config.labels_as_of is not None:
+        wait = config.label_delay or "0s"
+        arrived = F.unix_micros(F.greatest(_after(wait), OUTCOME_TIME))
+        known = F.coalesce(
+            arrived < micros(config.labels_as_of, config.timezone, unit), F.lit(True)
+        )
+        rows = rows.withColumns(
+            {
+                LABEL: F.when(known, F.col(LABEL)),
+                RUNNING: F.col(RUNNING) | (~known & F.col(LABEL).isNotNull()),
+            }
+        )
     if (config.input.profile or "").startswith("lending_club"):
         return Labelled(rows) if config.split.keep_immature_vintages else _mature_vintages(rows)
     return Labelled(rows)

@@ -172,7 +172,7 @@ def _hashed(seed: int) -> Column:
 def _counts(rows: DataFrame, position: Column, *bucket: Column) -> pd.DataFrame:
     """Labelled rows by bucket and class. Both classes carry their bucket's first and last position."""
     keys = [key.alias(f"key{number}") for number, key in enumerate(bucket)]
-    counts = (
+    counts: pd.DataFrame = (
         rows.where(F.col(LABEL).isNotNull())
         .groupBy(*keys, F.col(LABEL).alias("label"))
         .agg(

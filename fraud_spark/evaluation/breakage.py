@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import Profile, size_quartiles
+from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile, Profile, size_quartiles
 
 MIN_ROWS = 50
 """Fewer rows than this can look like anything."""
@@ -20,10 +21,12 @@ def breakages(
     rows: DataFrame, profile: Profile, amount: str | None, spelt: Mapping[str, str]
 ) -> list[str]:
     """`rows` are model inputs. The first rows raise a suspicion, and all of them must bear it out."""
-    glance = rows.limit(max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))).toPandas()
+    glance: pd.DataFrame = rows.limit(
+        max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))
+    ).toPandas()
     if len(glance) < MIN_ROWS:
         return []
-    columns = {**profile.numbers, **profile.categories}
+    columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
     suspects = [
         name
         for name in rows.columns

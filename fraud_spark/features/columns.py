@@ -53,6 +53,12 @@ def categories_of(rows: DataFrame) -> list[str]:
     return _named(rows, StringType)
 
 
+def width_of(rows: DataFrame) -> int:
+    """How many columns the matrix has."""
+    vector = rows.schema[VECTOR].metadata["ml_attr"]["num_attrs"] if VECTOR in rows.columns else 0
+    return len(numbers_of(rows)) + int(vector)
+
+
 def _named(rows: DataFrame, kind: type) -> list[str]:
     fields = rows.schema.fields
     return [f.name for f in fields if isinstance(f.dataType, kind) and not f.name.startswith("_")]

@@ -45,6 +45,11 @@ class Predictor(BaseModel):
 class Learner(Settings):
     """The fields of a learner are its `params`."""
 
+    @property
+    def uses_barrier(self) -> bool:
+        """Whether all the workers of a fit must run at the same time."""
+        return False
+
     @abstractmethod
     def default_steps(self) -> Sequence[Step]: ...
 

@@ -70,6 +70,5 @@ def _pieces(margin: np.ndarray, bends: list[float]) -> list[np.ndarray]:
     """The part of each margin that lies between each pair of bends. They sum to the margin."""
     lows, highs = [-np.inf, *bends], [*bends, np.inf]
     starts = [0.0, *bends]
-    return [
-        np.clip(margin, *ends) - start for start, *ends in zip(starts, lows, highs, strict=True)
-    ]
+    pieces = zip(starts, lows, highs, strict=True)
+    return [np.clip(margin, low, high) - start for start, low, high in pieces]

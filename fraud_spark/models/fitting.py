@@ -19,8 +19,6 @@ from fraud_spark.models.kinds import Recipe
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.names import FITTING, FOLD, ID, LABEL, PART, SAMPLED, VECTOR
 
-ROWS_PER_WORKER = 250_000
-"""Below this, a worker's share of the rows costs less than keeping in step with the others."""
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
 
@@ -32,15 +30,13 @@ class Fitted:
     final: Scorer
 
 
-def workers_for(size: int, slots: int) -> int:
-    return max(1, min(slots, size // ROWS_PER_WORKER))
-
-
 def fit_all(
     rows: DataFrame, recipes: Sequence[Recipe], split: Split, seed: int, tell: Callable[[str], None]
 ) -> list[Fitted]:
-    """`rows` holds model inputs with their id, label, part and fold."""
-    fitter = _Fitter(rows.where(F.col(PART) == "train"), split, seed, tell)
+    """`rows` holds model inputs with their id, label, part and fold, in a partition per worker."""
+    fitter = _Fitter(
+        rows.where(F.col(PART) == "train"), split, seed, rows.rdd.getNumPartitions(), tell
+    )
     folds = fitter.fit(recipes, range(len(split.folds)))
     if not split.out_of_fold:
         return [Fitted(name, scorers, scorers[0]) for name, scorers in folds.items()]
@@ -57,17 +53,14 @@ class _Fitter:
     rows: DataFrame
     split: Split
     seed: int
+    workers: int
     tell: Callable[[str], None] = field(repr=False)
-
-    @property
-    def workers(self) -> int:
-        return workers_for(self.split.train.rows, session.slots(self.rows.sparkSession))
 
     def fit(
         self, recipes: Sequence[Recipe], folds: Sequence[int | None]
     ) -> dict[str, list[Scorer]]:
         """Recipes with the same steps share their fit. Small fits run side by side."""
-        at_once = session.slots(self.rows.sparkSession) // self.workers
+        at_once = max(1, session.slots(self.rows.sparkSession) // self.workers)
         needed = list(dict.fromkeys((r.steps, fold) for r in recipes for fold in folds))
         jobs = [partial(self._prepare, *key) for key in needed]
         prepared = dict(zip(needed, session.side_by_side(jobs), strict=True))

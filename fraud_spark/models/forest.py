@@ -31,6 +31,10 @@ class RandomForest(Learner):
     subsample: float | None = Field(None, gt=0, le=1)
     max_bin: int = Field(256, ge=2)
 
+    @property
+    def uses_barrier(self) -> bool:
+        return self.engine == "xgboost"
+
     def default_steps(self) -> Sequence[Step]:
         return FOR_TREES if self.engine == "xgboost" else (Impute(), *FOR_TREES)
 

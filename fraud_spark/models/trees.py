@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pyspark.sql import functions as F
 
-from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import numbers_of, packed, quoted
 from fraud_spark.models.base import Margin, Predictor, Training
 from fraud_spark.names import FITTING, LABEL, VECTOR
@@ -60,7 +59,6 @@ def fit_booster(training: Training, **params: Any) -> "Booster":
     """Held-out rows reach XGBoost only when `params` asks it to stop early."""
     from xgboost.spark import SparkXGBRegressor
 
-    _refuse_dynamic_allocation(training)
     for name in ("XGBoost-PySpark", SparkXGBRegressor.__name__):
         logging.getLogger(name).setLevel(logging.ERROR)
     rows = training.rows
@@ -89,13 +87,3 @@ def fit_booster(training: Training, **params: Any) -> "Booster":
         **params,
     )
     return estimator.fit(rows).get_booster()
-
-
-def _refuse_dynamic_allocation(training: Training) -> None:
-    context = training.rows.sparkSession.sparkContext
-    enabled = context.getConf().get("spark.dynamicAllocation.enabled", "false")
-    if str(enabled).lower() == "true" and context.master.split("[")[0] != "local":
-        raise BadInput(
-            "XGBoost needs all its workers at once, which dynamic allocation cannot promise. "
-            "Submit with --conf spark.dynamicAllocation.enabled=false."
-        )

@@ -1,8 +1,10 @@
 """What a job shows in the terminal. Results go to standard output, progress to standard error."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import astuple
+from itertools import groupby
 from threading import Event, Thread
 
 from rich import box
@@ -10,9 +12,12 @@ from rich.console import Console
 from rich.table import Table
 
 from fraud_spark.evaluation.assess import Assessment, Metric
+from fraud_spark.evaluation.bands import BandRate
+from fraud_spark.evaluation.drift import Drift
 from fraud_spark.models.leaderboard import Entry
 
 _HEARTBEAT_SECONDS = 30
+_DRIFT_ROWS = 12
 _MEASURES = {
     "roc_auc": "ROC AUC",
     "average_precision": "Avg precision",
@@ -109,6 +114,49 @@ class Terminal:
         self.table(f"{title}: {found.rows:,} rows, {found.events:,} bad", header, rows)
         self.say(
             ", ".join(f"{label} {_figure(found.metrics[m])}" for m, label in _MEASURES.items())
+        )
+
+    def bands(self, rates: Sequence[BandRate]) -> None:
+        """Over all the periods together."""
+        rows = []
+        for band, group in groupby(sorted(rates, key=lambda r: r.band), key=lambda r: r.band):
+            parts = list(group)
+            known = [part.rows - part.unknown for part in parts]
+            observed, expected = (
+                sum(n * (rate or 0) for n, rate in zip(known, found, strict=True)) / sum(known)
+                if any(known)
+                else None
+                for found in ([p.observed_rate for p in parts], [p.expected_rate for p in parts])
+            )
+            counts = (f"{sum(known):,}", f"{sum(part.unknown for part in parts):,}")
+            shares = (
+                _number(rate, ".2%") for rate in (observed, expected, parts[0].validation_rate)
+            )
+            rows.append([str(band), f"{parts[0].min_score:.4g}", *counts, *shares])
+        header = [
+            "Band",
+            "Min score",
+            "Labelled",
+            "Unknown",
+            "Observed",
+            "Expected",
+            "In validation",
+        ]
+        self.table("Bad rate by the score bands of training", header, rows)
+
+    def drift(self, period: str, found: Sequence[Drift], titles: Mapping[str, str]) -> None:
+        ranked = sorted(found, key=lambda column: (column.kind != "score", -column.psi))
+        rows = [
+            [
+                titles.get(column.column, column.column),
+                f"{column.psi:.3f}",
+                *(_number(rate, ".1%") for rate in astuple(column)[-4:]),
+            ]
+            for column in ranked[:_DRIFT_ROWS]
+        ]
+        header = ["Column", "PSI", "Missing", "in training", "Unseen", "in training"]
+        self.table(
+            f"Largest drift ({period}, {found[0].rows:,} rows)", header, rows, text_columns=1
         )
 
 

@@ -38,10 +38,11 @@ class Place:
             return []
         return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
 
-    def read(self) -> bytes:
+    def read(self, most: int = 2**31 - 1) -> bytes:
+        size = min(most, self._system.getFileStatus(self._path).getLen())
         stream = self._system.open(self._path)
         try:
-            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+            return bytes(self._jvm.org.apache.commons.io.IOUtils.toByteArray(stream, size))
         finally:
             stream.close()
 

@@ -15,7 +15,7 @@ _SECRET_WORDS = (
     "secret|password|passwd|pwd|token|credential|signature|sig|(?:access|account|api)[-_.]?key"
 )
 _SECRETS = (
-    re.compile(r"(://[^/:@\s]*:)[^@\s]+(?=@)"),
+    re.compile(r"(://[^/:@\s]*:)(?!\d+/)[^@\s]+(?=@)"),
     re.compile(rf"((?:{_SECRET_WORDS})\w*\s*=\s*)(?:'[^']*'|[^&;/\s]+)", re.IGNORECASE),
 )
 _TYPES = {
@@ -23,7 +23,7 @@ _TYPES = {
     "exit_code": "int",
     **dict.fromkeys(("message", "started_at"), "string"),
     "seconds": "double",
-    **dict.fromkeys(("source", "period", "model_version", "input_version"), "string"),
+    **dict.fromkeys(("source", "period", "model_version", "input_version", "report"), "string"),
     **dict.fromkeys(("counts", "timings", "notes", "config"), "string"),
 }
 
@@ -43,6 +43,7 @@ class Run:
     period: str | None = None
     model_version: str | None = None
     input_version: str | None = None
+    report: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.store.tables import condition
+from fraud_spark.store.tables import Key, condition
 from fraud_spark.store.warehouse import Warehouse
 
 
@@ -32,8 +32,8 @@ class Scores:
         stored = self.warehouse.table(table)
         if not stored.exists() or days == []:
             return None
-        key = {"source": self.source} | ({} if days is None else {"score_date": days})
-        return stored.read().where(condition(key))  # type: ignore[arg-type]
+        rows = stored.read().where(F.col("source") == self.source)
+        return rows if days is None else rows.where(condition({"score_date": days}))
 
     def held(self, table: str, days: Collection[date] | None = None) -> list[Held]:
         rows = self.read(table, days)
@@ -52,10 +52,23 @@ class Scores:
                 replaced[old.version].append(old.day)
         scores = self.warehouse.table("scores")
         for old_version, old_days in replaced.items():
-            key = {"source": self.source, "score_date": old_days, "model_version": old_version}
-            self.put_in_shadow(scores.read().where(F.expr(condition(key))), old_version, old_days)
+            key: Key = {"source": self.source, "score_date": old_days, "model_version": old_version}
+            self.put_in_shadow(scores.read().where(condition(key)), old_version, old_days)
         scores.replace(rows, {"source": self.source, "score_date": days})
 
+    def add(self, rows: DataFrame, table: str) -> None:
+        """Row by row, leaving the other scores of their days alone."""
+        shadow, key = self.warehouse.table("shadow_scores"), ["source", "id"]
+        if table == "shadow_scores":
+            shadow.upsert(rows, [*key, "model_version"])
+            return
+        if (old := self.read(table)) is not None:
+            new = rows.select(F.col("id").alias("_id"), F.col("model_version").alias("_version"))
+            other = (old["id"] == new["_id"]) & (old["model_version"] != new["_version"])
+            if not (replaced := old.join(new, other, "left_semi")).isEmpty():
+                shadow.upsert(replaced, [*key, "model_version", "score_date"])
+        self.warehouse.table(table).upsert(rows, key)
+
     def put_in_shadow(self, rows: DataFrame, version: str, days: Collection[date]) -> None:
-        key = {"source": self.source, "score_date": days, "model_version": version}
+        key: Key = {"source": self.source, "score_date": days, "model_version": version}
         self.warehouse.table("shadow_scores").replace(rows, key)

@@ -2,16 +2,19 @@
 
 import random
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import TypeVar
 
+import delta
 from pyspark.sql import DataFrame, DataFrameWriter
 
 from fraud_spark.errors import FraudSparkError
 from fraud_spark.store.files import Place
 
 Key = Mapping[str, str | Collection[str] | Collection[date]]
+_Result = TypeVar("_Result")
 ATTEMPTS = 6
 ROWS_PER_FILE = 5_000_000
 _LOST_A_RACE = ("DELTA_CONCURRENT_", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED")
@@ -40,14 +43,44 @@ class DeltaTable:
     def append(self, rows: DataFrame) -> None:
         self._commit(rows.write.mode("append").option("mergeSchema", True))
 
+    def upsert(self, rows: DataFrame, key: Sequence[str]) -> None:
+        """In one commit, put each row in the place of the stored one with its key, or add it."""
+        if not self.exists():
+            self.append(rows.limit(0))
+        same = " AND ".join(f"stored.`{name}` = new.`{name}`" for name in key)
+        self._retried(
+            lambda: (
+                self._handle()
+                .alias("stored")
+                .merge(rows.alias("new"), same)
+                .withSchemaEvolution()
+                .whenMatchedUpdateAll()
+                .whenNotMatchedInsertAll()
+                .execute()
+            )
+        )
+
+    def compact(self, keep_days: int) -> tuple[int, int]:
+        """Returns how many files were merged, and into how many."""
+        done = self._retried(lambda: self._handle().optimize().executeCompaction())
+        metrics = done.collect()[0].metrics
+        self._handle().vacuum(keep_days * 24.0)
+        return metrics.numFilesRemoved, metrics.numFilesAdded
+
+    def _handle(self) -> delta.DeltaTable:
+        return delta.DeltaTable.forPath(self.place.spark, self.place.uri)
+
     def _commit(self, writer: DataFrameWriter) -> None:
-        """Delta refuses the loser of two writes to the same rows, which then runs again."""
         writer = writer.format("delta").partitionBy(*self.partitions)
         writer = writer.options(partitionOverwriteMode="static", maxRecordsPerFile=ROWS_PER_FILE)
+        self._retried(lambda: writer.save(self.place.uri))
+        self._register()
+
+    def _retried(self, write: Callable[[], _Result]) -> _Result:
+        """Delta refuses the loser of two writes to the same rows, which then runs again."""
         for attempt in range(ATTEMPTS):
             try:
-                writer.save(self.place.uri)
-                return self._register()
+                return write()
             except Exception as error:
                 if not any(name in str(error) for name in _LOST_A_RACE):
                     raise

@@ -10,77 +10,115 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.data.extras import measured_columns, measures_of
 from fraud_spark.data.labels import settled_labels
-from fraud_spark.data.table import Table, read_table
+from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.assess import assess
+from fraud_spark.evaluation.bands import band_rates
+from fraud_spark.evaluation.production import judge, period_of
 from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
 from fraud_spark.store.bundle import Bundle, seen_keys
-from fraud_spark.store.figures import write_figures
+from fraud_spark.store.figures import ALL, write_figures
 from fraud_spark.store.scores import Scores
+from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.seen import unseen
-from fraud_spark.workflows.selection import Selection
+from fraud_spark.workflows.selection import Grain, Selection
 
 Days = Mapping[str, Sequence[date]]
 """For `scores` and `shadow_scores`, the days to take from each."""
+_DAY = "_day"
 
 
-def evaluate(job: Job, selection: Selection) -> None:
+def evaluate(job: Job, selection: Selection, grain: Grain | None) -> list[Bundle]:
+    """Returns the model versions that were evaluated."""
+    selection = selection.widened(grain)
     source = job.run.source = selection.source_name(job)
     job.run.period = selection.label
-    registry, config = job.warehouse.registry, job.config
+    registry = job.warehouse.registry
     registry.load(selection.model)
+    bundles = []
     for version, days in _stored_days(Scores(job.warehouse, source), selection).items():
-        bundle = registry.load(version)
-        # How old a loan is, or how far its vintage has run, shows only in the whole table.
-        whole = config.label_horizon or config.input.profile
-        span = (None, None) if whole else selection.span(config, bundle.layout)
-        table = read_table(
-            job.spark, config, origin=selection.input, layout=bundle.layout, span=span
-        )
-        table.check_ids()
-        job.run.input_version = table.version
-        evaluate_version(job, selection, bundle, table, days)
+        bundles.append(registry.load(version))
+        evaluate_version(job, selection, bundles[-1], days, grain)
+    return bundles
 
 
 def evaluate_version(
-    job: Job, selection: Selection, bundle: Bundle, table: Table, days: Days
+    job: Job,
+    selection: Selection,
+    bundle: Bundle,
+    days: Days,
+    grain: Grain | None = None,
+    ids_checked: bool = False,
 ) -> None:
-    config, source = job.config, selection.source_name(job)
+    key = {"model_version": bundle.version, "source": selection.source_name(job)}
     with job.step("Evaluating"):
-        labelled = settled_labels(table.rows, config, bundle.layout.time_unit, whole=False)
-        stored = _stored_rows(Scores(job.warehouse, source), bundle, days)
-        keys = seen_keys(job.warehouse.registry.folder(bundle.version))
-        fresh = unseen(stored, keys, bundle.layout, own_input=selection.input is None)
-        labels = labelled.rows.select(ID, LABEL, AMOUNT).hint("shuffle_hash")
-        rows = session.materialised(fresh.join(labels, ID, "left").select(SCORE, LABEL, AMOUNT))
-        total, new = stored.count(), rows.count()
-        figures = assess(
-            rows.where(F.col(LABEL).isNotNull()), [], quantiles=config.quantiles, seed=config.seed
+        stored = _stored_rows(Scores(job.warehouse, key["source"]), bundle, days)
+        rows, total = session.together(
+            lambda: _labelled(job, selection, bundle, stored, ids_checked), stored.count
         )
-        known = sum(found.rows for found in figures)
-        key = {
-            "model_version": bundle.version,
-            "source": source,
-            "split": "production",
-            "period": selection.label,
-        }
-        figures = [replace(found, key=key | {"model": bundle.model}) for found in figures]
-        write_figures(job.warehouse, figures, key)
-    for name, count in {
-        "trained_on": total - new,
-        "unknown": new - known,
-        "evaluated": known,
-    }.items():
-        job.run.counts[name] = job.run.counts.get(name, 0) + count
+        period = period_of(F.col(_DAY), grain) if grain else F.lit(selection.label)
+        known = rows.where(F.col(LABEL).isNotNull())
+        figures, bands = session.together(
+            lambda: judge(known, job.config, bundle.alert_threshold, grain),
+            lambda: band_rates(rows, period, bundle.profile.bands),
+        )
+        named = key | {"model": bundle.model, "split": "production"}
+        figures = [
+            replace(found, key=found.key | named | {"period": selection.label})
+            if found.key["period"] == ALL
+            else replace(found, key=found.key | named)
+            for found in figures
+        ]
+        replaced = key | {"split": "production", "period": [selection.label, *bands]}
+        session.together(
+            lambda: write_figures(job.warehouse, figures, replaced),
+            lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands),
+        )
+    fresh = sum(band.rows for found in bands.values() for band in found)
+    unknown = sum(band.unknown for found in bands.values() for band in found)
+    counts = {"trained_on": total - fresh, "unknown": unknown, "evaluated": fresh - unknown}
+    job.run.counts |= {name: job.run.counts.get(name, 0) + n for name, n in counts.items()}
     job.note(
-        *labelled.notes,
-        f"Of {total:,} scores by model {bundle.version}, {total - new:,} are of its own training "
-        f"rows and {new - known:,} have labels that are still unknown. That leaves {known:,} to evaluate.",
+        f"Of {total:,} scores by model {bundle.version}, {total - fresh:,} are of its own training "
+        f"rows and {unknown:,} have labels that are still unknown. That leaves "
+        f"{fresh - unknown:,} to evaluate."
     )
     for found in figures:
-        job.terminal.lift("Lift in production", found)
+        if (found.key["period"], found.key["segment"]) == (selection.label, ALL):
+            job.terminal.lift("Lift in production", found)
+    if fresh > unknown:
+        job.terminal.bands([band for found in bands.values() for band in found])
+
+
+def _labelled(
+    job: Job, selection: Selection, bundle: Bundle, stored: DataFrame, ids_checked: bool
+) -> DataFrame:
+    """The stored scores of rows that the model never saw, with their labels as of now."""
+    config, layout = job.config, bundle.layout
+    # How old a loan is, or how far its vintage has run, shows only in the whole table.
+    whole = config.label_horizon or config.input.profile
+    span = (None, None) if whole else selection.span(config, layout)
+    table = read_table(
+        job.spark,
+        config,
+        origin=selection.input,
+        layout=layout,
+        span=span,
+        extras=measured_columns(config),
+    )
+    if not ids_checked:
+        table.check_ids()
+    job.run.input_version = table.version
+    labelled = settled_labels(table.rows, config, layout.time_unit, whole=False)
+    job.note(*labelled.notes)
+    labels = labelled.rows.selectExpr(ID, LABEL, AMOUNT, *measures_of(labelled.rows, layout))
+    keys = seen_keys(job.warehouse.registry.folder(bundle.version))
+    fresh = unseen(stored, keys, layout, own_input=selection.input is None)
+    return session.materialised(
+        fresh.join(labels.hint("shuffle_hash"), ID, "left").drop(ID, INPUT_HASH)
+    )
 
 
 def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:
@@ -102,17 +140,15 @@ def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:
 
 
 def _stored_rows(stored: Scores, bundle: Bundle, days: Days) -> DataFrame:
-    columns = {
+    names = {
         "id": ID,
         "event_time": TIME,
         "score": SCORE,
         "input_hash": INPUT_HASH,
-        "score_date": "_day",
+        "score_date": _DAY,
     }
     parts = [
-        rows.where(F.col("model_version") == bundle.version)
-        .select(*columns)
-        .toDF(*columns.values())
+        rows.where(F.col("model_version") == bundle.version).select(*names).toDF(*names.values())
         for table, its_days in days.items()
         if (rows := stored.read(table, its_days)) is not None
     ]
@@ -120,5 +156,5 @@ def _stored_rows(stored: Scores, bundle: Bundle, days: Days) -> DataFrame:
     if bundle.layout.time or sum(map(len, days.values())) == 1:
         return rows
     # With no time column the same row may be scored on many days. Its latest score counts.
-    latest = F.max_by(F.struct(TIME, SCORE, INPUT_HASH, "_day"), "_day").alias("latest")
+    latest = F.max_by(F.struct(TIME, SCORE, INPUT_HASH, _DAY), _DAY).alias("latest")
     return rows.groupBy(ID).agg(latest).select(ID, "latest.*")

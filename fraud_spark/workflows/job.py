@@ -1,7 +1,7 @@
 """One job from start to end: its session, its output, what it tells the user, and its record."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +10,27 @@ from pyspark.sql import SparkSession
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
+from fraud_spark.config.loading import MAX_CONFIG_BYTES, load_config, parse_config
 from fraud_spark.data.profiles import with_profile
 from fraud_spark.errors import BadInput, FraudSparkError, GateFailed, root_cause
 from fraud_spark.models.kinds import recipes
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.files import Place
 from fraud_spark.store.registry import new_name
-from fraud_spark.store.runs import Run, write_run
+from fraud_spark.store.runs import Run, masked, write_run
 from fraud_spark.store.warehouse import Warehouse
 
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
+
+
+def read_config(path: str, overrides: Sequence[str]) -> Config:
+    """A local file is checked before Spark starts. A URL needs Spark's file systems."""
+    if "://" not in path:
+        return load_config(path, overrides)
+    place = Place(session.start(), path)
+    if not place.exists():
+        raise BadInput(f"There is no config at {masked(path)}.")
+    return parse_config(place.read(MAX_CONFIG_BYTES + 1), path, overrides)
 
 
 @dataclass
@@ -89,6 +100,8 @@ class Job:
                 raise
             self.run.seconds = round(time.monotonic() - started, 2)
             write_run(warehouse, self.run)
+        if self.run.report:
+            self.terminal.say(f"Report: {self.run.report}")
 
     def _failed(self, error: Exception, seconds: float) -> None:
         run, known = self.run, isinstance(error, FraudSparkError)

@@ -22,22 +22,18 @@ def audit_columns(job: Job, data: TrainingRows) -> Audit:
     allowed = _allowed(job, data)
     train, test = (data.rows.where(F.col(PART) == part) for part in ("train", "test"))
     columns = [*layout.numbers, *layout.categories]
-    found, repeated = session.side_by_side(
-        [
-            lambda: audit(
-                train,
-                layout.numbers,
-                layout.categories,
-                bad=size.bad,
-                good=size.rows - size.bad,
-                seed=config.seed,
-            ),
-            lambda: (
-                shared_rows(train, test, columns)
-                if data.split.test.rows and not data.history
-                else 0
-            ),
-        ]
+    found, repeated = session.together(
+        lambda: audit(
+            train,
+            layout.numbers,
+            layout.categories,
+            bad=size.bad,
+            good=size.rows - size.bad,
+            seed=config.seed,
+        ),
+        lambda: (
+            shared_rows(train, test, columns) if data.split.test.rows and not data.history else 0
+        ),
     )
     found.stop_on_leak(config.gates.max_column_precision, allowed, layout.spelt)
     job.note(*found.findings(layout.spelt))

@@ -19,9 +19,7 @@ def models(job: Job, promote: str | None, roll_back: bool) -> None:
     for name in registry.versions():
         manifest = read_manifest(registry.folder(name))
         status = "champion" if name == champion else "retired" if name in since else "challenger"
-        promoted = (
-            f"{since[name].at:%Y-%m-%d %H:%M} ({since[name].reason})" if name in since else ""
-        )
+        promoted = f"{since[name].at:%Y-%m-%d %H:%M} by {since[name].by}" if name in since else ""
         figures = [f"{manifest.validation[m]:.4f}" for m in ("roc_auc", "average_precision")]
         rows.append([name, manifest.model, status, promoted, *figures])
     header = ["Version", "Model", "Status", "Promoted (UTC)", "ROC AUC", "Avg precision"]

@@ -13,8 +13,7 @@ _ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
 
 def accounted(job: Job, table: Table, prefix: str = "") -> Counts:
     """Count the rows, check their ids, and say where each row went."""
-    counts, _ = session.side_by_side([table.count, table.check_ids])  # type: ignore[list-item]
-    assert counts is not None
+    counts, _ = session.together(table.count, table.check_ids)
     job.run.input_version = table.version
     job.run.counts |= {prefix + name: getattr(counts, name) for name in _ACCOUNTS}
     others = [f"{n:,} {name}" for name in _ACCOUNTS[2:] if (n := getattr(counts, name))]

@@ -4,7 +4,7 @@ from fraud_spark.errors import BadInput
 from fraud_spark.store.files import Place
 from fraud_spark.workflows.evaluate import evaluate_version
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.score import score
+from fraud_spark.workflows.score import Pinned, score
 from fraud_spark.workflows.selection import Selection
 from fraud_spark.workflows.train import train
 
@@ -12,6 +12,6 @@ from fraud_spark.workflows.train import train
 def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     if selection.input and not Place(job.spark, selection.input).matches():
         raise BadInput(f"--input: there is nothing at {selection.input}.")
-    bundle = train(job)
-    if done := score(job, selection, bundle, allow_empty):
-        evaluate_version(job, selection, bundle, done.table, {done.stored_in: done.days})
+    model = Pinned.of(job, train(job).version)
+    if days := score(job, selection, model, allow_empty):
+        evaluate_version(job, selection, model.bundle, {model.table: days}, ids_checked=True)

@@ -1,6 +1,4 @@
-"""From an input table to scored rows: read as in training, add history, apply the model."""
-
-from collections.abc import Sequence
+"""From an input table to the rows of `scores`: add history as in training, apply the model."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -8,18 +6,36 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.data.labels import with_arrivals
-from fraud_spark.data.table import Counts, Table, read_table
+from fraud_spark.data.table import Table, read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.features.history import add_history
 from fraud_spark.models.reasons import Explainer
-from fraud_spark.names import ID, LABEL, OUTCOME_TIME, RUNNING
+from fraud_spark.names import (
+    ID,
+    INPUT_HASH,
+    KEPT,
+    LABEL,
+    OUTCOME_TIME,
+    REASONS,
+    RUNNING,
+    SCORE,
+    TIME,
+)
 from fraud_spark.report.wording import wordings
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.seen import with_input_hash
-from fraud_spark.workflows.train import assumptions
 
-_NEW = "_new"
+WANTED = "_to_score"
+
+
+def assumptions(config: Config, uses_labels: bool = True) -> dict[str, str | None]:
+    """The settings that change what a feature means."""
+    timing = {
+        "label_delay": config.label_delay,
+        "label_horizon": config.label_horizon,
+        "labels.mature_after": config.labels.mature_after if config.labels else None,
+    }
+    return {"timezone": config.timezone} | (timing if uses_labels else {})
 
 
 def check_assumptions(config: Config, bundle: Bundle) -> None:
@@ -28,52 +44,67 @@ def check_assumptions(config: Config, bundle: Bundle) -> None:
         if now[setting] != then:
             raise BadInput(
                 f"Model {bundle.version} was trained with {setting}: {then or 'unset'}, but the "
-                f"config says {now[setting] or 'unset'}. Score with the same setting, or train again."
+                f"config says {now[setting] or 'unset'}. Use the same setting, or train again."
             )
 
 
-def scored(rows: DataFrame, bundle: Bundle, keep: Sequence[str]) -> DataFrame:
-    explainer = Explainer(
-        bundle.scorer, bundle.profile.typical(), wordings(bundle), bundle.alert_threshold
-    )
-    return bundle.scorer.score(with_input_hash(rows, bundle.layout), keep, explainer)
-
-
-def with_history(
-    job: Job, bundle: Bundle, table: Table, counts: Counts, past: Table | None, wanted: Column
-) -> DataFrame:
-    """The wanted rows of `table`, with their history in it and in `past`."""
-    rows, plan = table.rows.withColumn(_NEW, wanted), bundle.history
+def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Table | None) -> DataFrame:
+    """The rows marked as wanted, with their history among `rows` and in `past`."""
+    plan = bundle.history
     if plan is None:
-        return rows.where(_NEW)
+        return rows.where(WANTED)
     if past is not None:
-        rows = _merged(rows, past.rows.withColumn(_NEW, F.lit(False)))
-    if plan.uses_labels and not (job.config.labels or counts.bad or counts.good):
-        labelled = rows.where(F.col(LABEL).isNotNull())
-        if labelled.isEmpty():
-            job.note("No row in the look-back has a label, so these scores know of no past fraud.")
-    rows = with_arrivals(rows, job.config, bundle.layout.time_unit)
-    return add_history(session.materialised(rows), plan, F.col(_NEW))
+        rows = _merged(rows, past.rows.withColumn(WANTED, F.lit(False)))
+    rows = session.materialised(with_arrivals(rows, job.config, bundle.layout.time_unit))
+    if (
+        plan.uses_labels
+        and not job.config.labels
+        and rows.where(F.col(LABEL).isNotNull()).isEmpty()
+    ):
+        job.note("No row in the look-back has a label, so these scores know of no past fraud.")
+    return add_history(rows, plan, F.col(WANTED))
 
 
-def look_back(job: Job, bundle: Bundle, counts: Counts, until: int | None) -> Table | None:
-    """The configured input, from one look-back before the first row to `until` or the last row."""
-    plan, config = bundle.history, job.config
-    if not (plan and plan.lookback_micros and (config.input.path or config.input.table)):
+def look_back(job: Job, bundle: Bundle, first: int | None, until: int | None) -> Table | None:
+    """The configured input, from one look-back before `first` until `until`."""
+    plan, source = bundle.history, job.config.input
+    if not (plan and plan.lookback_micros and (source.path or source.table)):
         return None
-    if counts.first_micros is None or counts.last_micros is None:
+    if first is None or until is None:
         return None
-    span = counts.first_micros - plan.lookback_micros, until or counts.last_micros + 1
-    return read_table(job.spark, config, layout=bundle.layout, span=span)
+    span = first - plan.lookback_micros, until
+    return read_table(job.spark, job.config, layout=bundle.layout, span=span)
+
+
+def score_rows(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
+    """`rows` have their history and input hash."""
+    kept = [name for name in rows.columns if name.startswith(KEPT)]
+    threshold = bundle.alert_threshold
+    explainer = Explainer(bundle.scorer, bundle.profile.typical(), wordings(bundle), threshold)
+    columns = {
+        "id": F.col(ID),
+        "event_time": F.col(TIME),
+        "score": F.col(SCORE),
+        "alert": F.col(SCORE) >= threshold,
+        "reasons": F.col(REASONS),
+        "model_version": F.lit(bundle.version),
+        "source": F.lit(job.run.source),
+        "run_id": F.lit(job.run.run_id),
+        "input_hash": F.col(INPUT_HASH),
+        "score_date": day,
+    }
+    for name in kept:
+        own = name.removeprefix(KEPT)
+        columns[f"input_{own}" if own in columns else own] = F.col(name)
+    scored = bundle.scorer.score(rows, [ID, TIME, INPUT_HASH, *kept], explainer)
+    return scored.select(*(column.alias(name) for name, column in columns.items()))
 
 
 def _merged(new: DataFrame, past: DataFrame) -> DataFrame:
-    """Each id once. A new row replaces its stored self, but keeps a label that only that one has."""
+    """Each id once. A new row replaces its stored self, but takes a label that only that has."""
     outcome = (LABEL, OUTCOME_TIME, RUNNING)
     known = past.groupBy(ID).agg(F.max(F.struct(*outcome)).alias("_stored"))
     unlabelled = F.col(LABEL).isNull() & F.col("_stored").isNotNull()
-    kept = {
-        name: F.when(unlabelled, F.col("_stored")[name]).otherwise(F.col(name)) for name in outcome
-    }
+    kept = {n: F.when(unlabelled, F.col("_stored")[n]).otherwise(F.col(n)) for n in outcome}
     completed = new.join(known, ID, "left").withColumns(kept).drop("_stored")
     return completed.unionByName(past.join(new, ID, "left_anti"), allowMissingColumns=True)

@@ -8,15 +8,13 @@ from fraud_spark.features.columns import finite, quoted
 from fraud_spark.names import ID, INPUT_HASH, TIME
 
 
+def hashed_columns(layout: Layout) -> list[str]:
+    texts = quoted(sorted([*layout.entities, *layout.categories]))
+    return [ID, TIME, *texts, *map(finite, sorted(layout.numbers))]
+
+
 def with_input_hash(rows: DataFrame, layout: Layout) -> DataFrame:
-    values = [
-        ID,
-        TIME,
-        *quoted(layout.entities),
-        *map(finite, layout.numbers),
-        *quoted(layout.categories),
-    ]
-    return rows.selectExpr("*", f"xxhash64({', '.join(values)}) AS {INPUT_HASH}")
+    return rows.selectExpr("*", f"xxhash64({', '.join(hashed_columns(layout))}) AS {INPUT_HASH}")
 
 
 def training_keys(rows: DataFrame) -> DataFrame:

@@ -1,8 +1,8 @@
 """Which rows a job is about: their input, the source they are stored under, and their days."""
 
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
 
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Period, Span
@@ -12,6 +12,9 @@ from fraud_spark.store.figures import ALL
 from fraud_spark.store.files import Place
 from fraud_spark.store.runs import masked
 from fraud_spark.workflows.job import Job
+
+Grain = Literal["day", "month", "quarter"]
+_MONTHS: dict[Grain | None, int] = {"month": 1, "quarter": 3}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,15 @@ class Selection:
             return f"{self.start or ''}/{self.until or ''}"
         return str(self.day or ALL)
 
+    def widened(self, grain: Grain | None) -> "Selection":
+        """To whole periods, so that the figures of part of a month never replace the month's."""
+        if grain not in _MONTHS:
+            return self
+        period, size = self.period, _MONTHS[grain]
+        start = period.start and _period_start(period.start, size)
+        until = period.until and _period_start(period.until - timedelta(days=1), size, ahead=1)
+        return replace(self, day=None, start=start, until=until)
+
     def covers(self, day: date) -> bool:
         period = self.period
         return bool((period.start or date.min) <= day < (period.until or date.max))
@@ -54,12 +66,13 @@ class Selection:
             )
         return None, None
 
-    def undated_day(self, config: Config) -> date:
-        """Where the scores of a table with no time column go."""
-        return self.day or datetime.now(ZoneInfo(config.timezone)).date()
-
     def source_name(self, job: Job) -> str:
         """A path is made absolute, so that two spellings of one file are one source."""
         if self.source or not self.input:
             return self.source or job.config.name
         return str(masked(Place(job.spark, self.input).uri.removeprefix("file:")))
+
+
+def _period_start(day: date, months: int, ahead: int = 0) -> date:
+    year, month = divmod((((day.year * 12 + day.month - 1) // months) + ahead) * months, 12)
+    return date(year, month + 1, 1)

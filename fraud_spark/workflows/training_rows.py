@@ -8,6 +8,8 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import seconds
+from fraud_spark.data import spans
+from fraud_spark.data.extras import measured_columns, measures_of
 from fraud_spark.data.labels import label_wait, settled_labels, with_arrivals
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.split import Split, split_by_hash, split_by_time
@@ -15,7 +17,7 @@ from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
-from fraud_spark.models.fitting import workers_for
+from fraud_spark.models.cluster import workers_for
 from fraud_spark.names import AMOUNT, FOLD, ID, INPUT_HASH, LABEL, OUTCOME_TIME, PART, TIME
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, stop_on_rejects
@@ -40,7 +42,7 @@ def training_rows(job: Job, origin: DataFrame | None = None) -> TrainingRows:
     if not (config.columns.label or config.labels):
         raise BadInput("columns.label is required, or `labels` for a table of reported frauds.")
     with job.step("Reading"):
-        table = read_table(job.spark, config, origin=origin)
+        table = read_table(job.spark, config, origin=origin, extras=measured_columns(config))
         layout = table.layout
         _check_roles(config, layout)
         counts = accounted(job, table, "training_" if job.run.job == "run" else "")
@@ -57,7 +59,8 @@ def training_rows(job: Job, origin: DataFrame | None = None) -> TrainingRows:
         job.note(*labelled.notes)
         split = _split(labelled.rows, config, layout, counts)
     with job.step("Building history" if history else "Preparing rows"):
-        rows = _model_rows(labelled.rows, layout, split, history)
+        workers = workers_for(job.spark, split.train.rows, config.workers)
+        rows = _model_rows(labelled.rows, layout, split, history, workers)
     _describe(job, rows, counts, split, layout)
     return TrainingRows(rows, table, counts, split, history)
 
@@ -114,21 +117,29 @@ def _split(rows: DataFrame, config: Config, layout: Layout, counts: Counts) -> S
 
 
 def _model_rows(
-    rows: DataFrame, layout: Layout, split: Split, history: HistoryPlan | None
+    rows: DataFrame, layout: Layout, split: Split, history: HistoryPlan | None, workers: int
 ) -> DataFrame:
     rows = rows.withColumns(split.columns())
     wanted, numbers = F.col(PART).isNotNull(), layout.numbers
     if history:
         start, until = split.span
-        assert start is not None and until is not None
-        reach = F.unix_micros(TIME).between(start - history.lookback_micros, until)
+        reach = spans.within(F.col(TIME), ((start or 0) - history.lookback_micros, until))
         rows, numbers = add_history(rows.where(reach), history, wanted), numbers + history.features
-    kept = [ID, TIME, LABEL, AMOUNT, OUTCOME_TIME, PART, FOLD, INPUT_HASH]
+    kept = [
+        ID,
+        TIME,
+        LABEL,
+        AMOUNT,
+        OUTCOME_TIME,
+        PART,
+        FOLD,
+        INPUT_HASH,
+        *measures_of(rows, layout),
+    ]
     rows = with_input_hash(rows.where(wanted), layout).selectExpr(
         *kept, *model_inputs(numbers, layout.categories)
     )
     # Row sampling in the models follows row order. This order depends on the ids alone.
-    workers = workers_for(split.train.rows, session.slots(rows.sparkSession))
     return session.materialised(rows.repartition(workers, ID).sortWithinPartitions(F.xxhash64(ID)))
 
 

@@ -23,7 +23,11 @@ def by_time(rows, **settings):
 
 
 def parts(rows, split):
-    found = rows.withColumns(split.columns()).selectExpr("int(_id) AS n", "_label", "_part", "_fold").toPandas()
+    found = (
+        rows.withColumns(split.columns())
+        .selectExpr("int(_id) AS n", "_label", "_part", "_fold")
+        .toPandas()
+    )
     train, test = found[found._part == "train"], found[found._part == "test"]
     groups = [train, test, *(train[train._fold == k] for k in range(len(split.folds)))]
     assert [split.train, split.test, *split.folds] == [Size(len(g), g._label.sum()) for g in groups]
@@ -40,14 +44,19 @@ def test_the_latest_rows_are_tested_after_a_gap_of_the_label_delay(spark):
 
 def test_ranges_include_from_and_exclude_until(spark):
     rows = hourly(spark)
-    split = {"train": {"from": "1970-01-02", "until": "1970-02-01"}, "test": {"from": "1970-03-01", "until": "1970-03-02"}}
+    split = {
+        "train": {"from": "1970-01-02", "until": "1970-02-01"},
+        "test": {"from": "1970-03-01", "until": "1970-03-02"},
+    }
     train, test = parts(rows, by_time(rows, split=split))
     assert (train.n.min(), train.n.max(), test.n.min(), test.n.max()) == (24, 743, 1416, 1439)
 
 
 def test_rows_after_a_test_range_are_not_trained_on(spark):
     rows = hourly(spark)
-    train, _ = parts(rows, by_time(rows, split={"test": {"from": "1970-02-01", "until": "1970-02-02"}}))
+    train, _ = parts(
+        rows, by_time(rows, split={"test": {"from": "1970-02-01", "until": "1970-02-02"}})
+    )
     assert train.n.max() == 743
 
 
@@ -69,7 +78,9 @@ def test_many_events_hold_out_only_what_validation_needs(spark):
 
 def test_without_a_time_the_split_is_stratified_and_ignores_partitioning(spark):
     rows = hourly(spark, size=5000, every=50)
-    found = [parts(r, split_by_hash(r, Config()))[1] for r in (rows, rows.repartition(5, F.rand(0)))]
+    found = [
+        parts(r, split_by_hash(r, Config()))[1] for r in (rows, rows.repartition(5, F.rand(0)))
+    ]
     assert found[0]._label.sum() == pytest.approx(20, abs=1)
     assert len(found[0]) == pytest.approx(990, abs=3)
     pd.testing.assert_frame_equal(*(part.sort_values("n", ignore_index=True) for part in found))
@@ -80,7 +91,10 @@ def test_without_a_time_the_split_is_stratified_and_ignores_partitioning(spark):
     [
         ({"label_delay": "90d"}, r"0 bad and 0 good rows.*label_delay: 90d"),
         ({"split": {"test": {"from": "2020-01-01"}}}, "split.test holds no labelled row"),
-        ({"split": {"train": {"until": "1970-03-01"}, "test": {"from": "1970-02-01"}}}, "must end before"),
+        (
+            {"split": {"train": {"until": "1970-03-01"}, "test": {"from": "1970-02-01"}}},
+            "must end before",
+        ),
     ],
 )
 def test_a_split_that_cannot_work_says_why(spark, settings, message):

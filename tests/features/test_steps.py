@@ -46,7 +46,11 @@ def kernel_matrix(model, **columns):
 def test_values_that_are_not_finite_become_missing(spark):
     values = [1.5, float("nan"), float("inf"), -float("inf"), 1e300, None, -2.0]
     rows = spark.createDataFrame([(value,) for value in values], "x double")
-    assert [row.x for row in rows.selectExpr(*model_inputs(["x"], [])).collect()] == [1.5, *[None] * 5, -2]
+    assert [row.x for row in rows.selectExpr(*model_inputs(["x"], [])).collect()] == [
+        1.5,
+        *[None] * 5,
+        -2,
+    ]
 
 
 @pytest.mark.parametrize(("strategy", "fill"), [("mean", 3.6), ("median", 2), ("mode", 1)])

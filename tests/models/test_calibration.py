@@ -17,7 +17,9 @@ def test_recovers_the_true_rate(truth):
     assert found.mean() == pytest.approx(expit(truth).mean(), rel=1e-4)
 
 
-@given(st.lists(st.integers(0, 100), min_size=12, max_size=12).filter(lambda bad: 0 < sum(bad) < 1200))
+@given(
+    st.lists(st.integers(0, 100), min_size=12, max_size=12).filter(lambda bad: 0 < sum(bad) < 1200)
+)
 def test_adds_no_ties_whatever_the_labels_say(bad):
     calibration = calibrate(np.arange(-6.0, 6), np.full(12, 100.0), np.array(bad, float))
     found = calibration.probability(np.linspace(-40, 40, 2000))

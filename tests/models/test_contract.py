@@ -44,9 +44,15 @@ def scorers(spark):
     rows = spark.createDataFrame(known).selectExpr(
         "_id", "_label", "_fold", "'train' AS _part", *model_inputs(NUMBERS, CATEGORIES)
     )
-    # One partition with no fraud and one with no rows.
-    rows = session.materialised(rows.coalesce(2).union(spark.createDataFrame([], rows.schema).coalesce(1)))
-    train, fold = (Size(len(part), int(part._label.sum())) for part in (known, known[known._fold == 0]))
+    # Two workers, one of which gets no fraud.
+    halves = (
+        rows.where(rule).coalesce(1)
+        for rule in ("_label = 0 AND _id LIKE '1%'", "_label = 1 OR _id NOT LIKE '1%'")
+    )
+    rows = session.materialised(next(halves).union(next(halves)))
+    train, fold = (
+        Size(len(part), int(part._label.sum())) for part in (known, known[known._fold == 0])
+    )
     split = Split(train, Size(0, 0), [fold], F.lit(True), F.lit(False), F.col("_fold"))
     fitted = fit_all(rows, recipes(Config.checked({"models": MODELS}).models), split, 0, print)
     return {model.name: model.final for model in fitted}
@@ -79,7 +85,9 @@ def test_learns_a_planted_signal_and_scores_the_same_after_a_reload(spark, score
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_refuses_an_unknown_parameter_by_name(kind):
     real = list(LEARNERS[kind].model_fields)[-1]
-    with pytest.raises(BadInput, match=f'models.m.params: unknown key "{real}s". Did you mean "{real}"'):
+    with pytest.raises(
+        BadInput, match=f'models.m.params: unknown key "{real}s". Did you mean "{real}"'
+    ):
         recipes({"m": ModelConfig(kind=kind, params={f"{real}s": 1})})
 
 

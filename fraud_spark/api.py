@@ -1,0 +1,135 @@
+"""The same work on DataFrames, in a session that is already running."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from fraud_spark import session
+from fraud_spark.config.job import Config
+from fraud_spark.data.extras import kept_columns
+from fraud_spark.data.table import read_table
+from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.report.terminal import Terminal
+from fraud_spark.store import figures as tables
+from fraud_spark.store.bundle import Bundle, load_bundle, publish
+from fraud_spark.store.files import Place
+from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.lift import measure
+from fraud_spark.workflows.reporting import model_report
+from fraud_spark.workflows.scoring_rows import score_rows
+from fraud_spark.workflows.selection import Selection
+from fraud_spark.workflows.train import fit
+from fraud_spark.workflows.trained import Trained
+
+__all__ = ["Figures", "Model", "TrainedModel", "lift", "load", "train"]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """With the columns of the `lift` and `metrics` tables."""
+
+    lift: DataFrame
+    metrics: DataFrame
+
+
+class Model:
+    def __init__(self, bundle: Bundle, config: Config) -> None:
+        self._bundle, self._config = bundle, config
+
+    @property
+    def name(self) -> str:
+        return self._bundle.model
+
+    @property
+    def version(self) -> str:
+        return self._bundle.version
+
+    def score(
+        self, rows: DataFrame, history: DataFrame | None = None, keep: Sequence[str] = ()
+    ) -> DataFrame:
+        """With the columns of the `scores` table. `history` holds the entities' earlier rows."""
+        config = self._config.model_copy(update={"keep": [*self._config.keep, *keep]})
+        job, bundle = _job("score", config, rows, quiet=True), self._bundle
+        with session.job_settings(job.spark, config.timezone):
+            batch = Batch.read(job, Selection(), bundle, kept_columns(config), origin=rows)
+            if batch.counts.rejected:
+                reason = next(iter(batch.counts.reasons))
+                raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
+            past = None
+            if history is not None:
+                past = read_table(job.spark, config, origin=history, layout=bundle.layout)
+            return session.materialised(
+                score_rows(job, bundle, batch.with_history(past=past), batch.day)
+            )
+
+
+class TrainedModel(Model):
+    def __init__(self, job: Job, trained: Trained) -> None:
+        super().__init__(trained.bundle, job.config)
+        self._job, self._trained = job, trained
+        self.figures = _figures(trained.data.rows, trained.figures)
+        self.notes = job.run.notes
+
+    def report(self) -> str:
+        """The model report, as HTML."""
+        return model_report(self._job, self._trained)
+
+    def save(self, path: str) -> None:
+        folder = Place(self._job.spark, path)
+        if folder.names():
+            raise BadInput(f"{path} already holds files. Name a new or empty folder.")
+        publish(folder, self._trained.write_contents(folder))
+
+
+def train(rows: DataFrame, *, quiet: bool = False, **settings: Any) -> TrainedModel:
+    """`settings` are the keys of a config, such as `columns={"label": "is_fraud"}`."""
+    job = _job("train", Config.checked(settings), rows, quiet)
+    with session.job_settings(job.spark, job.config.timezone):
+        return TrainedModel(job, fit(job, rows))
+
+
+def load(path: str, **settings: Any) -> Model:
+    """A folder that `save` or the command line wrote. Scoring needs no other settings, unless
+    the model's history uses a `labels` table."""
+    bundle = load_bundle(Place(session.start(), path))
+    assumed = {key: value for key, value in bundle.assumes.items() if "." not in key}
+    profile = {"input": {"profile": bundle.layout.profile}}
+    return Model(bundle, Config.checked(assumed | profile | settings))
+
+
+def lift(
+    rows: DataFrame,
+    label: str,
+    score: str,
+    *,
+    amount: str | None = None,
+    positive: str | None = None,
+    quantiles: int = 20,
+) -> Figures:
+    """Rows whose label is null are left out."""
+    with session.job_settings(rows.sparkSession, "UTC"):
+        found, _ = measure(
+            rows.sparkSession,
+            rows,
+            label,
+            score,
+            amount=amount,
+            positive=positive,
+            quantiles=quantiles,
+        )
+    return _figures(rows, [replace(found, key={"model": score})])
+
+
+def _job(name: str, config: Config, rows: DataFrame, quiet: bool) -> Job:
+    job = Job.of(name, config.model_copy(update={"output": None}), Terminal(quiet))
+    job.spark = rows.sparkSession
+    return job
+
+
+def _figures(rows: DataFrame, found: Sequence[Assessment]) -> Figures:
+    spark = rows.sparkSession
+    return Figures(tables.lift_rows(spark, found), tables.metric_rows(spark, found))

@@ -1,0 +1,62 @@
+"""Columns that a job wants beside the model's own: to keep, to weigh by or to break down by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pyspark.sql import DataFrame
+
+from fraud_spark import names
+from fraud_spark.config.job import Config
+from fraud_spark.data import headers, texts
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.typed import Typed
+
+
+@dataclass(frozen=True)
+class Extra:
+    """Arrives under `prefix` and its cleaned name or, if it is a weight, as names.WEIGHT."""
+
+    setting: str
+    name: str
+    prefix: str
+    form: Literal["own", "text", "weight"]
+
+    def column(self, typed: Typed) -> str:
+        scan = typed.parser.scan
+        known = {*scan.spelt, *typed.profile.recipes_for(scan.spelt), *typed.layout.derived}
+        if found := headers.find(self.name, known):
+            return found
+        raise scan.lacks(self.setting, self.name)
+
+    def sql(self, typed: Typed, values: DataFrame) -> str:
+        name = self.column(typed)
+        column = texts.quoted(name)
+        if self.form == "weight":
+            return f"try_cast({column} AS DOUBLE) AS {names.WEIGHT}"
+        if self.form == "text":
+            column = texts.present(column, values.schema[name].dataType, ())
+        elif typed.layout.kinds.get(name) == "number":
+            # One type for the column, whichever way each day's file happens to store it.
+            column = f"CAST({column} AS DOUBLE)"
+        return f"{column} AS {texts.quoted(self.prefix + name)}"
+
+
+Extras = Sequence[Extra]
+
+
+def kept_columns(config: Config) -> list[Extra]:
+    return [Extra("An entry of keep", name, names.KEPT, "own") for name in config.keep]
+
+
+def measured_columns(config: Config) -> list[Extra]:
+    segments = [Extra("An entry of segments", n, names.SEGMENT, "text") for n in config.segments]
+    weight = config.columns.weight
+    return segments + ([Extra("columns.weight", weight, "", "weight")] if weight else [])
+
+
+def measures_of(rows: DataFrame, layout: Layout) -> list[str]:
+    """SQL for the columns of `rows` that evaluation goes by."""
+    own = [n for n in rows.columns if n == names.WEIGHT or n.startswith(names.SEGMENT)]
+    card = [f"{texts.quoted(entity)} AS {names.CARD}" for entity in layout.entities[:1]]
+    return [*map(texts.quoted, own), *card]

@@ -1,0 +1,47 @@
+"""Observed against expected bad rates, in the score bands that were frozen at training."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.evaluation.profile import Band
+from fraud_spark.names import LABEL, SCORE, WEIGHT
+
+
+@dataclass(frozen=True)
+class BandRate:
+    """The rates are over the rows whose label is known."""
+
+    band: int
+    min_score: float
+    rows: int
+    unknown: int
+    events: int
+    observed_rate: float | None
+    expected_rate: float | None
+    validation_rate: float
+
+
+def band_rates(rows: DataFrame, period: Column, bands: Sequence[Band]) -> dict[str, list[BandRate]]:
+    below = ((F.col(SCORE) < band.min_score).cast("int") for band in bands)
+    known = F.col(LABEL).isNotNull()
+    weight = F.when(known, F.col(WEIGHT) if WEIGHT in rows.columns else 1)
+    counts = rows.groupBy(period, reduce(Column.__add__, below)).agg(
+        F.count("*"),
+        F.count_if(~known),
+        F.count_if(F.col(LABEL) == 1),
+        *(F.try_divide(F.sum(weight * F.col(name)), F.sum(weight)) for name in (LABEL, SCORE)),
+    )
+    found = defaultdict(list)
+    for name, position, size, unknown, bad, observed, expected in sorted(counts.collect()):
+        band = bands[position]
+        found[name].append(
+            BandRate(
+                position + 1, band.min_score, size, unknown, bad, observed, expected, band.rate
+            )
+        )
+    return dict(found)

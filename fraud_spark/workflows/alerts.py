@@ -1,0 +1,67 @@
+"""`alerts`: the ranked queue of stored alerts, as CSV."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from fraud_spark.data.extras import Extra
+from fraud_spark.data.table import read_table
+from fraud_spark.errors import BadInput
+from fraud_spark.names import ID, KEPT
+from fraud_spark.report.queue import queue_csv
+from fraud_spark.store.scores import Scores
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.selection import Selection
+
+_BOOKKEEPING = ("alert", "source", "run_id", "input_hash", "score_date")
+
+
+def alerts(job: Job, selection: Selection, top: int, per: str | None) -> str:
+    stored = Scores(job.warehouse, selection.source_name(job))
+    job.run.source, job.run.period = stored.source, selection.label
+    rows = stored.read("scores", [selection.day] if selection.day else [])
+    if rows is None or rows.isEmpty():
+        raise BadInput(
+            f'There are no scores of source "{stored.source}" for {selection.day}. Run `fraud-spark score` first.'
+        )
+    queue = rows.where("alert").drop(*_BOOKKEEPING)
+    total = queue.count()
+    if per:
+        queue = _worst_per_entity(job, selection, queue, per)
+    shown = queue.withColumns(
+        {
+            "event_time": F.date_format("event_time", "yyyy-MM-dd HH:mm:ss"),
+            "reasons": F.array_join("reasons", "; "),
+        }
+    )
+    times = [name for name, kind in shown.dtypes if kind.startswith("timestamp")]
+    shown = shown.withColumns({name: F.col(name).cast("string") for name in times})
+    picked = shown.orderBy(F.desc("score"), "id").limit(top).collect()
+    job.run.counts |= {"alerts": total, "exported": len(picked)}
+    job.note(f"Exported {len(picked):,} rows for the {total:,} alerts of {selection.day}.")
+    return queue_csv(shown.columns, picked)
+
+
+def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str) -> DataFrame:
+    """One line for each card, say: its riskiest alert, and how many it has."""
+    layout = job.warehouse.registry.load(None).layout
+    table = read_table(
+        job.spark,
+        job.config,
+        origin=selection.input,
+        layout=layout,
+        span=selection.span(job.config, layout),
+        extras=[Extra("--per", per, KEPT, "text")],
+    )
+    column = next(name for name in table.rows.columns if name.startswith(KEPT))
+    name = column.removeprefix(KEPT)
+    entities = table.rows.select(F.col(ID).alias("id"), column)
+    # A row with no entity is a case of its own.
+    group = Window.partitionBy(column, F.when(F.col(column).isNull(), F.col("id")))
+    ranked = queue.join(entities, "id", "left").withColumns(
+        {
+            "_place": F.row_number().over(group.orderBy(F.desc("score"), "id")),
+            "alerts": F.count("*").over(group),
+        }
+    )
+    worst = ranked.where(F.col("_place") == 1).drop("_place")
+    return worst.drop(column) if name in queue.columns else worst.withColumnRenamed(column, name)

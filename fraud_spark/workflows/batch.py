@@ -1,0 +1,86 @@
+"""The selected rows, read the way one model version expects them."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.config.periods import Span, moment
+from fraud_spark.data.extras import Extras
+from fraud_spark.data.table import Counts, Table, read_table
+from fraud_spark.names import TIME
+from fraud_spark.store.bundle import Bundle
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.reading import accounted, stop_on_rejects
+from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, look_back, with_history
+from fraud_spark.workflows.seen import with_input_hash
+from fraud_spark.workflows.selection import Selection
+
+
+@dataclass(frozen=True)
+class Batch:
+    job: Job
+    selection: Selection
+    bundle: Bundle
+    table: Table
+    counts: Counts
+    span: Span
+
+    @classmethod
+    def read(
+        cls,
+        job: Job,
+        selection: Selection,
+        bundle: Bundle,
+        extras: Extras = (),
+        span: Span | None = None,
+        origin: DataFrame | None = None,
+    ) -> "Batch":
+        check_assumptions(job.config, bundle)
+        run, source = job.run, selection.source_name(job)
+        run.source, run.period, run.model_version = source, selection.label, bundle.version
+        span = span or selection.span(job.config, bundle.layout)
+        table = read_table(
+            job.spark,
+            job.config,
+            origin=origin or selection.input,
+            layout=bundle.layout,
+            span=span,
+            extras=extras,
+        )
+        counts = accounted(job, table)
+        stop_on_rejects(job, table, counts, source, selection.label)
+        return cls(job, selection, bundle, table, counts, span)
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        rows = with_input_hash(self.table.rows, self.bundle.layout)
+        return session.materialised(rows) if self.table.costly else rows
+
+    @cached_property
+    def undated_day(self) -> date:
+        """Where the scores of a table with no time column go."""
+        return self.selection.day or datetime.now(ZoneInfo(self.job.config.timezone)).date()
+
+    @property
+    def day(self) -> Column:
+        """The `score_date` of a row."""
+        return F.to_date(TIME) if self.bundle.layout.time else F.lit(self.undated_day)
+
+    @property
+    def first_day(self) -> date | None:
+        first = self.counts.first_micros
+        return None if first is None else moment(first, self.job.config.timezone).date()
+
+    def with_history(self, marked: DataFrame | None = None, past: Table | None = None) -> DataFrame:
+        """All the rows or, given them with a mark on some, those."""
+        rows = self.rows.withColumn(WANTED, F.lit(True)) if marked is None else marked
+        # The configured input adds what lies before its own selection, or beside another file.
+        last = self.counts.last_micros
+        until = (None if last is None else last + 1) if self.selection.input else self.span[0]
+        past = past or look_back(self.job, self.bundle, self.counts.first_micros, until)
+        return with_history(self.job, self.bundle, rows, past)

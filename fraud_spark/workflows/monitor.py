@@ -1,0 +1,30 @@
+"""`monitor`: how far the selected rows and their scores have drifted from the training rows."""
+
+from pyspark.sql import functions as F
+
+from fraud_spark.errors import GateFailed
+from fraud_spark.evaluation.drift import PERIOD, drift
+from fraud_spark.evaluation.production import period_of
+from fraud_spark.features.columns import model_inputs
+from fraud_spark.report.wording import titles
+from fraud_spark.store.bundle import Bundle
+from fraud_spark.store.tracking import write_by_period
+from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.selection import Grain, Selection
+
+
+def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
+    selection, bundle = selection.widened(grain), job.warehouse.registry.load(selection.model)
+    with job.step("Measuring drift"):
+        batch = Batch.read(job, selection, bundle)
+        if not batch.counts.usable:
+            raise GateFailed("The selection has no rows to monitor.")
+        period = period_of(batch.day, grain) if grain else F.lit(selection.label)
+        inputs = model_inputs(bundle.scorer.numbers, bundle.scorer.categories)
+        rows = batch.with_history().withColumn(PERIOD, period).selectExpr(PERIOD, *inputs)
+        found = drift(rows, bundle.profile, bundle.scorer.load)
+        write_by_period(job.warehouse, "drift", bundle, selection.source_name(job), found)
+    latest = max(found)
+    job.terminal.drift(latest, found[latest], titles(bundle))
+    return bundle

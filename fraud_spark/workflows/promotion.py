@@ -1,0 +1,76 @@
+"""Decides whether a new model becomes champion without a person saying so."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.data.split import MIN_ROWS_PER_CLASS
+from fraud_spark.data.table import read_table
+from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.assess import assess
+from fraud_spark.names import ID, INPUT_HASH, LABEL, PART, SCORE, TIME, WEIGHT
+from fraud_spark.store.bundle import Bundle, seen_keys
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, with_history
+from fraud_spark.workflows.seen import unseen, with_input_hash
+from fraud_spark.workflows.trained import Trained
+
+
+def promote_if_due(job: Job, trained: Trained) -> None:
+    registry, version = job.warehouse.registry, trained.bundle.version
+    champion = registry.champion()
+    if champion is None:
+        registry.promote(version, "first model")
+        return
+    if job.config.promote == "if_better":
+        with job.step("Comparing with the champion"):
+            better, evidence = _compare(job, trained, champion)
+        job.note(evidence)
+        if better:
+            registry.promote(version, evidence)
+            job.note(f"{version} is now the champion.")
+            return
+    job.note(
+        f"The champion is still {champion}. This model scores into shadow_scores until you run: "
+        f"fraud-spark models CONF --promote {version}"
+    )
+
+
+def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
+    """On the new model's test rows, less those that the champion was trained on."""
+    test = trained.data.rows.where(F.col(PART) == "test")
+    try:
+        old = _champion_scores(job, job.warehouse.registry.load(champion), test)
+    except BadInput as error:
+        return False, f"The champion cannot score these rows, so there is no comparison: {error}"
+    new = trained.bundle.scorer.score(test, [ID, LABEL, *({WEIGHT} & set(test.columns))])
+    both = new.withColumnRenamed(SCORE, "new").join(old.withColumnRenamed(SCORE, "old"), ID)
+    stacked = both.unpivot(
+        [c for c in both.columns if c.startswith("_")], ["new", "old"], "model", SCORE
+    )
+    figures = assess(stacked, ["model"], seed=job.config.seed)
+    if (
+        not figures
+        or min(figures[0].events, figures[0].rows - figures[0].events) < MIN_ROWS_PER_CLASS
+    ):
+        return False, "Too few test rows are new to both models to compare them."
+    metric = job.config.choose_by
+    ours, theirs = (float(found.metrics[metric].value or 0) for found in figures)
+    return (
+        ours < theirs if metric == "log_loss" else ours > theirs,
+        f"On {figures[0].rows:,} rows that neither was trained on, {metric} is {ours:.4f} "
+        f"against {theirs:.4f} for {champion}.",
+    )
+
+
+def _champion_scores(job: Job, bundle: Bundle, test: DataFrame) -> DataFrame:
+    """The champion may read other columns than the new model, so it reads the input itself."""
+    check_assumptions(job.config, bundle)
+    rows = with_input_hash(
+        read_table(job.spark, job.config, layout=bundle.layout).rows, bundle.layout
+    )
+    keys = seen_keys(job.warehouse.registry.folder(bundle.version))
+    fresh = unseen(test.select(ID, TIME, INPUT_HASH), keys, bundle.layout, own_input=True)
+    marks = session.materialised(fresh.select(ID, F.lit(True).alias(WANTED)))
+    marked = rows.join(marks, ID, "left").fillna({WANTED: False})
+    return bundle.scorer.score(with_history(job, bundle, marked, None), [ID])
