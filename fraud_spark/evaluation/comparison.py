@@ -68,7 +68,7 @@ def score_column(position: int) -> str:
 
 
 def daily_rows(rows: DataFrame) -> float:
-    """The median volume of the days that validation rows fall on; days at the ends are cut short."""
+    """The volume of the days with validation rows: a median, as the ends may be cut short."""
     weight = F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1)
     days = rows.where(F.col(PART) == "train").groupBy(F.to_date(TIME))
     volumes = days.agg(F.sum(weight).alias("rows"), F.max(FOLD).alias("fold"))

@@ -70,7 +70,7 @@ def tallied(batch: pa.RecordBatch, edges: Mapping[str, Floats]) -> pd.DataFrame:
 def against_champion(
     cells: pd.DataFrame, own: Mapping[str, Metric], champion: Mapping[str, Metric], seed: int
 ) -> dict[str, Metric]:
-    """The model minus the champion, and its two-sided p-value. `cells` are of one model and part."""
+    """The model minus the champion, with a two-sided p-value, from one model's and part's cells."""
     cells = cells[cells["weight"] > 0].sort_values(_CELL)
     noise = _ranking_noise(cells, seed) if cells["label"].nunique() == 2 else {}
     found = {}

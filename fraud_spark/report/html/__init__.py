@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, made from plain values. Importing this imports Altair."""

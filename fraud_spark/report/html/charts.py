@@ -1,0 +1,127 @@
+"""The look that all charts share, and the few shapes that they are made of."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+import altair as alt
+
+from fraud_spark.report.html.page import Chart
+
+BLUE, ORANGE, TEAL, GREY, RED, INK = (
+    "#17477a",
+    "#d9822b",
+    "#2a9d8f",
+    "#98a2ad",
+    "#b23a48",
+    "#566372",
+)
+COLOURS = {
+    **{"training": GREY, "validation": ORANGE, "test": BLUE},
+    **{"Alert precision": ORANGE, "Alert recall": TEAL, "F1": BLUE, "Accuracy": GREY},
+    **{"Total": BLUE, "Losses missed": RED, "Reviews": GREY, "Bad rows": BLUE, "Bad amount": TEAL},
+    **{"Observed": BLUE, "Expected": ORANGE},
+}
+HALF, FULL = 480, 996
+_FONT = "Helvetica Neue, Helvetica, Arial, sans-serif"
+_TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 11, "titleFontSize": 12}
+_CONFIG = {
+    "font": _FONT,
+    "scale": {"invalid": {"color": {"value": GREY}}},
+    "view": {"stroke": None},
+    "axis": _TEXT
+    | {"titleFontWeight": "normal", "gridColor": "#eceff3", "domainColor": GREY, "tickColor": GREY},
+    "axisQuantitative": {"tickCount": 5},
+    "legend": _TEXT | {"orient": "top", "labelFontSize": 12, "offset": 8},
+    "line": {"strokeWidth": 2, "strokeJoin": "round"},
+}
+Series = Mapping[str, tuple[Iterable[Any], Iterable[float | None]]]
+
+
+def chart(title: str, reading: str, *layers: Any, wide: bool = False, height: int = 290) -> Chart:
+    size = {"width": FULL if wide else HALF, "height": height}
+    fit = {"type": "fit", "contains": "padding"}
+    spec = alt.layer(*layers).to_dict(validate=False)
+    return Chart(title, reading, spec | size | {"autosize": fit, "config": _CONFIG}, wide)
+
+
+def of(records: Iterable[Mapping[str, Any]]) -> alt.Chart:
+    """Field names are ours. Text from the data only ever appears as a value."""
+    plain = [{name: _plain(value) for name, value in row.items()} for row in records]
+    # As one text, or Altair would walk and copy every value, several times over.
+    text = json.dumps(plain, separators=(",", ":"))
+    return alt.Chart(alt.InlineData(values=text, format={"type": "json"}))
+
+
+def axis(title: str | None, form: str = "~g", **scale: Any) -> dict[str, Any]:
+    """The settings of a quantitative position."""
+    return {"type": "quantitative", "title": title, "axis": {"format": form}, "scale": scale}
+
+
+def names(title: str | None = None, **settings: Any) -> dict[str, Any]:
+    """The settings of a position by text, in the order of the data."""
+    return {"type": "ordinal", "title": title, "sort": None, "axis": settings}
+
+
+def lines(series: Series, x: dict[str, Any], y: dict[str, Any], dots: bool = False) -> alt.Chart:
+    records = (
+        {"s": name, "x": at, "y": height, "n": place}
+        for name, (xs, ys) in series.items()
+        for place, (at, height) in enumerate(zip(xs, ys, strict=True))
+    )
+    scale = {
+        "domain": list(series),
+        "range": [COLOURS[s] if len(series) > 1 else BLUE for s in series],
+    }
+    legend = {"title": None, "symbolType": "stroke"} if len(series) > 1 else None
+    return (
+        of(records)
+        .mark_line(point={"size": 22} if dots else False, clip=False)
+        .encode(
+            alt.X(field="x", **x),
+            alt.Y(field="y", **y),
+            alt.Color("s:N", scale=scale, legend=legend),
+            alt.Order("n:Q"),
+            tooltip=[tip("x", x), tip("y", y)],
+        )
+    )
+
+
+def band(
+    xs: Iterable[Any], lows: Iterable[Any], highs: Iterable[Any], x: dict, y: dict, colour: str
+) -> alt.Chart:
+    records = ({"x": a, "y": b, "y2": c} for a, b, c in zip(xs, lows, highs, strict=True))
+    shaded = of(records).mark_area(color=colour, opacity=0.15)
+    return shaded.encode(alt.X(field="x", **x), alt.Y(field="y", **y), alt.Y2(field="y2"))
+
+
+def diagonal(x: dict[str, Any], y: dict[str, Any], end: float = 1) -> alt.Chart:
+    dashed = of({"x": at, "y": at} for at in (0, end)).mark_line(
+        color=GREY, strokeDash=[4, 4], strokeWidth=1
+    )
+    return dashed.encode(alt.X(field="x", **x), alt.Y(field="y", **y))
+
+
+def level(height: float, y: dict[str, Any]) -> alt.Chart:
+    return of([{"y": height}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.Y(field="y", **y))
+
+
+def upright(at: float, x: dict[str, Any]) -> alt.Chart:
+    return of([{"x": at}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.X(field="x", **x))
+
+
+def tip(field: str, position: dict[str, Any]) -> dict[str, Any]:
+    form = {"format": position["axis"]["format"]} if position["type"] == "quantitative" else {}
+    return {"field": field, "type": position["type"], "title": position["title"] or field} | form
+
+
+def thinned(count: int, most: int = 300) -> Sequence[int]:
+    """Evenly spread positions, with the first and the last."""
+    return sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    return float(f"{value:.7g}") if isfinite(value) else None

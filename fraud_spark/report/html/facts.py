@@ -1,0 +1,90 @@
+"""All that the model report is made from. Nothing here grows with the rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fraud_spark.config.job import Config
+from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.evaluation.leaks import Audit
+from fraud_spark.evaluation.profile import Profile
+from fraud_spark.models.contributions import Typical, contributions
+from fraud_spark.models.leaderboard import Entry
+from fraud_spark.models.scorer import Scorer
+from fraud_spark.models.trees import Trees
+
+MOST_EXPLAINED, FEWEST_EXPLAINED = 300, 100
+_SHAP_BUDGET = 150_000_000
+"""Rows times bytes of trees that exact SHAP gets through in about a second."""
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """What each column adds to the score of each of `rows`, in `unit`."""
+
+    rows: pa.RecordBatch
+    terms: np.ndarray
+    method: str
+    unit: str
+
+    @classmethod
+    def of(cls, scorer: Scorer, typical: Typical, sample: pa.RecordBatch) -> "Effects":
+        trees = scorer.predictor if isinstance(scorer.predictor, Trees) else None
+        affordable = _SHAP_BUDGET // len(trees.booster) if trees else MOST_EXPLAINED
+        exact = affordable >= FEWEST_EXPLAINED
+        count = min(sample.num_rows, MOST_EXPLAINED, affordable if exact else MOST_EXPLAINED)
+        rows = _chosen(scorer, sample.select(scorer.columns), count)
+        unit = "probability" if trees and trees.output == "probability" else "log-odds"
+        if scorer.prepared(rows[:1]).sources(scorer.columns) is None:
+            method, unit = "The change when one column is set to its typical value", "log-odds"
+        elif not trees:
+            method = "The model's exact terms, beside a typical row"
+        elif exact:
+            method = "Exact SHAP values"
+        else:
+            method = "Path contributions, a fast stand-in for SHAP values in large trees"
+        return cls(rows, contributions(scorer, typical, exact)(rows), method, unit)
+
+
+def _chosen(scorer: Scorer, sample: pa.RecordBatch, count: int) -> pa.RecordBatch:
+    """A fifth are the riskiest, or a rare event would leave only harmless rows to explain."""
+    riskiest, rest = np.split(np.argsort(-scorer.load()(sample), kind="stable"), [count // 5])
+    drawn = np.random.default_rng(0).choice(rest, count - len(riskiest), replace=False)
+    return sample.take(np.append(drawn, riskiest))
+
+
+@dataclass(frozen=True)
+class Facts:
+    version: str
+    config: Config
+    """For the settings that shape the page. What is shown comes from `record`."""
+    record: dict[str, Any]
+    """The run, with secrets masked."""
+    entries: list[Entry]
+    profile: Profile
+    sample: pa.RecordBatch
+    audit: Audit
+    effects: Effects
+    titles: dict[str, str]
+    roles: dict[str, str]
+    left_out: dict[str, str]
+    folds: int
+    libraries: dict[str, str]
+
+    @property
+    def champion(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def part(self) -> str:
+        """The held-out rows that the page leads with."""
+        return "test" if "test" in self.champion.figures else "validation"
+
+    @property
+    def shown(self) -> Assessment:
+        return self.champion.figures[self.part]
+
+    def title(self, column: str) -> str:
+        return self.titles.get(column, column)

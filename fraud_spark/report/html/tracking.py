@@ -1,0 +1,269 @@
+"""The tracking report: one model version's performance and drift over time."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+
+from fraud_spark.evaluation.metrics import Metric
+from fraud_spark.evaluation.slices import ALL
+from fraud_spark.report.html import charts
+from fraud_spark.report.html.page import Block, Chart, Points, Section, Table, Tiles, render
+from fraud_spark.report.html.standings import (
+    BY_SLICE,
+    Measured,
+    over_time,
+    period_axis,
+    slice_table,
+)
+from fraud_spark.report.html.verdict import FEW_EVENTS, miscalibration
+from fraud_spark.report.html.words import (
+    clearly_below,
+    figures,
+    labels,
+    listed,
+    number,
+    said,
+    share,
+    value,
+)
+
+READ = ("rows", "events", "mean_score", "ks", *BY_SLICE)
+"""The metrics that the page shows."""
+MODERATE_PSI, LARGE_PSI = 0.1, 0.25
+_FEW_ROWS = 500
+_GRAINS = (r"\d{4}-\d\d-\d\d", r"\d{4}-\d\d", r"\d{4}-Q\d")
+_LEAD = ("roc_auc", "average_precision", "ks", "precision", "recall")
+_TRENDS = ("roc_auc", "average_precision", "precision", "recall", "alert_rate")
+_COLUMNS, _PERIODS = 15, 90
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """Rows of the `metrics`, `drift` and `bands` tables, for one model version and source."""
+
+    version: str
+    model: str
+    source: str
+    titles: Mapping[str, str]
+    metrics: Sequence[Row]
+    drift: Sequence[Row]
+    bands: Sequence[Row]
+
+    def measured(self, by: str, **key: str) -> dict[str, dict[str, Metric]]:
+        found: dict[str, dict[str, Metric]] = defaultdict(dict)
+        for row in self.metrics:
+            if all(row[name] == wanted for name, wanted in key.items()):
+                found[row[by]][row["metric"]] = Metric(row["value"], row["low"], row["high"])
+        return dict(sorted(found.items()))
+
+    def title(self, row: Row) -> str:
+        return (
+            "The score" if row["kind"] == "score" else self.titles.get(row["column"], row["column"])
+        )
+
+
+def tracking_page(tracked: Tracked) -> str:
+    periods = tracked.measured("period", split="production", segment=ALL)
+    parts = tracked.measured("split", period=ALL, segment=ALL)
+    part = "test" if "test" in parts else "validation"
+    reference = parts.get(part, {})
+    sections = [
+        Section("Summary", _summary(tracked, periods, reference, part)),
+        Section("Performance", _performance(tracked, periods, reference, part)),
+        Section("Score bands", _bands(tracked.bands)),
+        Section("Drift", _drift(tracked)),
+    ]
+    about = {"Model": tracked.model, "Version": tracked.version}
+    return render("Tracking report", tracked.source, about, sections)
+
+
+def timeline(periods: Iterable[str]) -> list[str]:
+    """The periods of the grain that has the most or, with none, the ranges, in order."""
+    distinct = sorted(set(periods))
+    by_grain = ([p for p in distinct if re.fullmatch(grain, p)] for grain in _GRAINS)
+    return max(by_grain, key=len) or [p for p in distinct if p != ALL] or distinct
+
+
+def _when(period: str) -> str:
+    return "all scored rows" if period == ALL else period
+
+
+def _latest(rows: Sequence[Row]) -> tuple[str, list[Row]]:
+    period = timeline(row["period"] for row in rows)[-1]
+    return _when(period), [row for row in rows if row["period"] == period]
+
+
+def _summary(
+    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+) -> list[Block]:
+    blocks: list[Block] = [
+        "No score has been evaluated yet. Run evaluate once labels have arrived."
+    ]
+    watch = []
+    if periods:
+        period = timeline(periods)[-1]
+        latest = periods[period]
+        blocks = [
+            f"The figures below are for {_when(period)}: {said(latest, 'rows')} labelled rows that "
+            f"the model never saw, of which {said(latest, 'events')} are bad.",
+            Tiles(dict(zip(labels(_LEAD), figures(latest, _LEAD), strict=True))),
+        ]
+        watch += _worries(latest, reference, part)
+    if tracked.bands:
+        when, bands = _latest(tracked.bands)
+        if unknown := sum(band["unknown"] for band in bands):
+            rate = share(unknown / sum(band["rows"] for band in bands))
+            watch.append(
+                f"For {when}, {rate} of the labels are still unknown, so figures may move."
+            )
+    if tracked.drift:
+        watch += _shifts(tracked)
+    else:
+        blocks.append("Drift has not been measured yet. Run monitor.")
+    return [*blocks, Points("What to watch", watch or ["Nothing stands out in the latest period."])]
+
+
+def _worries(
+    latest: Mapping[str, Metric], reference: Mapping[str, Metric], part: str
+) -> Iterator[str]:
+    for name, label in zip(_LEAD, labels(_LEAD), strict=True):
+        if clearly_below(latest.get(name), reference.get(name)):
+            yield f"{label} is {said(latest, name)}, down from {said(reference, name)} on {part} rows."
+    if off := miscalibration(latest):
+        yield f"{off[0].upper()}{off[1:]}."
+    if value(latest, "events") < FEW_EVENTS:
+        yield "Few rows are bad, so the ranges are wide, and a real decline could hide in them."
+
+
+def _shifts(tracked: Tracked) -> Iterator[str]:
+    when, rows = _latest(tracked.drift)
+    ranked = sorted(rows, key=lambda row: -row["psi"])
+    for size, low, high in (
+        ("large", LARGE_PSI, float("inf")),
+        ("moderate", MODERATE_PSI, LARGE_PSI),
+    ):
+        if moved := [
+            f"{tracked.title(r)} ({r['psi']:.2f})" for r in ranked if low <= r["psi"] < high
+        ]:
+            yield f"For {when}, the shift from training is {size} in: {listed(moved)}."
+    if rows[0]["rows"] < _FEW_ROWS:
+        yield f"Drift for {when} rests on {rows[0]['rows']:,} rows, so chance alone raises PSI."
+
+
+def _performance(
+    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+) -> list[Block]:
+    if not periods:
+        return []
+    blocks: list[Block] = []
+    trend = {period: periods[period] for period in timeline(periods)}
+    if len(trend) > 1:
+        for name in _TRENDS:
+            level = reference.get(name, Metric(None)).value
+            blocks.append(over_time(trend, name, level, f"the {part} rows"))
+        blocks.append(_rates(trend))
+    every = {**({f"({part} rows)": reference} if reference else {}), **periods}
+    blocks.append(slice_table("Period", every, "production rows", folded=len(every) > _COLUMNS))
+    if segmented := [row["period"] for row in tracked.metrics if row["segment"] != ALL]:
+        period = max(segmented)
+        segments = tracked.measured("segment", split="production", period=period)
+        blocks.append(
+            slice_table(
+                "Segment",
+                {k: v for k, v in segments.items() if k != ALL},
+                f"rows of {period}" if period != ALL else "production rows",
+            )
+        )
+    return blocks
+
+
+def _rates(trend: Measured) -> Chart:
+    series = {
+        "Observed": (trend, [value(m, "events") / value(m, "rows") for m in trend.values()]),
+        "Expected": (trend, [value(m, "mean_score") for m in trend.values()]),
+    }
+    drawn = charts.lines(series, period_axis(), charts.axis("Bad rate", ".2~%"), len(trend) < 70)
+    reading = "Expected is the mean score. A lasting gap calls for recalibrating or retraining."
+    return charts.chart("Bad rate by period", reading, drawn, height=250)
+
+
+def _bands(rows: Sequence[Row]) -> list[Block]:
+    if not rows:
+        return []
+    when, bands = _latest(rows)
+    header = [
+        "Band",
+        "From score",
+        "Rows",
+        "Unknown",
+        "Bad rows",
+        "Observed rate",
+        "Expected rate",
+        "In validation",
+    ]
+    cells = [
+        [
+            str(band["band"]),
+            f"{band['min_score']:.3g}",
+            *(number(band[name]) for name in ("rows", "unknown", "events")),
+            *(share(band[f"{name}_rate"]) for name in ("observed", "expected", "validation")),
+        ]
+        for band in sorted(bands, key=lambda band: band["band"])
+    ]
+    reading = "The bands were fixed at training; 1 is the riskiest. Rates are over known labels."
+    return [Table(f"Observed against expected, {when}", header, cells, reading)]
+
+
+def _drift(tracked: Tracked) -> list[Block]:
+    if not tracked.drift:
+        return []
+    when, rows = _latest(tracked.drift)
+    ranked = sorted(rows, key=lambda row: (row["kind"] != "score", -row["psi"], row["column"]))
+    rates = ("missing_rate", "training_missing_rate", "unseen_rate", "training_unseen_rate")
+    cells = [
+        [tracked.title(row), f"{row['psi']:.3f}", *(share(row[name]) for name in rates)]
+        for row in ranked[:_COLUMNS]
+    ]
+    header = ["Column", "PSI", "Missing", "In training", "Unseen levels", "In training"]
+    reading = (
+        f"The population stability index (PSI) compares {rows[0]['rows']:,} rows with the training "
+        f"rows. By convention {MODERATE_PSI} is a moderate shift and {LARGE_PSI} a large one."
+    )
+    table = Table(f"The score and the columns that moved most, {when}", header, cells, reading)
+    periods = timeline(row["period"] for row in tracked.drift)[-_PERIODS:]
+    return [_heat(tracked, periods), table] if len(periods) > 1 else [table]
+
+
+def _heat(tracked: Tracked, periods: Sequence[str]) -> Chart:
+    by_column: dict[str, list[Row]] = defaultdict(list)
+    for row in sorted(tracked.drift, key=lambda row: row["period"]):
+        if row["period"] in periods:
+            by_column[row["column"]].append(row)
+    worst = sorted(
+        by_column.values(), key=lambda own: (own[0]["kind"] != "score", -max(r["psi"] for r in own))
+    )[:_COLUMNS]
+    cells = charts.of(
+        {"column": tracked.title(row), "period": row["period"], "PSI": row["psi"]}
+        for own in worst
+        for row in own
+    )
+    shades = {
+        "type": "threshold",
+        "domain": [MODERATE_PSI, LARGE_PSI],
+        "range": ["#e3e9f0", "#f0c07a", charts.RED],
+    }
+    drawn = cells.mark_rect(stroke="white").encode(
+        alt.X(field="period", **period_axis()),
+        alt.Y(field="column", **charts.names(labelLimit=340, ticks=False, domain=False)),
+        alt.Color("PSI:Q", scale=shades, legend={"orient": "right", "gradientLength": 70}),
+        tooltip=["column:N", "period:N", "PSI:Q"],
+    )
+    reading = "Amber is a moderate shift from the training rows, and red a large one."
+    return charts.chart(
+        "Drift by period", reading, drawn, wide=True, height=max(130, 40 + 22 * len(worst))
+    )
