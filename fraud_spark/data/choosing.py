@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from fraud_spark.config.job import Config
-from fraud_spark.config.table import Columns, Kind
+from fraud_spark.config.periods import TimeUnit
+from fraud_spark.config.table import Columns, Kind, Source
 from fraud_spark.data import expressions, headers, kinds
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.profiles import same_name
@@ -92,15 +93,15 @@ def choose_layout(scan: Scan, sample: Sample, config: Config, profile: Profile) 
     )
 
 
-def time_kind(scan: Scan, sample: Sample, name: str, config_has_unit: bool) -> Kind:
+def time_kind(scan: Scan, sample: Sample, name: str, source: Source, unit: TimeUnit | None) -> Kind:
     """A time column holds dates or, given a unit, numbers."""
     stored, values = kinds.stored_kind(scan.types[name]), sample.measures(name)
     if stored == "time" or (not values and stored != "number"):
         return "time"
     numeric = sample.numbers(name).readable >= 0.8 * values.total()
-    if numeric and config_has_unit:
+    if numeric and unit:
         return "number"
-    if kinds.holds_dates(name, sample) or not values:
+    if source.date_format or not values or kinds.holds_dates(name, sample):
         return "time"
     found = f'The time column "{scan.spelt[name]}" has values like "{next(iter(values)):.40}"'
     if numeric:
@@ -130,16 +131,13 @@ def _stored_kinds(
     entities: list[str],
 ) -> dict[str, Kind]:
     columns = config.columns
-    given: dict[str | None, Kind] = {**names.profile.kinds}
+    given: dict[str | None, Kind] = dict(names.profile.kinds.items())
     given |= dict(zip(names.many("types", columns.types), columns.types.values(), strict=False))
     given |= dict.fromkeys((roles["label"], *entities), "category")
     given |= {roles["id"]: "text", roles["amount"]: "number"}
     for name in (roles["time"], roles["outcome_time"]):
         if name is not None and name in scan.spelt:
-            unit = columns.time_unit is not None
-            given[name] = (
-                "time" if config.input.date_format else time_kind(scan, sample, name, unit)
-            )
+            given[name] = time_kind(scan, sample, name, config.input, columns.time_unit)
     if (amount := roles["amount"]) in scan.spelt:
         _check_amount(scan, sample, str(amount))
     chosen = {n: given.get(n) or kinds.choose_kind(n, scan.types[n], sample) for n in scan.spelt}
@@ -168,20 +166,19 @@ def _derived(
     if not columns.derived:
         return derived, made
     blanks = (f"CAST(NULL AS {_SQL_TYPES.get(k, 'STRING')}) {quoted(n)}" for n, k in known.items())
-    frame = scan.frame.sparkSession.range(0).selectExpr(*blanks)
+    frame = scan.frame.sparkSession.range(0).selectExpr(*blanks).drop(*outcomes)
     for spelling, sql in columns.derived.items():
         name, setting = headers.cleaned(spelling), f"columns.derived.{spelling}"
-        if not name or headers.find(name, frame.columns):
+        if not name or headers.find(name, {*known, *derived}):
             raise BadInput(f"{setting} needs a name that no other column has.")
         expressions.check_repeatable(sql, setting)
-        derived[name], reads = expressions.resolved(sql, frame.columns)
+        derived[name], reads = expressions.resolved(sql, {*known, *derived})
         if leak := next((read for read in reads if read in outcomes), None):
             raise BadInput(
                 f'{setting} reads "{scan.spelt[leak]}", which tells the outcome. A feature may '
                 "only use what is known when the row is scored."
             )
-        frame = expressions.with_expression(frame.drop(*outcomes), name, derived[name], setting)
-        frame = frame.selectExpr("*", *(f"NULL {quoted(outcome)}" for outcome in outcomes))
+        frame = expressions.with_expression(frame, name, derived[name], setting)
         made[name] = kinds.stored_kind(frame.schema[name].dataType)
         if made[name] == "text":
             raise BadInput(f"{setting} must give a number, a boolean, text or a time.")

@@ -61,8 +61,8 @@ def _parser(
     others = [name for name in filters if name not in kinds]
     sample = take_sample(scan, [*parsed, *others], source.missing)
     for name in parsed:
-        if kinds[name] == "time" and not source.date_format:
-            kinds[name] = time_kind(scan, sample, name, unit is not None)
+        if kinds[name] == "time":
+            kinds[name] = time_kind(scan, sample, name, source, unit)
     kinds |= {name: choose_kind(name, scan.types[name], sample) for name in others}
     return Parser(scan, sample, source, kinds)
 

@@ -11,9 +11,10 @@ from itertools import islice
 from clevercsv import Detector
 
 from fraud_spark.config.table import Source
+from fraud_spark.data.files import File, Files
 from fraud_spark.errors import BadInput
 
-HEAD_BYTES = 2**19
+_HEAD_BYTES = (2**16, 2**21)
 _HEAD_RECORDS = 200
 _DIALECT_CHARACTERS = 2**14
 _DIALECT_LINES = 12
@@ -24,29 +25,37 @@ _DELIMITERS = [",", ";", "\t", "|"]
 class Head:
     delimiter: str
     escape: str
+    line_end: str
     header: tuple[str, ...]
     titles: tuple[tuple[str, ...], ...]
     starts_with_words: bool
     """Whether the first column holds words, so that "Total" could be one of its values."""
 
 
-def decoded(head: bytes, name: str, encoding: str) -> str:
-    """The whole lines among the first bytes of a file."""
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head).removeprefix("\ufeff")
-    except UnicodeError:
-        raise BadInput(
-            f"{name} is not {encoding} text. Set `encoding` to the one it was saved in, "
-            "such as cp1252 or utf-16."
-        ) from None
-    if len(head) < HEAD_BYTES:
-        return text
+def first_lines(system: Files, file: File, name: str, encoding: str) -> str:
+    """Enough whole lines to show the header and a few rows."""
+    wrong = BadInput(
+        f"{name} is not {encoding} text. Set `input.encoding` to the one it was saved in, "
+        "such as cp1252 or utf-16."
+    )
+    for size in _HEAD_BYTES:
+        head = system.head(file, size)
+        try:
+            text = codecs.getincrementaldecoder(encoding)().decode(head).removeprefix("\ufeff")
+        except UnicodeError:
+            raise wrong from None
+        if "\0" in text[:8]:
+            raise wrong
+        if len(head) < size:
+            return text
+        if len(text.splitlines()) > _DIALECT_LINES:
+            break
     return text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
 
 
 def dialect(text: str, source: Source) -> tuple[str, str]:
     """The delimiter and the character that escapes a quote."""
-    lines = text.splitlines()
+    lines = text.replace("\0", "").splitlines()
     count = max(_DIALECT_LINES, text.count("\n", 0, _DIALECT_CHARACTERS))
     delimiters = [source.delimiter] if source.delimiter else _DELIMITERS
     found = Detector().detect("\n".join(lines[:count]), delimiters=delimiters)
@@ -67,13 +76,18 @@ def read_head(text: str, name: str, delimiter: str, escape: str) -> Head | None:
     # A title fills a cell or two. A header fills nearly all, but for that of a row index.
     at = next(i for i, r in enumerate(records) if _filled(r) + (not r[0]) >= 0.8 * fullest)
     body = [record for record in records[at + 1 :] if len(record) == width]
-    words = sum(not re.search(r"\d", record[0]) for record in body)
+    # One of them may be the total.
+    words = sum(bool(re.match(r"\D*$|[^\W\d_]+\s", record[0])) for record in body)
     header = _fitted(records[at], body, width)
-    return Head(delimiter, escape, header, tuple(records[:at]), words > len(body) / 4)
+    # Files that were joined mix their line ends. Cut at LF, and a CR is trimmed as padding.
+    line_end = "\n" if text.count("\n") >= text.count("\r") - text.count("\r\n") else "\r"
+    return Head(
+        delimiter, escape, line_end, header, tuple(records[:at]), words > max(1, len(body) / 4)
+    )
 
 
 def _records(text: str, name: str, delimiter: str, escape: str) -> list[tuple[str, ...]]:
-    csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), *_HEAD_BYTES))
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,

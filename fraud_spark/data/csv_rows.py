@@ -23,17 +23,22 @@ _WORTH_SPLITTING_BYTES = 32 * 2**20
 _PACKED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
 _CSV_NAME = re.compile(r"\.(csv|tsv)(\.\w+)?$", re.IGNORECASE)
 _CELLS_COMPARED = 8
+_FEWEST_DELIMITERS = 5
 
-# These match a line whose filled cells are joined by \x1f.
-_BLANK = r"^[^\p{L}\p{N}]*+$"
-_REMARK = r"^(?=[^\x1f]*\p{L} )[^\x1f]*+$"
-_TOTAL = r"(?i)^((grand|sub)[ -]?)?(totals?|totaal|totale|sum|summe|gesamt|gesamtsumme)\b(?![-_])"
+# These match from the start of a line whose filled cells are joined by \x1f.
+_BLANK = r"(?:NA\b|[^\p{L}\p{N}])*+$"
+_REMARK = r"(?=[^\x1f]*\p{L} )[^\x1f]*+$"
+_TOTAL = r"(?i:((grand|sub)[ -]?)?(totals?|totaal|totale|sum|summe|gesamt(summe)?)\b(?![-_]))"
 _THEN_NUMBERS = r"[^\x1f]*+(?!.*\d[-/:]\d)\P{L}*+$"
 
 
 def read_csv(spark: SparkSession, path: str, source: Source) -> Scan:
     """Files are matched by their headers, so each may order its columns in its own way."""
-    groups = _by_head(Files(spark), path, source)
+    system = Files(spark)
+    found = list(system.under(path))
+    named = [file for file in found if _CSV_NAME.search(file.name)]
+    others = [file.name for file in found if named and not _CSV_NAME.search(file.name)]
+    groups = _by_head(system, named or found, path, source)
     spelt: dict[str, str] = {}
     frames = []
     for head, files in groups.items():
@@ -48,16 +53,17 @@ def read_csv(spark: SparkSession, path: str, source: Source) -> Scan:
         spelt,
         delimiter=next(iter(groups)).delimiter,
         patchy=[name for name in spelt if name not in everywhere],
+        passed_over=others,
+        size=sum(file.size for file in named or found),
     )
 
 
-def _by_head(system: Files, path: str, source: Source) -> dict[Head, list[File]]:
-    files = list(system.under(path))
+def _by_head(system: Files, files: list[File], path: str, source: Source) -> dict[Head, list[File]]:
     dialects: dict[str, tuple[str, str]] = {}
     groups: dict[Head, list[File]] = defaultdict(list)
-    for file in [file for file in files if _CSV_NAME.search(file.name)] or files:
+    for file in files:
         name = path if len(files) == 1 else file.path
-        text = csv_head.decoded(system.head(file, csv_head.HEAD_BYTES), name, source.encoding)
+        text = csv_head.first_lines(system, file, name, source.encoding)
         first_line = text.partition("\n")[0]
         if first_line not in dialects or '\\"' in text:
             dialects[first_line] = csv_head.dialect(text, source)
@@ -72,7 +78,7 @@ def _merged(groups: dict[Head, list[File]]) -> dict[Head, list[File]]:
     """One scan for files that differ only in their titles, as dated reports do."""
     alike: dict[tuple[object, ...], list[Head]] = defaultdict(list)
     for head in groups:
-        alike[head.delimiter, head.escape, head.header].append(head)
+        alike[head.delimiter, head.escape, head.line_end, head.header].append(head)
     return {
         replace(
             heads[0],
@@ -92,6 +98,7 @@ def _read_alike(
     reader = spark.read.options(
         sep=head.delimiter,
         escape=head.escape,
+        lineSep=head.line_end,
         encoding=charset,
         multiLine=not (charset == "utf-8" and _splits_at_line_ends(spark, files)),
         ignoreLeadingWhiteSpace=True,
@@ -106,7 +113,9 @@ def _read_alike(
     lines = reader.csv([literal(file.path) for file in files], schema)
     folders = [name for name in lines.columns[len(schema) :] if not headers.find(name, spelt)]
     spelt = headers.spellings([*head.header, *folders], path)
-    marks = {BROKEN: F.col(BROKEN).isNotNull(), SKIPPED: _is_filler(cells, head)}
+    line = F.expr(f"concat_ws(char(31), {', '.join(cells)})")
+    broken = _holds_other_rows(line, head) | F.col(BROKEN).isNotNull()
+    marks = {BROKEN: broken, SKIPPED: _is_filler(line, head)}
     rows = lines.where(~_is_heading(cells, head)).withColumns(marks)
     rows = rows.drop(*(set(lines.columns[len(schema) :]) - set(folders)))
     own = list(spelt)
@@ -133,11 +142,26 @@ def _is_heading(cells: Sequence[str], head: Head) -> Column:
     return F.translate(F.concat_ws("", *compared), noise, "").isin(sorted(headings - {""}))
 
 
-def _is_filler(cells: Sequence[str], head: Head) -> Column:
+def _holds_other_rows(line: Column, head: Head) -> Column:
+    """A quote that is never closed takes the next lines into one field, where they would be lost.
+
+    One or two lines make a reject. More would slip under the reject limit, so they stop the job.
+    """
+    unspaced = F.lit(rf"\x{{{ord(head.delimiter):x}}}(?![ \r\n])")
+    cells = F.filter(F.split(line, "\x1f"), lambda cell: cell.contains("\n"))
+    delimiters = F.array_max(F.transform(cells, lambda cell: F.regexp_count(cell, unspaced)))
+    rows = delimiters / max(len(head.header) - 1, _FEWEST_DELIMITERS)
+    start = F.substring(F.translate(line, "\x1f\r\n", f"{head.delimiter}  "), 1, 80)
+    stop = F.raise_error(F.concat(F.lit("Unclosed quote <"), start, F.lit("> here")))
+    return F.when(line.contains("\n"), F.when(rows >= 3, stop).otherwise(rows >= 1)).otherwise(
+        False
+    )
+
+
+def _is_filler(line: Column, head: Head) -> Column:
     """Blank lines, rules, remarks between the rows, and totals."""
-    line = F.expr(f"concat_ws(char(31), {', '.join(cells)})")
-    remark = [_REMARK] if len(cells) > 2 else []
+    filler = f"{_BLANK}|{_REMARK}" if len(head.header) > 2 else _BLANK
     if not head.starts_with_words:
-        return line.rlike("|".join([_BLANK, *remark, _TOTAL]))
-    has_gaps = F.size(F.split(line, "\x1f")) < len(cells)
-    return line.rlike("|".join([_BLANK, *remark])) | (line.rlike(_TOTAL + _THEN_NUMBERS) & has_gaps)
+        return line.rlike(f"^(?:{filler}|{_TOTAL})")
+    has_gaps = F.size(F.split(line, "\x1f")) < len(head.header)
+    return line.rlike(f"^(?:{filler})") | (line.rlike(f"^{_TOTAL}{_THEN_NUMBERS}") & has_gaps)

@@ -1,26 +1,25 @@
 """The SQL that a config may hold: `input.where` and `columns.derived`."""
 
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from pyspark.errors import AnalysisException, ParseException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.data import headers
+from fraud_spark.data.scan import switched_off
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_TOKEN = re.compile(rf"{_TEXT}|`((?:[^`]|``)+)`|\b([^\W\d]\w*)\b(?!\s*\(|')")
+_TOKEN = re.compile(rf"{_TEXT}|`((?:[^`]|``)+)`|\b(\w*[^\W\d]\w*)\b(?!\s*\(|')")
 _NOT_REPEATABLE = re.compile(
     r"\b(?:(rand|randn|random|uuid|shuffle|monotonically_increasing_id|spark_partition_id|now|"
     r"curdate|input_file_\w+|reflect|java_method)\s*\(|(unix_timestamp)\s*\(\s*\)|"
     r"(select|current_date|current_timestamp|current_user|localtimestamp)\b)",
     re.IGNORECASE,
 )
-_ANSI = "spark.sql.ansi.enabled"
 
 
 def resolved(sql: str, columns: Collection[str]) -> tuple[str, list[str]]:
@@ -39,7 +38,10 @@ def resolved(sql: str, columns: Collection[str]) -> tuple[str, list[str]]:
 
 
 def check_repeatable(sql: str, setting: str) -> None:
-    if found := _NOT_REPEATABLE.search(re.sub(rf"{_TEXT}|`[^`]*`", "''", sql)):
+    code = re.sub(rf"{_TEXT}|`[^`]*`", "''", sql)
+    if re.search(r"(^|[(,.])\s*\*\s*($|[),])", code):
+        raise BadInput(f"{setting} uses `*`, which includes the label. Give the columns by name.")
+    if found := _NOT_REPEATABLE.search(code):
         word = next(group for group in found.groups() if group)
         raise BadInput(
             f"{setting} uses `{word}`. An expression must depend on its own row alone, so that "
@@ -50,7 +52,8 @@ def check_repeatable(sql: str, setting: str) -> None:
 def with_expression(frame: DataFrame, name: str, sql: str, setting: str) -> DataFrame:
     """Add a column in which division by zero and failed casts give null."""
     try:
-        with _without_ansi(frame.sparkSession):
+        # An expression keeps the mode under which it was analysed.
+        with switched_off(frame.sparkSession, "spark.sql.ansi.enabled"):
             value = F.expr(sql)
             # A filter refuses windows, aggregates and generators, which a select accepts.
             frame.where(value.isNull())
@@ -66,14 +69,3 @@ def _problem(error: Exception) -> str:
     if re.search(r"WHERE|GENERATOR|window", message):
         return "it must give one value for each row, with no window or aggregate."
     return re.sub(r"^\[[\w.]+\] |;( line \d+ pos \d+;?)?$", "", message)
-
-
-@contextmanager
-def _without_ansi(spark: SparkSession) -> Iterator[None]:
-    """An expression keeps the mode under which it was analysed."""
-    before = str(spark.conf.get(_ANSI))
-    spark.conf.set(_ANSI, "false")
-    try:
-        yield
-    finally:
-        spark.conf.set(_ANSI, before)

@@ -30,6 +30,8 @@ class Files:
         self._apache = context._jvm.org.apache
         self._settings = spark._jsparkSession.sessionState().newHadoopConf()
         self._path = self._apache.hadoop.fs.Path
+        self._codecs = self._apache.hadoop.io.compress.CompressionCodecFactory(self._settings)
+        self._io = self._apache.commons.io
 
     def exists(self, path: str) -> bool:
         return bool(self._system(path).exists(self._path(path)))
@@ -51,13 +53,12 @@ class Files:
     def head(self, file: File, size: int) -> bytes:
         """The first bytes, decompressed as Spark will decompress them."""
         path = self._path(file.path)
-        codec = self._apache.hadoop.io.compress.CompressionCodecFactory(self._settings)
         stream = self._system(file.path).open(path)
         try:
-            if packed := codec.getCodec(path):
+            if packed := self._codecs.getCodec(path):
                 stream = packed.createInputStream(stream)
-            bounded = self._apache.commons.io.input.BoundedInputStream(stream, size)
-            return bytes(self._apache.commons.io.IOUtils.toByteArray(bounded))
+            bounded = self._io.input.BoundedInputStream(stream, size)
+            return bytes(self._io.IOUtils.toByteArray(bounded))
         finally:
             stream.close()
 

@@ -12,12 +12,15 @@ from fraud_spark.data.texts import quoted
 
 def row_hash(kinds: Mapping[str, Kind]) -> Column:
     """Of typed values, so that it is the same from any format and any order of columns."""
-    parts = ["0"]
-    for name in sorted(kinds):
-        number = f"nanvl(CAST({quoted(name)} AS DOUBLE), NULL)"
-        # The hash skips nulls; with the name between them, (1, null) differs from (null, 1).
-        parts += [f"'{name}'", number if kinds[name] in ("number", "boolean") else quoted(name)]
-    return F.expr(f"lower(lpad(hex(xxhash64({', '.join(parts)})), 16, '0'))")
+    words = [quoted(name) for name in sorted(kinds) if kinds[name] in ("category", "text")]
+    others = [quoted(name) for name in sorted(kinds) if kinds[name] not in ("category", "text")]
+    numbers = ", ".join(f"double({name})" for name in others)
+    # The hash skips nulls, so without a stand-in (1, null) would equal (null, 1).
+    filled = (
+        f"transform(array({numbers}), v -> coalesce(v, double('NaN'))), "
+        f"transform(array({', '.join(words)}), v -> coalesce(v, ''))"
+    )
+    return F.expr(f"lower(lpad(hex(xxhash64({filled})), 16, '0'))")
 
 
 def numbered(rows: DataFrame) -> DataFrame:

@@ -1,10 +1,11 @@
 """Tells the user what reading decided for them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.sample import Sample
+from fraud_spark.data.scan import Scan
 
 _NAMES_SHOWN = 8
 
@@ -14,7 +15,7 @@ def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
     for name, reason in layout.left_out.items():
         by_reason[reason].append(name)
     for reason, columns in by_reason.items():
-        yield f"Left out ({reason}): {listed(columns, layout)}."
+        yield f"Left out ({reason}): {_listed(layout.spelt[name] for name in columns)}."
     for name in layout.categories:
         values, forms = sample.measures(name), sample.numbers(name)
         if len(values) > 100 and forms.stray and forms.readable > 0.8 * values.total():
@@ -27,7 +28,14 @@ def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
         yield f'"{words.bad[0]}" counts as bad, and these as good: {", ".join(words.good)}.'
 
 
-def listed(columns: Iterable[str], layout: Layout) -> str:
-    spelt = [layout.spelt.get(name, name) for name in columns]
+def file_notes(scan: Scan, used: Collection[str]) -> Iterator[str]:
+    if scan.passed_over:
+        yield f"Not read, since the other files are named as CSV: {_listed(scan.passed_over)}."
+    if patchy := [scan.spelt[name] for name in scan.patchy if name in used]:
+        yield f"Some files lack these columns, so their rows have gaps: {_listed(patchy)}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    spelt = [name or "(no name)" for name in names]
     more = len(spelt) - _NAMES_SHOWN
     return ", ".join(spelt[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

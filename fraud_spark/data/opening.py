@@ -1,5 +1,7 @@
 """Settles how a table will be read: which part of it, under which layout, in which spellings."""
 
+from dataclasses import replace
+
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -11,8 +13,8 @@ from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import Parser, is_parsed
 from fraud_spark.data.profiles import profile_named, same_name
 from fraud_spark.data.profiles.base import Profile
-from fraud_spark.data.sample import take_sample
-from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
+from fraud_spark.data.sample import Sample, first_values, take_sample
+from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source
 from fraud_spark.data.typed import Typed, stored_behind
 from fraud_spark.errors import BadInput, did_you_mean
@@ -26,12 +28,16 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
     scan = _scan(spark, config, origin, profile, profile.names)
     time = headers.find(config.columns.time or "", scan.spelt)
     scan = _pruned(scan, config, Layout(time=time, time_unit=config.columns.time_unit), span)
-    sample = take_sample(scan, list(scan.spelt), config.input.missing)
+    sample = _sample(scan, config, profile)
     layout = choose_layout(scan, sample, config, profile)
     parser = Parser(scan, sample, config.input, layout.kinds)
     update: dict[str, object] = {"decimal": parser.decimal, "date_order": parser.date_order}
-    if layout.id in sample.values and sample.rows and not sample.values[str(layout.id)]:
-        update["id"] = None
+    if layout.id in sample.values:
+        filled = sample.values[str(layout.id)].total()
+        # A profile's table may join years that were published with ids and without.
+        patchy = same_name(layout.id, profile.columns.id) and filled < 0.99 * sample.rows
+        if sample.rows and (patchy or not filled):
+            update["id"] = None
     return Typed(parser, layout.model_copy(update=update), profile)
 
 
@@ -41,10 +47,11 @@ def open_known(
     """Read by the layout of training. Only values that come as text are sampled."""
     profile = profile_named(layout.profile)
     scan = _scan(spark, config, origin, profile, {*profile.names, *layout.kinds})
+    had_ids = layout.id is not None
     layout = _fitted(layout, scan, config, profile)
     _check_present(layout, scan, profile)
     scan = _pruned(scan, config, layout, span)
-    if layout.id in scan.spelt and _is_empty(scan, str(layout.id), config):
+    if layout.id in scan.spelt and _lacks_ids(scan, str(layout.id), config, had_ids):
         layout = layout.model_copy(update={"id": None})
 
     filters = expressions.resolved(config.input.where or "", scan.spelt)[1]
@@ -82,6 +89,17 @@ def _scan(
     return scan
 
 
+def _sample(scan: Scan, config: Config, profile: Profile) -> Sample:
+    """Of a stored number it only matters whether it is ever filled, which rarely takes a pass."""
+    columns = config.columns
+    studied = [columns.id, columns.time, columns.outcome_time, *columns.types, *profile.kinds]
+    closely = {headers.find(name, scan.spelt) for name in studied if name}
+    numbers = [n for n in scan.spelt if kinds.stored_kind(scan.types[n]) == "number"]
+    seen = first_values(scan, [name for name in numbers if name not in closely])
+    sample = take_sample(scan, [n for n in scan.spelt if n not in seen], config.input.missing)
+    return replace(sample, values=sample.values | seen)
+
+
 def _pruned(scan: Scan, config: Config, layout: Layout, span: Span) -> Scan:
     if span == (None, None) or not (layout.time or config.columns.time):
         return scan
@@ -117,7 +135,10 @@ def _check_present(layout: Layout, scan: Scan, profile: Profile) -> None:
         raise BadInput(f"{scan.name} lacks {listed}{more}, which the model was trained with.{hint}")
 
 
-def _is_empty(scan: Scan, name: str, config: Config) -> bool:
+def _lacks_ids(scan: Scan, name: str, config: Config, had_ids: bool) -> bool:
+    """A model that had ids takes any as a sign of them. One that had none needs them all."""
     value = F.expr(texts.present(texts.quoted(name), scan.types[name], config.input.missing))
     with reading(scan.name):
-        return scan.frame.where(~F.col(SKIPPED) & ~F.col(BROKEN) & value.isNotNull()).isEmpty()
+        if had_ids:
+            return scan.records.where(value.isNotNull()).isEmpty()
+        return not scan.records.where(value.isNull()).isEmpty()

@@ -20,6 +20,9 @@ from fraud_spark.errors import BadInput
 RECORD = "_record"
 """The stored row, as a struct."""
 
+KEY = "_key"
+"""One column as it is stored."""
+
 _NOUNS = {"number": "a number", "boolean": "true or false", "time": "a date"}
 _LATEST_MICROS = 2.5e17
 
@@ -69,7 +72,7 @@ class Parser:
         self.decimal = self.source.decimal or numbers.commonest_mark(marks) or self.decimal
         self.date_order = self.source.date_order or dates.commonest_order(orders) or self.date_order
 
-    def typed(self, columns: Iterable[str]) -> DataFrame:
+    def typed(self, columns: Iterable[str], key: str | None = None) -> DataFrame:
         """The columns under their own names, and what `unreadable` needs.
 
         Columns that are parsed alike go through one expression as an array, so the cost of
@@ -88,10 +91,13 @@ class Parser:
                 tidied.append(f"{texts.present(column, stored, missing)} AS {column}")
                 level = texts.level(column) if isinstance(stored, T.StringType) else column
                 values.append(f"{level} AS {column}")
+        if key:
+            tidied.append(f"{quoted(key)} AS {KEY}")
+            values.append(KEY)
         parsed = []
         for group, (parse, members) in enumerate(alike.items()):
             cells = ", ".join(self._as_text(name) for name in members)
-            tidy = texts.present("v", T.StringType(), missing, measure=True)
+            tidy = texts.measured("v", missing)
             tidied.append(f"transform(array({cells}), v -> {tidy}) AS _texts_{group}")
             parsed.append(f"transform(_texts_{group}, v -> {parse}) AS _values_{group}")
             values += [f"_texts_{group}", f"_values_{group}"]

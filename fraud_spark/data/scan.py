@@ -8,7 +8,7 @@ from functools import cached_property
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
@@ -22,6 +22,8 @@ BROKEN = "_broken"
 """True for a line with more or fewer fields than its header."""
 
 _DAMAGE = {
+    r"Unclosed quote <(.*)> here": r"a quote is never closed, so the rows after it are read as one "
+    r"field. Close or remove it in the line that starts: \1",
     r"Length of parsed input \(\d+\) exceeds": "a field is longer than the limit of 1,000,000 "
     "characters. Look for a quote that is never closed",
     r"ArrayIndexOutOfBounds[\s\S]*univocity": "a line has far more fields than the header",
@@ -31,6 +33,10 @@ _DAMAGE = {
     "types. Rewrite them with one schema",
     r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
     "file is damaged or cut short. Copy it again",
+    r"Illegal Parquet type|PARQUET_TYPE_\w+": "it has a type that Spark cannot read, such as a "
+    "time of day. Save that column as text",
+    r"(Illegal|Unknown|Too many) pattern (character|letter)|DATETIME_PATTERN_RECOGNITION|"
+    r"Pattern (ends|includes|invalid)": "`date_format` is not one of Spark's datetime patterns",
     r"Unsupported(Encoding|Charset)Exception": "Java does not know its `encoding`",
     r"Permission denied|AccessControlException|AccessDenied": "permission is denied",
     r"No FileSystem for scheme|ClassNotFoundException: Class \S+FileSystem": "Spark has no "
@@ -49,6 +55,10 @@ class Scan:
     """Set for CSV only."""
     patchy: list[str] = field(default_factory=list)
     """Columns that some of the files lack."""
+    passed_over: list[str] = field(default_factory=list)
+    """Files in a folder of CSV files that are not CSV by their name."""
+    size: int = 0
+    """Bytes of CSV."""
 
     @classmethod
     def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":
@@ -59,6 +69,11 @@ class Scan:
     @cached_property
     def types(self) -> dict[str, DataType]:
         return {column.name: column.dataType for column in self.frame.schema}
+
+    @property
+    def records(self) -> DataFrame:
+        """The lines that are rows of the table."""
+        return self.frame.where(~F.col(SKIPPED) & ~F.col(BROKEN))
 
     def where(self, condition: Column | None) -> "Scan":
         return self if condition is None else replace(self, frame=self.frame.where(condition))
@@ -94,6 +109,16 @@ class Scan:
 
 
 @contextmanager
+def switched_off(spark: SparkSession, setting: str) -> Iterator[None]:
+    before = str(spark.conf.get(setting))
+    spark.conf.set(setting, "false")
+    try:
+        yield
+    finally:
+        spark.conf.set(setting, before)
+
+
+@contextmanager
 def reading(table: str) -> Iterator[None]:
     """Turn the failures that mean a damaged file into a message."""
     try:
@@ -101,6 +126,6 @@ def reading(table: str) -> Iterator[None]:
     except (Py4JJavaError, PySparkException) as error:
         trace = str(error)
         for sign, problem in _DAMAGE.items():
-            if re.search(sign, trace):
-                raise BadInput(f"{table} cannot be read: {problem}.") from None
+            if found := re.search(sign, trace):
+                raise BadInput(f"{table} cannot be read: {found.expand(problem)}.") from None
         raise

@@ -74,8 +74,6 @@ def _latest(table: DeltaTable) -> str:
 
 def _parquet(spark: SparkSession, system: Files, path: str, first: File) -> Scan:
     reader = spark.read.options(mergeSchema=True, recursiveFileLookup=not first.partitioned)
-    if first.name.endswith(".parquet"):
-        reader = reader.option("pathGlobFilter", "*.{parquet,parq,pq}")
     scan = Scan.of(reader.parquet(literal(path) if system.exists(path) else path), path)
     # Spark hands nanosecond timestamps over as plain integers.
     zone = F.current_timezone()

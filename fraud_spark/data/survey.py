@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark import names
@@ -16,7 +16,7 @@ from fraud_spark.data.parsing import Parser, instant
 from fraud_spark.data.profiles import profile_named, recognised, same_name
 from fraud_spark.data.profiles.base import Profile
 from fraud_spark.data.sample import Sample, take_sample
-from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
+from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source
 from fraud_spark.errors import BadInput
 
@@ -64,11 +64,10 @@ def survey(spark: SparkSession, source: Input, label: str | None) -> Survey:
     if not sample.rows:
         raise BadInput(f"{scan.name} has no rows.")
     chosen = {name: kinds.choose_kind(name, scan.types[name], sample) for name in scan.spelt}
-    guesser = Guesser(scan.spelt, chosen | profile.kinds, sample)
-    rows = scan.frame.where(~F.col(SKIPPED) & ~F.col(BROKEN))
+    guesser = Guesser(scan.spelt, {**chosen, **profile.kinds}, sample)
     with reading(scan.name):
-        told, doubts = _label(scan, rows, guesser, profile, label)
-        told |= {} if profile.name else _other_roles(scan, rows, guesser, told.get("label"))
+        told, doubts = _label(scan, guesser, profile, label)
+        told |= {} if profile.name else _other_roles(scan, guesser, told.get("label"))
         columns = Columns.model_validate(told)
         parser = Parser(scan, sample, source, guesser.kinds)
         try:
@@ -91,7 +90,7 @@ def survey(spark: SparkSession, source: Input, label: str | None) -> Survey:
 
 
 def _label(
-    scan: Scan, rows: DataFrame, guesser: Guesser, profile: Profile, given: str | None
+    scan: Scan, guesser: Guesser, profile: Profile, given: str | None
 ) -> tuple[dict[str, object], list[str]]:
     own = headers.find(profile.columns.label or "", scan.spelt)
     if own and (given is None or same_name(given, own) or same_name(given, scan.spelt[own])):
@@ -101,7 +100,7 @@ def _label(
         raise scan.lacks("--label", given)
     if not name:
         return {}, ["No label was found. Set `columns.label`, or `labels` for a chargeback table."]
-    values, spelt = label_values.values_of(rows, _text(scan, name)), scan.spelt[name]
+    values, spelt = label_values.values_of(scan.records, _text(scan, name)), scan.spelt[name]
     if set(values) <= {*label_values.YES_NO.bad, *label_values.YES_NO.good}:
         return {"label": spelt}, []
     if len(values) == 2:
@@ -109,10 +108,10 @@ def _label(
     return {"label": spelt}, [str(label_values.not_a_label(spelt, values))]
 
 
-def _other_roles(scan: Scan, rows: DataFrame, guesser: Guesser, label: object) -> dict[str, object]:
+def _other_roles(scan: Scan, guesser: Guesser, label: object) -> dict[str, object]:
     time, unit = guesser.time()
     candidates = islice(guesser.ids(), _IDS_TRIED)
-    unique = (name for name in candidates if guesser.sample.complete or _is_id(scan, rows, name))
+    unique = (name for name in candidates if guesser.sample.complete or _is_id(scan, name))
     single = {"id": next(unique, None), "time": time, "amount": guesser.amount()}
     roles: dict[str, object] = {}
     for key, name in single.items():
@@ -125,8 +124,8 @@ def _other_roles(scan: Scan, rows: DataFrame, guesser: Guesser, label: object) -
     return roles | {"time_unit": unit, "entities": free}
 
 
-def _is_id(scan: Scan, rows: DataFrame, name: str) -> bool:
-    keyed = rows.select(_text(scan, name).alias(names.ID))
+def _is_id(scan: Scan, name: str) -> bool:
+    keyed = scan.records.select(_text(scan, name).alias(names.ID))
     filled = keyed.where(F.col(names.ID).isNull()).isEmpty()
     return filled and ids.repeated(keyed, F.xxhash64(names.ID)) is None
 

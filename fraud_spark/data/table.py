@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import IntegralType
 
 from fraud_spark import names
 from fraud_spark.config.job import Config
@@ -15,7 +14,7 @@ from fraud_spark.config.periods import Span, micros
 from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
 from fraud_spark.data.columns import read_columns
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.parsing import RECORD, is_parsed
+from fraud_spark.data.parsing import KEY, RECORD, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.scan import BROKEN, SKIPPED, reading
 from fraud_spark.data.texts import quoted
@@ -29,6 +28,7 @@ _FAULT = "_fault"
 """Null for a usable row; otherwise skipped, filtered, or the reason for rejecting it."""
 _SKIP, _FILTER = "skipped", "filtered"
 _REASONS_KEPT = 20
+_WORTH_SPREADING_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Table:
     name: str
     _judged: DataFrame = field(repr=False)
     _strict_label: bool = field(repr=False)
-    _whole_ids: bool = field(repr=False)
+    _id_key: Column = field(repr=False)
 
     def count(self) -> Counts:
         """One pass. Raises BadInput for a label value that is neither bad nor good."""
@@ -93,13 +93,12 @@ class Table:
             reasons=dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_KEPT]),
         )
 
-    def check_ids(self, rows: DataFrame | None = None) -> None:
-        """Pass `rows` once they are materialised, so that the input is not read again."""
+    def check_ids(self) -> None:
+        """Raises BadInput for an id that occurs twice."""
         if self.layout.id is None:
             return
-        key = F.col(names.ID) if self._whole_ids else F.xxhash64(names.ID)
         with reading(self.name):
-            found = ids.repeated(self.rows if rows is None else rows, key)
+            found = ids.repeated(self._judged.where(F.col(_FAULT).isNull()), self._id_key)
         if found:
             raise BadInput(
                 f'columns.id is "{self.layout.spelt.get(self.layout.id, self.layout.id)}", but '
@@ -184,12 +183,9 @@ def _table(
         F.to_json(RECORD).alias("record"),
     )
     told = [*parser.notes, *(notes.layout_notes(layout, parser.sample) if choosing else ())]
-    if patchy := [name for name in scan.patchy if name in checked or name == layout.label]:
-        told.append(
-            f"Some files lack these, so their rows have gaps: {notes.listed(patchy, layout)}."
-        )
+    told += notes.file_notes(scan, opening.in_use(layout))
     return Table(
-        rows if layout.id else ids.numbered(rows),
+        _spread(rows, scan.size) if layout.id else ids.numbered(rows),
         rejects,
         layout,
         told,
@@ -198,8 +194,15 @@ def _table(
         name=scan.name,
         _judged=judged,
         _strict_label=choosing and bool(layout.label) and not typed.statuses,
-        _whole_ids=isinstance(scan.types.get(layout.id or ""), IntegralType),
+        _id_key=F.col(KEY) if typed.has_whole_ids else F.xxhash64(names.ID),
     )
+
+
+def _spread(rows: DataFrame, csv_bytes: int) -> DataFrame:
+    """One task has to parse a gzipped file, but all of them can share the work that follows."""
+    tasks = rows.sparkSession.sparkContext.defaultParallelism
+    few_files = csv_bytes > _WORTH_SPREADING_BYTES and len(rows.inputFiles()) < tasks
+    return rows.repartition(tasks, names.ID) if few_files else rows
 
 
 def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing: bool) -> Column:
@@ -213,7 +216,8 @@ def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing:
         parser.unreadable(checked),
     ]
     if layout.id:
-        faults.append(F.when(F.col(names.ID).isNull(), f"{layout.id} is empty"))
+        stored = F.col(KEY if typed.has_whole_ids else names.ID)
+        faults.append(F.when(stored.isNull(), f"{layout.id} is empty"))
     if layout.time:
         faults.append(F.when(F.col(names.TIME).isNull(), f"{layout.time} holds no time"))
     if layout.label and typed.statuses and choosing:

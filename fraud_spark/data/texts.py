@@ -31,10 +31,14 @@ def literal(text: str) -> str:
     return f"'{text}'" if text.isalnum() else f"CAST(X'{text.encode().hex()}' AS STRING)"
 
 
+def _trimmed(text: str) -> str:
+    return f"trim(replace({text}, char(160), ' '))"
+
+
 def as_text(value: str, stored: T.DataType) -> str:
     """Whole numbers get no decimal point, and NaN is null."""
     if isinstance(stored, T.StringType):
-        return f"trim({value})"
+        return _trimmed(value)
     if isinstance(stored, T.DecimalType):
         return rf"regexp_replace(CAST({value} AS STRING), r'(\.\d*[1-9])0+$|\.0+$', '$1')"
     if isinstance(stored, T.FractionalType):
@@ -48,17 +52,19 @@ def as_text(value: str, stored: T.DataType) -> str:
     return f"to_json({value})" if isinstance(stored, NESTED) else f"CAST({value} AS STRING)"
 
 
-def present(value: str, stored: T.DataType, missing: Iterable[str], measure: bool = False) -> str:
+def present(value: str, stored: T.DataType, missing: Iterable[str]) -> str:
     """Trimmed text, or null for the words that stand for no value."""
-    text = as_text(value, stored)
-    own = set(missing)
+    text, own = as_text(value, stored), set(missing)
     if not own and not isinstance(stored, T.StringType):
         return text
-    # One delimited string keeps the plan small where a list would repeat for every column.
-    words = {word.lower() for word in own} | NO_MEASURE if measure else own | NO_VALUE
-    listed = literal("\x1f".join(sorted(words)))
-    probe = f"lower({text})" if measure else text
-    return f"IF(array_contains(split({listed}, '\\u001f'), {probe}), NULL, {text})"
+    words = ", ".join(map(literal, sorted(own | NO_VALUE)))
+    return f"IF({text} IN ({words}), NULL, {text})"
+
+
+def measured(text: str, missing: Iterable[str]) -> str:
+    """As `present`, for the text of a number or a date."""
+    words = ", ".join(map(literal, sorted(NO_MEASURE | {word.lower() for word in missing})))
+    return f"IF(lower({_trimmed(text)}) IN ({words}), NULL, {_trimmed(text)})"
 
 
 def level(text: str) -> str:

@@ -47,7 +47,7 @@ class Typed:
         needed = _behind(columns, layout, self.profile)
         hashed = [] if layout.id else [name for name in layout.identity if name in present]
         stored = [name for name in present if name in needed or name in hashed]
-        frame = self.parser.typed(stored)
+        frame = self.parser.typed(stored, layout.id if self.has_whole_ids else None)
         if not layout.id:
             kinds = {name: layout.kinds[name] for name in hashed}
             frame = frame.withColumn(names.ID, ids.row_hash(kinds))
@@ -88,6 +88,12 @@ class Typed:
         if isinstance(stored, T.BooleanType):
             return f"CAST({column} AS INT)"
         return f"CAST({column} AS DOUBLE)" if isinstance(stored, T.DecimalType) else column
+
+    @property
+    def has_whole_ids(self) -> bool:
+        """Such ids are checked as they are stored, which is cheaper than as text."""
+        stored = self.parser.scan.types.get(self.layout.id or "")
+        return isinstance(stored, T.IntegralType) and not self.parser.source.missing
 
     @property
     def statuses(self) -> Statuses | None:

@@ -88,7 +88,7 @@ def _summaries(survey: Survey) -> Iterator[str]:
 def _cells(column: Summary) -> tuple[str, str, str, str, str, str]:
     values = ", ".join(column.commonest)
     if column.extent and column.distinct > len(column.commonest):
-        values = "{:,.6g} to {:,.6g}".format(*column.extent)
+        values = " to ".join(f"{n:,.0f}" if abs(n) >= 1e4 else f"{n:.6g}" for n in column.extent)
     return (
         _printable(f"{column.name:.40}"),
         column.kind,

@@ -1,0 +1,178 @@
+from datetime import date
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+from fraud_spark import session
+from fraud_spark.data.layout import Layout
+from fraud_spark.errors import BadInput
+
+
+def saved(folder, **columns):
+    path = folder / f"{len(list(folder.iterdir()))}.parquet"
+    pd.DataFrame(columns).to_parquet(path)
+    return path
+
+
+def test_kinds_are_chosen_by_the_values(read, values):
+    lines = [
+        f"{n},{n:05},{n % 3:02},{n}.5,{n % 2 == 0},k{n}x,we would like loan {n},2020-01-02,,{age}"
+        for n, age in enumerate("123U5" * 6)
+    ]
+    table = read(
+        "\n".join([",id,branch,rate,online,token,remark,opened,gone,age", *lines]), id="id"
+    )
+    assert table.layout.numbers == ["rate", "online"]
+    assert table.layout.categories == ["branch", "age"]
+    assert table.layout.left_out == {
+        "unnamed_0": "a row index or unnamed",
+        "token": "different in every row",
+        "remark": "free text",
+        "opened": "a date",
+        "gone": "empty",
+    }
+    assert "Left out (free text): remark." in table.notes
+    assert values(table, "_id", "branch", "rate", "online")[1] == ("00001", "01", 1.5, 0)
+
+
+def test_stored_types_and_awkward_names_are_read(read, values, tmp_path):
+    moments = pd.to_datetime(["2020-01-01 10:00:00.123456789"])
+    columns = {
+        "row.id": [7],
+        "at": moments,
+        "settled": moments.tz_localize("UTC"),
+        "day": [date(2020, 1, 2)],
+        "fee [`$`] <": [Decimal("1.50")],
+        "0": [True],
+        "tags": [["a"]],
+        "bad": [True],
+    }
+    path = saved(tmp_path, **columns)
+    table = read(path, id="row id", time="at", label="bad", every=True)
+    assert table.layout.numbers == ["fee", "0"]
+    assert values(table, "_id", "_time", "settled", "day", "fee", "0", "tags", "bad") == [
+        ("7", *["2020-01-01 10:00:00.123456"] * 2, "2020-01-02 00:00:00", 1.5, 1, '["a"]', 1)
+    ]
+    assert not table.costly
+
+
+def test_naive_times_are_read_in_the_configured_zone(spark, read, tmp_path):
+    noon = pd.to_datetime(["2020-06-01 12:00"])
+    path = saved(tmp_path, nanos=noon, micros=noon.as_unit("us"), text=["2020-06-01 12:00"])
+    with session.job_settings(spark, "Europe/Berlin"):
+        times = {read(path, time=time).count().first_micros for time in ("nanos", "micros", "text")}
+    assert times == {pd.Timestamp("2020-06-01 10:00Z").value // 1000}
+
+
+def test_a_numeric_time_needs_its_unit(read, values):
+    text = "id,step\na,1.5\n"
+    with pytest.raises(BadInput, match="time_unit"):
+        read(text, time="step")
+    table = read(text, id="id", time="step", time_unit="day")
+    assert values(table, "_time") == ["1970-01-02 12:00:00"]
+
+
+def test_scoring_reads_another_format_as_training_did(read, values, tmp_path):
+    path = saved(tmp_path, id_01=[1.0, None], mcc=[5411.0, None], on=[True, False], y=[0, 1])
+    trained = read(path, label="y")
+    layout = Layout.model_validate_json(trained.layout.model_dump_json())
+    scored = read("ON,MCC,id-01,extra\nfalse,NA,,x\ntrue,5411.0,1,y\n", layout=layout)
+    columns = ("_id", "id_01", "mcc", "on")
+    assert values(scored, *columns) == values(trained, *columns)
+    assert {row[2] for row in values(scored, *columns)} == {"5411", None}
+    assert scored.layout.label is None
+
+
+def test_scoring_needs_only_the_features_that_the_model_kept(read, values):
+    layout = read("id,Income,age\n1,2,3\n", id="id").layout
+    with pytest.raises(BadInput, match='lacks "Income"'):
+        read("id,age\n1,3\n", layout=layout)
+    assert values(read("id,age\n1,3\n", layout=layout.narrowed(["age"])), "age") == [3]
+
+
+def test_hash_ids_ignore_order_and_what_arrives_with_the_label(read, values):
+    before = read("a,b,y,reported\n1,,,\n,1,,\n1,,,\n2,2,1,2020-01-31\n", label="y")
+    after = "a,b,y,reported\n2,2,1,2020-01-31\n1,,0,\n1,,1,2020-02-20\n,1,0,\n"
+    ids = values(before, "_id", "a", "b")
+    assert len({row[0] for row in ids}) == 4
+    assert values(read(after, layout=before.layout), "_id", "a", "b") == ids
+
+
+@pytest.mark.parametrize("ids", [[5, -70, 69, 2**62, -70], ["a", "-70", "b", "-70"]])
+def test_a_duplicate_id_is_named(read, tmp_path, ids):
+    read(saved(tmp_path, id=ids[:-1]), id="id").check_ids()
+    with pytest.raises(BadInput, match='"-70" occurs 2 times'):
+        read(saved(tmp_path, id=ids), id="id").check_ids()
+
+
+def test_the_usual_labels_need_no_setting(read, values):
+    spelt = ["1", "0.0", "Yes", "n", "TRUE", "'0'", "NA"]
+    text = "id,y\n" + "".join(f"{n},{word}\n" for n, word in enumerate(spelt))
+    assert values(read(text, id="id", label="y"), "_label") == [1, 0, 1, 0, 1, 0, None]
+
+
+def test_a_rare_third_label_is_named(spark, read):
+    rows = spark.range(100_000).selectExpr("id", "IF(id = 777, 2, id % 2) y")
+    with pytest.raises(BadInput, match=r'"0", "1", "2".*columns\.positive'):
+        read(rows, id="id", label="y").count()
+
+
+def test_a_label_value_that_training_never_saw_is_not_good(read, values):
+    text = "id,y\n1,Fraud\n2,OK\n"
+    with pytest.raises(BadInput, match='Did you mean "fraud"'):
+        read(text, label="y", positive="fraut")
+    layout = read(text, id="id", label="y", positive="fraud").layout
+    assert values(read(text + "3,pending\n", layout=layout), "_label") == [1, 0, None]
+
+
+def test_a_column_that_is_filled_late_in_a_sorted_table_is_a_feature(spark, read):
+    rows = spark.range(100_000).selectExpr("id", "IF(id > 95000, string(id / 7), NULL) late")
+    assert read(rows, id="id").layout.numbers == ["late"]
+
+
+def test_only_columns_in_use_reject_a_row(read):
+    text = "id,a,b\n" + "".join(f"{n},{n}.5,{n}.5\n" for n in range(9)) + "9,1.5,oops\n"
+    assert read(text, id="id", exclude=["b"]).count().rejected == 0
+    assert read(text, id="id", exclude=["b"], every=True).count().rejected == 1
+    assert read(text, id="id", input={"missing": ["oops"]}).count().rejected == 0
+
+
+def test_a_delta_table_is_read_at_one_version(spark, read, tmp_path):
+    spark.range(3).write.format("delta").option("path", str(tmp_path)).saveAsTable("pinned")
+    tables = [read(tmp_path, id="id"), read(tmp_path, input={"path": None, "table": "pinned"})]
+    spark.range(3, 5).write.format("delta").mode("append").save(str(tmp_path))
+    assert [(table.version, table.count().usable) for table in tables] == [("0", 3)] * 2
+
+
+def test_a_catalog_view_has_no_version(spark, read, tmp_path):
+    spark.range(3).createOrReplaceTempView("plain_view")
+    table = read(tmp_path, input={"path": None, "table": "plain_view"})
+    assert (table.version, table.count().usable) == (None, 3)
+
+
+def test_a_wide_table_is_read(spark, read):
+    lines = [[f"x{n}" for n in range(500)], *([f"{row}.5"] * 500 for row in range(3))]
+    table = read("\n".join(map(",".join, lines)))
+    assert (len(table.layout.numbers), table.count().usable) == (500, 3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"label": "isfruad"}, 'columns.label is "isfruad".*Did you mean "isFraud"'),
+        ({"exclude": ["nothing"]}, 'columns.exclude is "nothing"'),
+        ({"id": "n", "entities": ["N"]}, "one role only"),
+        ({"amount": "shop"}, "Name a column of numbers"),
+        ({"input": {"path": "/no/such.csv"}}, "does not exist"),
+        ({"input": {"path": None, "table": "no_such"}}, 'no table "no_such"'),
+        ({"input": {"format": "delta"}}, "cannot be read"),
+        ({"input": {"format": "parquet"}}, "not Parquet"),
+        ({"input": {"where": "nothing > 1"}}, "no column `nothing`"),
+        ({"input": {"where": "n + 1"}}, "true or false"),
+        ({"input": {"profile": "lendingclub"}}, 'Did you mean "lending_club"'),
+    ],
+)
+def test_a_wrong_setting_is_named(read, settings, message):
+    with pytest.raises(BadInput, match=message):
+        read("n,shop,isFraud\n1,a,0\n", **settings)
