@@ -62,11 +62,18 @@ def test_measures_at_a_threshold_equal_scikit_learn(rows, threshold):
     rates = {"labels": [0, 1], "zero_division": np.nan, **how}
     (npv, precision), (tnr, recall), *_ = sk.precision_recall_fscore_support(*pair, **rates)
     expected = {
-        **{"true_positives": tp, "false_positives": fp, "false_negatives": fn},
-        **{"true_negatives": tn, "precision": precision, "recall": recall},
-        **{"negative_predictive_value": npv, "false_omission_rate": 1 - npv},
-        **{"true_negative_rate": tnr, "false_positive_rate": 1 - tnr},
-        **{"false_discovery_rate": 1 - precision, "false_negative_rate": 1 - recall},
+        "true_positives": tp,
+        "false_positives": fp,
+        "false_negatives": fn,
+        "true_negatives": tn,
+        "precision": precision,
+        "recall": recall,
+        "negative_predictive_value": npv,
+        "false_omission_rate": 1 - npv,
+        "true_negative_rate": tnr,
+        "false_positive_rate": 1 - tnr,
+        "false_discovery_rate": 1 - precision,
+        "false_negative_rate": 1 - recall,
         **{
             name: sk.fbeta_score(*pair, beta=beta, **rates)
             for name, beta in {"f0_5": 0.5, "f1": 1, "f2": 2}.items()

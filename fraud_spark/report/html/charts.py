@@ -18,10 +18,20 @@ BLUE, ORANGE, TEAL, GREY, RED, INK = (
     "#566372",
 )
 COLOURS = {
-    **{"training": GREY, "validation": ORANGE, "test": BLUE},
-    **{"Alert precision": ORANGE, "Alert recall": TEAL, "F1": BLUE, "Accuracy": GREY},
-    **{"Total": BLUE, "Losses missed": RED, "Reviews": GREY, "Bad rows": BLUE, "Bad amount": TEAL},
-    **{"Observed": BLUE, "Expected": ORANGE},
+    "training": GREY,
+    "validation": ORANGE,
+    "test": BLUE,
+    "Alert precision": ORANGE,
+    "Alert recall": TEAL,
+    "F1": BLUE,
+    "Accuracy": GREY,
+    "Total": BLUE,
+    "Losses missed": RED,
+    "Reviews": GREY,
+    "Bad rows": BLUE,
+    "Bad amount": TEAL,
+    "Observed": BLUE,
+    "Expected": ORANGE,
 }
 HALF, FULL = 480, 996
 _FONT = "Helvetica Neue, Helvetica, Arial, sans-serif"

@@ -39,9 +39,9 @@ def drivers(facts: Facts) -> list[Block]:
     ]
     reading = (
         f"{effects.method}, for {effects.rows.num_rows:,} training rows, before calibration. "
-        "A fifth of them are the riskiest of the sample, and the rest are drawn at random. Each dot "
-        "is a row; to the right, the column raises its score. Grey is a "
-        "category or a missing value. In brackets is each column's share of all the movement."
+        "A fifth of them are the riskiest of the sample, and the rest are drawn at random. Each "
+        "dot is a row; to the right, the column raises its score. Grey is a category or a missing "
+        "value. In brackets is each column's share of all the movement."
     )
     return [
         f"The score moves most with {listed([facts.title(name) for name in top[:3]])}.",
@@ -54,8 +54,8 @@ def distributions(facts: Facts) -> list[Block]:
     columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
     gaps = {name: column.shares[-1] for name, column in columns.items() if column.shares[-1]}
     blocks: list[Block] = [
-        f"The model reads {len(profile.numbers):,} numeric and {len(profile.categories):,} category "
-        f"columns, {len(gaps) or 'none'} with missing values. The charts are from "
+        f"The model reads {len(profile.numbers):,} numeric and {len(profile.categories):,} "
+        f"category columns, {len(gaps) or 'none'} with missing values. The charts are from "
         f"{profile.sampled:,} sampled training rows, for the columns that move the score most."
     ]
     if gaps:
@@ -180,7 +180,8 @@ def _histogram(title: str, column: NumberProfile, values: np.ndarray) -> Chart:
     encoded = drawn.encode(
         alt.X(field="x", **x), alt.X2(field="x2"), alt.Y(field="y", **y), y2=alt.datum(0)
     )
-    reading = f"{median} Values run from {_short(distinct[0])} to {_short(distinct[-1])}; the middle 98% are drawn."
+    extent = f"{_short(distinct[0])} to {_short(distinct[-1])}"
+    reading = f"{median} Values run from {extent}; the middle 98% are drawn."
     return charts.chart(title, reading, encoded, height=175)
 
 

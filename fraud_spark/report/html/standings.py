@@ -8,7 +8,7 @@ from fraud_spark.evaluation.paired import COMPARED
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
-from fraud_spark.report.html.page import Block, Chart, Figure, Table
+from fraud_spark.report.html.page import Block, Figure, Table
 from fraud_spark.report.html.words import (
     MEASURES,
     NONE,
@@ -66,7 +66,7 @@ def slices(facts: Facts) -> list[Block]:
     return blocks
 
 
-def over_time(periods: Measured, name: str, reference: float | None, whose: str) -> Chart:
+def over_time(periods: Measured, name: str, reference: float | None, whose: str) -> Block:
     label, form = MEASURES[name]
     x = period_axis()
     y = charts.axis(label, ".1~%" if form == "share" else ".3~f", zero=name != "roc_auc")
@@ -78,12 +78,10 @@ def over_time(periods: Measured, name: str, reference: float | None, whose: str)
     known = {
         period: m.value for period, m in zip(periods, found, strict=True) if m.value is not None
     }
-    reading = "No period has the rows that this measure needs."
-    if known:
-        worst = min(known, key=known.__getitem__)
-        reading = (
-            f"The lowest is {number(known[worst], form)}, for {worst}. The band is the interval."
-        )
+    if not known:
+        return f"{label} is undefined in every period."
+    worst = min(known, key=known.__getitem__)
+    reading = f"The lowest is {number(known[worst], form)}, for {worst}. The band is the interval."
     if reference is not None:
         layers.append(charts.level(reference, y))
         reading += f" The dashed line is {whose}, at {number(reference, form)}."

@@ -133,7 +133,8 @@ def _worries(
 ) -> Iterator[str]:
     for name, label in zip(_LEAD, labels(_LEAD), strict=True):
         if clearly_below(latest.get(name), reference.get(name)):
-            yield f"{label} is {said(latest, name)}, down from {said(reference, name)} on {part} rows."
+            now, then = said(latest, name), said(reference, name)
+            yield f"{label} is {now}, down from {then} on {part} rows."
     if off := miscalibration(latest):
         yield f"{off[0].upper()}{off[1:]}."
     if value(latest, "events") < FEW_EVENTS:

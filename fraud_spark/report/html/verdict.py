@@ -84,7 +84,8 @@ def _alerts(facts: Facts) -> str:
     text = (
         f"Alerts start at a score of {facts.champion.threshold:.4g}, chosen on validation rows for "
         f"{aim(facts.config.alerts)}. That gives {said(metrics, 'alerts')} alerts on these rows, "
-        f"which catch {number(metrics['true_positives'].value)} of the {facts.shown.events:,} bad ones"
+        f"which catch {number(metrics['true_positives'].value)} of the "
+        f"{facts.shown.events:,} bad ones"
     )
     caught, missed = value(metrics, "amount_caught"), value(metrics, "amount_missed")
     if caught + missed > 0:
@@ -103,7 +104,7 @@ def _doubts(facts: Facts) -> Iterator[str]:
     if auc.low is None:
         yield f"The {facts.part} rows hold one class only, so they cannot show how well it ranks."
     elif auc.low <= 0.5:
-        yield f"The model may rank no better than chance: its ROC AUC is {said(metrics, 'roc_auc')}."
+        yield f"The model may rank no better than chance: ROC AUC is {said(metrics, 'roc_auc')}."
     elif events < FEW_EVENTS:
         yield (
             f"Only {events:,} {facts.part} rows are bad, so little is known: average precision "
