@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.counts import BAD, BAD_AMOUNT, GOOD, GOOD_AMOUNT
-from fraud_spark.evaluation.curve import PLAIN, Curve, best_f1_threshold
+from fraud_spark.evaluation.curve import PLAIN, Curve
 from fraud_spark.evaluation.decisions import at_cutoffs, at_threshold
 from fraud_spark.evaluation.intervals import Bootstrap
 from fraud_spark.evaluation.lift import LiftRow, lift_table
@@ -15,7 +15,7 @@ from fraud_spark.evaluation.metrics import Metric, metrics
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.evaluation.summary import Summary
 
-__all__ = ["Assessment", "Curve", "LiftRow", "Metric", "assess", "best_f1_threshold", "decided"]
+__all__ = ["Assessment", "Curve", "LiftRow", "Metric", "assess", "decided"]
 
 
 @dataclass(frozen=True)

@@ -53,11 +53,6 @@ class Focus:
 PLAIN = Focus()
 
 
-def best_f1_threshold(curve: Curve) -> float:
-    """The score at or above which alerts have the best F1; the highest, if several are as good."""
-    return float(curve.threshold[np.argmax(curve.events / (curve.rows + curve.events[-1]))])
-
-
 def landmarks(running: Floats, total: Floats, resolution: int = RESOLUTION) -> np.ndarray:
     """Which of these running sums to keep: about four times `resolution` at most.
 

@@ -12,6 +12,7 @@ from fraud_spark.evaluation.summary import TOP_DEPTHS
 REPLICATES = 1000
 TAILS = (0.025, 0.975)
 _RESOLUTION = 100
+_ROUNDING = 1e-12
 _BRIEF = 3
 """There may be hundreds of slices, so each gets this many times fewer replicates and bins."""
 
@@ -82,7 +83,7 @@ def ranking_measures(good: Floats, bad: Floats) -> dict[str, Floats]:
 def _bins(running: Floats, resolution: int) -> tuple[Floats, Floats]:
     """Good and bad rows by bin. Neighbours without events merge, which changes no measure."""
     coarse = running[:, landmarks(running, running[:, -1], resolution)]
-    has_events = np.diff(coarse[BAD], prepend=0) > 0
+    has_events = np.diff(coarse[BAD], prepend=0) > _ROUNDING * coarse[BAD, -1]
     ends_a_bin = has_events | np.append(has_events[1:], True)
     ends_a_bin[0] = True
     good, bad = np.diff(coarse[[GOOD, BAD]][:, ends_a_bin], prepend=0).clip(0)
@@ -95,7 +96,8 @@ def _redrawn(counts: Floats, unit: float, times: int, random: np.random.Generato
     Half a row at each end is Jeffreys' prior. Without it, a sample in which no fraud happened to
     score low would claim that none ever does.
     """
-    shape = counts / unit
+    # The draws branch on a shape of exactly 0 or 1, which the order of a sum must not decide.
+    shape = (counts / unit).round(6)
     shape[0] += 0.5
     shape[-1] += 0.5
     return np.vstack([counts, random.standard_gamma(shape, (times, len(shape))) * unit])

@@ -73,7 +73,7 @@ def against_champion(
     """The model minus the champion, with a two-sided p-value, from one model's and part's cells."""
     cells = cells[cells["weight"] > 0].sort_values(_CELL)
     noise = _ranking_noise(cells, seed) if cells["label"].nunique() == 2 else {}
-    found = {}
+    found: dict[str, Metric] = {}
     for name in COMPARED:
         mine, theirs = own[name].value, champion[name].value
         if mine is None or theirs is None:

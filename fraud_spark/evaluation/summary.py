@@ -64,7 +64,7 @@ def summarise(
         precision=np.sum(bad * running[BAD] / reach[1:]),
         log_loss=np.sum(bad * surprise(chance) + good * surprise(1 - chance)),
         squared_error=np.sum(bad * (1 - chance) ** 2 + good * chance**2),
-        bin_scores=np.bincount(bins, (good + bad) * chance, len(CUTOFFS)),
+        bin_scores=np.bincount(bins, (good + bad) * chance, len(CUTOFFS)).astype(float),
     )
 
 

@@ -1,5 +1,6 @@
 """Gathers what the two HTML pages show. They are imported late, because Altair is slow to load."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -71,7 +72,7 @@ def _stored(job: Job, bundle: Bundle, name: str, wanted: Column) -> list[dict[st
 
 
 def _roles(layout: Layout) -> dict[str, str]:
-    roles = {
+    roles: dict[str, Sequence[str | None]] = {
         "Label": [layout.label],
         "Id": [layout.id],
         "Time": [layout.time],

@@ -6,7 +6,7 @@ from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.policy import aim
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
-from fraud_spark.report.html.page import Block, Chart, Figure, Table
+from fraud_spark.report.html.page import Block, Chart, Figure, Rows, Table
 from fraud_spark.report.html.standings import measure_table
 from fraud_spark.report.html.words import PARTS, figures, labels, number, share, value
 
@@ -135,14 +135,18 @@ def _by_cutoff(facts: Facts) -> Chart:
 def _f1_by_part(facts: Facts) -> Chart:
     parts = facts.champion.figures
     series = {label: _series(parts[part], "f1") for part, label in PARTS.items() if part in parts}
+    cutoff, peak = max(zip(*series[facts.part], strict=True), key=lambda point: point[1] or 0)
     return charts.chart(
         "F1 by cut-off",
-        "A flat top means that the exact threshold, the dashed line, matters little.",
+        f"On {facts.part} rows F1 peaks at {number(peak, '.3f')}, at a cut-off of {cutoff:.2f}. "
+        "The dashed line is the alert threshold.",
         charts.upright(facts.champion.threshold, _CUTOFF),
         charts.lines(series, _CUTOFF, charts.axis("F1", ".3~f", domain=[0, 1]), dots=True),
     )
 
 
 def _cutoff_table(part: str, shown: Assessment) -> Table:
-    rows = [[f"{cutoff:.2f}", *figures(found, _MAIN)] for cutoff, found in shown.cutoffs.items()]
+    rows: Rows = [
+        [f"{cutoff:.2f}", *figures(found, _MAIN)] for cutoff, found in shown.cutoffs.items()
+    ]
     return Table(f"Cut-off table, {part} rows", ["Cut-off", *labels(_MAIN)], rows, folded=True)

@@ -116,7 +116,7 @@ def _swarm(dots: list[dict], titles: Sequence[str], unit: str, reading: str) -> 
     named = charts.of({"c": place, "title": title} for place, title in enumerate(titles)).data
     swarm = (
         charts.of(dots)
-        .transform_lookup("c", from_={"data": named, "key": "c", "fields": ["title"]})
+        .transform_lookup("c", from_=alt.LookupData(named, "c", ["title"]))
         .encode(
             alt.X(field="x", **x),
             alt.Y(field="title", **_COLUMN, scale={"paddingInner": 0.45}),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import vl_convert
@@ -29,11 +30,14 @@ class Figure:
     aside: str = ""
 
 
+Rows = Sequence[Sequence[str | Figure]]
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Figure]]
+    rows: Rows
     reading: str = ""
     text_columns: int = 1
     wide: bool = True
@@ -89,7 +93,7 @@ def render(kind: str, title: str, about: dict[str, str], sections: Sequence[Sect
 @cache
 def _vega() -> str:
     """Bundling Vega takes longer than the rest of a page, so the result is kept between jobs."""
-    kept = cache_folder() / f"vega-{vl_convert.__version__}.js"
+    kept = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text("utf-8")
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -8,7 +8,7 @@ from fraud_spark.evaluation.paired import COMPARED
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
-from fraud_spark.report.html.page import Block, Figure, Table
+from fraud_spark.report.html.page import Block, Figure, Rows, Table
 from fraud_spark.report.html.words import (
     MEASURES,
     NONE,
@@ -28,7 +28,7 @@ BY_SLICE = ("roc_auc", "average_precision", "lift_top_1pct", "alert_rate", "prec
 
 
 def leaderboard(facts: Facts) -> list[Block]:
-    rows = [
+    rows: Rows = [
         [
             entry.name if part == "validation" else "",
             part,
@@ -89,11 +89,13 @@ def over_time(periods: Measured, name: str, reference: float | None, whose: str)
 
 
 def period_axis() -> dict:
-    return charts.names(labelAngle=0, labelOverlap=True, labelSeparation=14, ticks=False)
+    return charts.names(
+        labelAngle=0, labelOverlap=True, labelSeparation=14, labelPadding=9, ticks=False
+    )
 
 
 def slice_table(kind: str, measured: Measured, rows_of: str, folded: bool = False) -> Table:
-    rows: list[Sequence[str | Figure]] = [
+    rows: Rows = [
         [
             name,
             *figures(metrics, ("rows", "events")),
@@ -117,7 +119,7 @@ def measure_table(facts: Facts, title: str, names: Sequence[str], reading: str =
         for p, label in PARTS.items()
         if p in facts.champion.figures
     }
-    rows = [
+    rows: Rows = [
         [MEASURES[name][0], *(figures(one.metrics, [name])[0] for one in parts.values())]
         for name in names
         if any(

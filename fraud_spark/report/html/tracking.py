@@ -104,7 +104,7 @@ def _summary(
     blocks: list[Block] = [
         "No score has been evaluated yet. Run evaluate once labels have arrived."
     ]
-    watch = []
+    watch: list[str] = []
     if periods:
         period = timeline(periods)[-1]
         latest = periods[period]
@@ -261,10 +261,10 @@ def _heat(tracked: Tracked, periods: Sequence[str]) -> Chart:
     drawn = cells.mark_rect(stroke="white").encode(
         alt.X(field="period", **period_axis()),
         alt.Y(field="column", **charts.names(labelLimit=340, ticks=False, domain=False)),
-        alt.Color("PSI:Q", scale=shades, legend={"orient": "right", "gradientLength": 70}),
+        alt.Color("PSI:Q", scale=shades, legend=None),
         tooltip=["column:N", "period:N", "PSI:Q"],
     )
-    reading = "Amber is a moderate shift from the training rows, and red a large one."
+    reading = f"Amber is a PSI from {MODERATE_PSI}, a moderate shift; red is from {LARGE_PSI}."
     return charts.chart(
         "Drift by period", reading, drawn, wide=True, height=max(130, 40 + 22 * len(worst))
     )
