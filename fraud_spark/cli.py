@@ -90,7 +90,7 @@ def _options(
 @app.command()
 def demo(
     output: Annotated[str, Option(metavar="DIR", help="Where data and results go.")] = "out/demo",
-    rows: Annotated[int, Option(min=10_000, help="How many payments.")] = 150_000,
+    rows: Annotated[int, Option(min=10_000, help="How many payments.")] = 100_000,
 ) -> None:
     """Simulate payments, then train, score and evaluate on them."""
     from fraud_spark.report.terminal import Terminal
@@ -108,7 +108,7 @@ def demo(
 @app.command()
 def simulate(
     folder: Annotated[str, Argument(metavar="DIR", help="Where the Parquet files go.")],
-    rows: Annotated[int, Option(min=1_000, help="How many rows.")] = 150_000,
+    rows: Annotated[int, Option(min=1_000, help="How many rows.")] = 100_000,
     kind: Annotated[Literal["payments", "loans"], Option(help="What to simulate.")] = "payments",
     seed: Annotated[int, Option(min=0, help="The same seed gives the same rows.")] = 0,
 ) -> None:
@@ -173,7 +173,7 @@ def score(
     selection = Selection(other, source, day, start, until, model)
     if follow and (day or start or until):
         raise BadInput("--follow takes no --date, --from or --until.")
-    with _job("score", conf, overrides, as_json) as job:
+    with _job("score", conf, overrides, as_json, other) as job:
         pinned = Pinned.of(job, model)
         if follow:
             score_new.follow(job, selection, pinned)
@@ -206,7 +206,7 @@ def evaluate(
 
     selection = Selection(other, source, day, start, until, model)
     overrides = [*(overrides or []), *([f"labels_as_of={as_of}"] if as_of else [])]
-    with _job("evaluate", conf, overrides, as_json) as job:
+    with _job("evaluate", conf, overrides, as_json, other) as job:
         for bundle in evaluate(job, selection, period):
             write_tracking_page(job, bundle)
 
@@ -230,7 +230,7 @@ def monitor(
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
-    with _job("monitor", conf, overrides, as_json) as job:
+    with _job("monitor", conf, overrides, as_json, other) as job:
         write_tracking_page(job, monitor(job, selection, period))
 
 
@@ -285,7 +285,7 @@ def run(
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until)
-    with _job("run", conf, overrides, as_json) as job:
+    with _job("run", conf, overrides, as_json, other) as job:
         run(job, selection, allow_empty)
 
 
@@ -345,7 +345,12 @@ def _source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
 
 @contextmanager
 def _job(
-    name: str, conf: str, overrides: list[str] | None, as_json: bool, prints_data: bool = False
+    name: str,
+    conf: str,
+    overrides: list[str] | None,
+    as_json: bool,
+    other: str | None = None,
+    prints_data: bool = False,
 ) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
     from fraud_spark.workflows.job import Job, read_config
@@ -353,6 +358,7 @@ def _job(
     job = Job.of(
         name, read_config(conf, overrides or []), Terminal(results_to_stderr=as_json or prints_data)
     )
+    job.other_input = other
     try:
         with job.recorded():
             yield job

@@ -37,13 +37,17 @@ def delta_jars() -> list[Path]:
     """The jars of the installed Delta version, fetched on first use, unless Spark has its own."""
     if os.environ.get("FRAUD_SPARK_JARS") == "provided":
         return []
-    release = version("delta-spark")
-    folder = (
-        Path(os.environ.get("FRAUD_SPARK_JARS") or cache_folder()).resolve() / f"delta-{release}"
-    )
+    found = fetched("io.delta", "delta-spark_2.12", version("delta-spark"))
+    return [jar for jar in found if jar.name.startswith("delta-")]  # Spark has the others.
+
+
+def fetched(group: str, artifact: str, release: str) -> list[Path]:
+    """An artifact and its dependencies, from the local folder once they are there."""
+    root = Path(os.environ.get("FRAUD_SPARK_JARS") or cache_folder()).resolve()
+    folder = root / f"{artifact}-{release}"
     if not folder.is_dir():
-        _fetch("io.delta", "delta-spark_2.12", release, folder)
-    return sorted(folder.glob("delta-*.jar"))  # Spark has their dependencies already.
+        _fetch(group, artifact, release, folder)
+    return sorted(folder.glob("*.jar"))
 
 
 def spark_home() -> Path:

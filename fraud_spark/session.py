@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -25,10 +26,11 @@ DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+_SMALL_BYTES = 100_000_000
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def start(overrides: Mapping[str, str] | None = None) -> SparkSession:
+def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> SparkSession:
     """The running session, the one that spark-submit has configured, or a new local one."""
     if active := SparkSession.getActiveSession():
         return active
@@ -38,27 +40,38 @@ def start(overrides: Mapping[str, str] | None = None) -> SparkSession:
     jars.java()
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    for key, value in {**local_settings(), **(overrides or {})}.items():
+    for key, value in {**local_settings(small), **(overrides or {})}.items():
         builder = builder.config(key, value)
     return builder.getOrCreate()
 
 
-def local_settings() -> dict[str, str]:
+def local_settings(small: bool = False) -> dict[str, str]:
     """One machine: loopback only, with half its memory left to XGBoost and Python."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # On a short job with few cores, the optimising compiler takes more time than it gives back.
+    compiler = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m" * (small and cores <= 4)
     return DELTA_SETTINGS | {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.delta_jars())),
-        "spark.driver.defaultJavaOptions": f"{QUIET_LOG} -XX:+UseParallelGC",
+        "spark.driver.defaultJavaOptions": f"{QUIET_LOG} -XX:+UseParallelGC{compiler}",
         "spark.python.daemon.module": "fraud_spark.daemon",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
         "spark.databricks.delta.snapshotPartitions": "1",
     }
+
+
+def is_small(*paths: str | None) -> bool:
+    """Whether these are all local files or folders, of under 100 MB together."""
+    roots = [Path(path) for path in paths if path]
+    if not (roots and all(root.exists() for root in roots)):
+        return False
+    files = (file for root in roots for file in chain([root], root.rglob("*")) if file.is_file())
+    return all(size < _SMALL_BYTES for size in accumulate(file.stat().st_size for file in files))
 
 
 @contextmanager
@@ -69,6 +82,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.sql.legacy.parquet.nanosAsLong": "true",
         "spark.sql.execution.arrow.pyspark.enabled": "true",
+        # Planning a filter on a hash of every column would take time exponential in their number.
+        "spark.sql.constraintPropagation.enabled": "false",
         # A platform's defaults must not turn on what other engines cannot read.
         "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
         "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",

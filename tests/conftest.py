@@ -1,7 +1,12 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from fraud_spark import session
+
+pytest_plugins = ["tests.projects"]
 
 settings.register_profile(
     "seeded",
@@ -14,19 +19,31 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
+def program():
+    """Finds a program that pip cannot install. CI installs them all, so there it must be found."""
+
+    def find(*names):
+        found = next(filter(None, map(shutil.which, names)), None)
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+        return found
+
+    return find
+
+
+@pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """One session for all tests, in ANSI mode, on a machine whose zone is far from UTC."""
     running = session.start(
         {
             "spark.master": "local[2]",
             "spark.driver.memory": "3g",
-            # Tests are short, so the optimising compiler costs more than it gives back.
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-            " -Duser.timezone=Pacific/Auckland",
+            "spark.driver.extraJavaOptions": "-Duser.timezone=Pacific/Auckland",
             "spark.sql.ansi.enabled": "true",
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        }
+        },
+        small=True,
     )
     with session.job_settings(running, "UTC"):
         yield running

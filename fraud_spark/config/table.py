@@ -63,6 +63,7 @@ class Columns(Settings):
     time: str | None = None
     time_unit: TimeUnit | None = None
     amount: str | None = None
+    weight: str | None = None
     outcome_time: str | None = None
     entities: list[str] = Field(default_factory=list)
     features: list[str] | None = None

@@ -1,7 +1,5 @@
 """What each column of a table is. A model keeps this, so that scoring reads as training did."""
 
-from collections.abc import Collection
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from fraud_spark.config.periods import TimeUnit
@@ -54,9 +52,3 @@ class Layout(BaseModel):
         """The cleaned name for a user's spelling."""
         known = {*self.kinds, *self.derived, *self.numbers, *self.categories}
         return headers.find(name, known)
-
-    def narrowed(self, features: Collection[str]) -> "Layout":
-        """With only these features, so that scoring needs no other."""
-        numbers = [name for name in self.numbers if name in features]
-        categories = [name for name in self.categories if name in features]
-        return self.model_copy(update={"numbers": numbers, "categories": categories})

@@ -42,7 +42,13 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
 
 
 def open_known(
-    spark: SparkSession, config: Config, origin: Origin, span: Span, layout: Layout, whole: bool
+    spark: SparkSession,
+    config: Config,
+    origin: Origin,
+    span: Span,
+    layout: Layout,
+    whole: bool,
+    asked: list[str],
 ) -> Typed:
     """Read by the layout of training. Only values that come as text are sampled."""
     profile = profile_named(layout.profile)
@@ -57,6 +63,9 @@ def open_known(
     filters = expressions.resolved(config.input.where or "", scan.spelt)[1]
     used = {*stored_behind(in_use(layout), layout, profile), *filters}
     used |= {*(() if layout.id else layout.identity), *(scan.spelt if whole else ())}
+    known = {*scan.spelt, *layout.spelt}
+    also = [headers.find(name, known) for name in asked]
+    used |= {*stored_behind(also, layout, profile), *filter(None, also)}
     fresh = [name for name in scan.spelt if name in used and name not in layout.kinds]
     parsed = [
         name

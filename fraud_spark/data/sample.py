@@ -13,7 +13,7 @@ from pyspark.sql.types import DataType
 from fraud_spark.data import texts
 from fraud_spark.data.dates import DateForms, date_forms
 from fraud_spark.data.numbers import NumberForms, number_forms
-from fraud_spark.data.scan import Scan, reading, switched_off
+from fraud_spark.data.scan import Scan, reading
 
 MAX_ROWS = 10_000
 _MAX_CELLS = 1_000_000
@@ -87,9 +87,7 @@ def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) ->
     draws = scan.records.withColumns({"_draw": F.rand(0), "_position": position})
     hopeful = draws.where(F.col("_draw") * F.col("_position") < 1.2 * size)
     drawn = hopeful.orderBy("_draw").limit(size)
-    # Inferring constraints through renamed columns takes time exponential in their number.
-    inference = "spark.sql.constraintPropagation.enabled"
-    with reading(scan.name), switched_off(scan.frame.sparkSession, inference):
+    with reading(scan.name):
         # Gathering on an executor keeps each partition's candidates away from the driver.
         lines = drawn.agg(F.collect_list(F.expr(f"to_json(concat({cells}))"))).collect()[0][0]
     rows = [json.loads(line) for line in lines]

@@ -13,6 +13,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span, micros
 from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
 from fraud_spark.data.columns import read_columns
+from fraud_spark.data.extras import Extras
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import KEY, RECORD, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
@@ -115,19 +116,26 @@ def read_table(
     layout: Layout | None = None,
     span: Span = (None, None),
     every_column: bool = False,
+    extras: Extras = (),
 ) -> Table:
     """Read the configured input, or `origin` in its place, by `layout` or by one chosen now."""
     config = with_profile(config)
     choosing = layout is None
+    asked = [extra.name for extra in extras]
     if layout is None:
         typed = opening.open_new(spark, config, origin, span)
     else:
-        typed = opening.open_known(spark, config, origin, span, layout, every_column)
+        typed = opening.open_known(spark, config, origin, span, layout, every_column, asked)
     shown = _shown(typed, every_column)
     known = {*typed.parser.scan.spelt, *typed.layout.spelt}
     where, filters = expressions.resolved(config.input.where or "", known)
     undated = _day_scored(config, span) if every_column or not choosing else None
-    needed = {*shown, *filters, *opening.in_use(typed.layout)}
+    needed = {
+        *shown,
+        *filters,
+        *(extra.column(typed) for extra in extras),
+        *opening.in_use(typed.layout),
+    }
     values = typed.values(needed, undated if typed.profile.scores_undated else None)
     values = with_wanted(values, where or None, "input.where")
     if choosing:
@@ -135,7 +143,7 @@ def read_table(
     values = values.withColumns(typed.roles(values))
     if typed.layout.time and span != (None, None):
         values = values.where(spans.within(F.col(names.TIME), span))
-    return _table(typed, values, shown, filters, choosing)
+    return _table(typed, values, shown, filters, choosing, extras)
 
 
 def _shown(typed: Typed, every_column: bool) -> list[str]:
@@ -163,7 +171,12 @@ def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
 
 
 def _table(
-    typed: Typed, values: DataFrame, shown: list[str], filters: list[str], choosing: bool
+    typed: Typed,
+    values: DataFrame,
+    shown: list[str],
+    filters: list[str],
+    choosing: bool,
+    extras: Extras,
 ) -> Table:
     layout, parser, scan = typed.layout, typed.parser, typed.parser.scan
     roles = [layout.time, layout.amount, layout.outcome_time if choosing else None]
@@ -176,7 +189,9 @@ def _table(
         fault = F.when(F.spark_partition_id() >= 0, fault)
     judged = values.withColumn(_FAULT, fault)
     usable = values.where(WANTED).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
-    rows = usable.selectExpr(*_ROLES, *_outputs(typed, values, shown))
+    rows = usable.selectExpr(
+        *_ROLES, *_outputs(typed, values, shown), *(extra.sql(typed, values) for extra in extras)
+    )
     rejects = judged.where(~F.col(_FAULT).isin(_SKIP, _FILTER)).select(
         (F.col(names.ID) if layout.id else F.lit(None).cast("string")).alias("id"),
         F.col(_FAULT).alias("reason"),

@@ -15,7 +15,7 @@ from fraud_spark.data.split import Split
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.comparison import MODEL, Scored, compare, daily_rows, score_column
-from fraud_spark.evaluation.policy import Policy, check_roles
+from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.features.columns import quoted
 from fraud_spark.models.calibration import Calibration, calibrate
@@ -49,7 +49,6 @@ def leaderboard(
 ) -> list[Entry]:
     """Best first. Only validation rows decide the order and the thresholds."""
     has_time = split.span[0] is not None
-    check_roles(config.alerts, has_time=has_time, has_amount=True)
     models = [*map(_calibrated, models, _calibrations(rows, models))]
     fitted_on = F.col(PART) == "train" if split.out_of_fold else F.col(FOLD) == -1
     views = [(model.final, fitted_on) for model in models]

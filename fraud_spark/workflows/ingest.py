@@ -19,5 +19,5 @@ def ingest(job: Job) -> None:
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
         store_rejects(job, table, counts, source, always=True)
-        clean.overwrite(table.rows.select(*columns, table.rows[ID].alias("row_id")))
+        clean.overwrite(table.rows.select(*columns, ID))
     job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.place}.")

@@ -7,6 +7,6 @@ from fraud_spark.report.starter import starter_config
 
 
 def init(source: Input, label: str | None) -> str:
-    spark = session.start()
+    spark = session.start(small=session.is_small(source.path))
     with session.job_settings(spark, "UTC"):
         return starter_config(survey(spark, source, label))

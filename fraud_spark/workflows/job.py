@@ -38,6 +38,7 @@ class Job:
     config: Config
     terminal: Terminal
     run: Run
+    other_input: str | None = None
     detail: str = ""
 
     @classmethod
@@ -50,7 +51,7 @@ class Job:
 
     @cached_property
     def spark(self) -> SparkSession:
-        return session.start()
+        return session.start(small=session.is_small(self.config.input.path, self.other_input))
 
     @property
     def warehouse(self) -> Warehouse:

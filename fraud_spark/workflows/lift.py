@@ -31,7 +31,7 @@ def lift(
     positive: str | None,
     quantiles: int,
 ) -> None:
-    spark = session.start()
+    spark = session.start(small=session.is_small(data.path))
     source = data.table or masked(Place(spark, str(data.path)).uri.removeprefix("file:"))
     key = {"model_version": EXTERNAL, "model": score, "source": source, "split": "production"}
     with session.job_settings(spark, "UTC"), terminal.progress("Measuring", str):

@@ -11,6 +11,7 @@ from fraud_spark.errors import BadInput
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.files import Place
 
+_FEW_ROWS = 1_000_000
 _MARKER = "_SIMULATED"
 PAYMENT_SETTINGS: dict[str, Any] = {
     "columns": {
@@ -26,7 +27,7 @@ PAYMENT_SETTINGS: dict[str, Any] = {
 
 def simulate(terminal: Terminal, folder: str, kind: str, rows: int, seed: int) -> None:
     """Replaces an earlier simulation, and nothing else."""
-    spark = session.start()
+    spark = session.start(small=rows <= _FEW_ROWS)
     place = Place(spark, folder)
     if place.names() and not (place / _MARKER).exists():
         raise BadInput(f"{folder} already holds other files. Name a new or empty folder.")
@@ -42,7 +43,7 @@ def simulate(terminal: Terminal, folder: str, kind: str, rows: int, seed: int) -
 
 def demo_config(terminal: Terminal, folder: str, rows: int) -> Config:
     """Simulate payments under `folder`, and leave a config there for the other commands."""
-    root = Place(session.start(), folder)
+    root = Place(session.start(small=rows <= _FEW_ROWS), folder)
     simulate(terminal, (root / "payments").path, "payments", rows, seed=0)
     settings = {
         "name": "demo",

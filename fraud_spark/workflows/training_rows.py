@@ -15,6 +15,7 @@ from fraud_spark.data.layout import Layout
 from fraud_spark.data.split import Split, split_by_hash, split_by_time
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.policy import check_roles
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
 from fraud_spark.models.cluster import workers_for
@@ -75,6 +76,7 @@ def _check_roles(config: Config, layout: Layout) -> None:
     for setting, given in needs_time.items():
         if given and not layout.time:
             raise BadInput(f"{setting} needs columns.time, the time of each event.")
+    check_roles(config.alerts, has_time=bool(layout.time), has_amount=bool(layout.amount))
     if config.labels and not layout.id:
         raise BadInput("labels needs columns.id, the column that labels.key refers to.")
 
@@ -145,12 +147,12 @@ def _model_rows(
 
 def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: Layout) -> None:
     validation = (
-        f"{len(split.folds)} folds of them" if split.out_of_fold else f"{split.folds[0]} of them"
+        f"{len(split.folds)} folds of them" if split.out_of_fold else f"the last {split.folds[0]}"
     )
     test = f"Testing on {split.test}." if split.test.rows else "No test rows."
     unused = counts.usable - split.train.rows - split.test.rows
     rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
-    job.note(f"Training on {split.train}, validating on {validation}. {test}{rest}", *split.notes)
+    job.note(f"Training on {split.train}; validating on {validation}. {test}{rest}", *split.notes)
     job.run.counts |= {"train": split.train.rows, "test": split.test.rows}
     dated = job.config.columns.outcome_time or job.config.input.profile
     if dated and split.test_start is not None and not job.config.label_horizon:

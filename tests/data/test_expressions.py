@@ -19,7 +19,7 @@ def test_derived_columns_are_features_and_work_at_scoring(read, values):
     table = read(ROWS, id="id", label="y", features=["amount"], derived=derived)
     assert (table.layout.numbers, table.layout.categories) == (["amount", "share"], ["size"])
     assert values(table, "share", "size") == [(0.5, "big"), (None, None)]
-    layout = table.layout.narrowed(["size"])
+    layout = table.layout
     assert values(read("id,amount,old_balance\n3,1,2\n", layout=layout), "size") == ["big"]
     with pytest.raises(BadInput, match='lacks "Old Balance"'):
         read("id,amount\n3,1\n", layout=layout)

@@ -84,11 +84,10 @@ def test_scoring_reads_another_format_as_training_did(read, values, tmp_path):
     assert scored.layout.label is None
 
 
-def test_scoring_needs_only_the_features_that_the_model_kept(read, values):
+def test_scoring_names_a_feature_that_is_missing(read):
     layout = read("id,Income,age\n1,2,3\n", id="id").layout
     with pytest.raises(BadInput, match='lacks "Income"'):
         read("id,age\n1,3\n", layout=layout)
-    assert values(read("id,age\n1,3\n", layout=layout.narrowed(["age"])), "age") == [3]
 
 
 def test_hash_ids_ignore_order_and_what_arrives_with_the_label(read, values):

@@ -1,6 +1,5 @@
 """Reports made without Spark, and a browser to open them in."""
 
-import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -160,13 +159,11 @@ class Opened:
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+def opened(tmp_path_factory, program):
     """Opens a page from a file, and waits until its charts are drawn."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    program = next(found, None)
-    assert program, "The report tests need Chromium on PATH: apt-get install chromium."
+    chromium = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
         def open_page(html):
             file = tmp_path_factory.mktemp("report") / "page.html"

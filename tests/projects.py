@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import yaml
-from deltalake import DeltaTable
+from deltalake import DeltaTable, QueryBuilder
 
 from fraud_spark.cli import main
 
@@ -75,7 +76,8 @@ class Project:
 
     def table(self, name):
         """Through another engine than the one that wrote it."""
-        return DeltaTable(self.out / name).to_pyarrow_table().to_pandas()
+        query = QueryBuilder().register("t", DeltaTable(self.out / name))
+        return pa.table(query.execute("SELECT * FROM t").read_all()).to_pandas()
 
     def versions(self):
         return sorted(path.parent.name for path in self.out.glob("models/*/manifest.json"))

@@ -1,0 +1,122 @@
+"""A master and two workers from pyspark's own spark-class, on loopback."""
+
+import os
+import signal
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from fraud_spark import jars
+
+TREES = {"trees": {"kind": "xgboost", "params": {"n_estimators": 20, "learning_rate": 0.3}}}
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    """The dependencies without this package, whose editable install a .pth line does not follow."""
+    venv.create(tmp_path / "bare", symlinks=True)
+    packages = next((tmp_path / "bare").glob("lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = tmp_path / "bare" / "bin" / "python"
+    assert subprocess.run(
+        [python, "-I", "-c", "import fraud_spark"], capture_output=True
+    ).returncode
+    return python
+
+
+@pytest.fixture
+def cluster(start, submit, free_port, bare_python, tmp_path):
+    launcher, port = jars.spark_home() / "bin" / "spark-class", free_port()
+    url, home = f"spark://127.0.0.1:{port}", {"SPARK_HOME": jars.spark_home()}
+    here = ("--host", "127.0.0.1", "--webui-port", 0)
+    master = start(launcher, "org.apache.spark.deploy.master.Master", *here, "--port", port, **home)
+    master.until(lambda: "ALIVE" in master.log.read_text())
+    size = ("--cores", 1, "--memory", "2g")
+    workers = [
+        start(
+            launcher,
+            "org.apache.spark.deploy.worker.Worker",
+            *here,
+            *size,
+            "--work-dir",
+            tmp_path / f"worker-{n}",
+            url,
+            **home,
+        )
+        for n in range(2)
+    ]
+    master.until(lambda: master.log.read_text().count("Registering worker") == 2)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.ansi.enabled": "true",
+        "spark.sql.shuffle.partitions": 2,
+        "spark.databricks.delta.snapshotPartitions": 1,
+        "spark.pyspark.python": bare_python,
+        # Python workers then live exactly as long as their task, which lets a test time its kill.
+        "spark.python.worker.reuse": "false",
+    }
+    options = [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
+
+    class Cluster:
+        def submit(self, *words):
+            return submit("--master", url, "--driver-memory", "1g", *options, *words)
+
+        def kill_executor_that(self, job, is_busy):
+            def victim():
+                for worker in workers:
+                    for executor in psutil.Process(worker.pid).children():
+                        try:
+                            if any(map(is_busy, executor.children(recursive=True))):
+                                return executor
+                        except psutil.NoSuchProcess:
+                            continue
+                return None
+
+            os.kill(job.until(victim).pid, signal.SIGKILL)
+
+    return Cluster()
+
+
+def runs_xgboost(process):
+    return (
+        "libxgboost" in Path(f"/proc/{process.pid}/maps").read_text()
+        if process.is_running()
+        else False
+    )
+
+
+def boosts(process):
+    """A worker has sockets to its executor, and in training also to the tracker and its peer."""
+    return runs_xgboost(process) and len(process.net_connections()) >= 4
+
+
+def test_trains_and_scores_on_two_workers_and_survives_losing_one(cluster, project, payments):
+    project.configure(models=TREES, workers=2, input={"path": str(project.folder / "rows.parquet")})
+    refused = cluster.submit(
+        "--conf", "spark.dynamicAllocation.enabled=true", "train", project.config
+    )
+    assert "spark.dynamicAllocation.enabled=false" in refused.finish(2)
+
+    doomed = cluster.submit(
+        "train", project.config, "--set", "models.trees.params.n_estimators=1000000"
+    )
+    cluster.kill_executor_that(doomed, boosts)
+    assert 'Model "trees" failed' in doomed.finish(1, seconds=90)
+    assert project.versions() == []
+
+    cluster.submit("train", project.config).finish()
+    scoring = cluster.submit("score", project.config, "--from", "2024-02-01")
+    cluster.kill_executor_that(scoring, runs_xgboost)
+    scoring.finish()
+    on_cluster = project.table("scores").set_index("id").score.sort_index()
+    project.job("score", "--from", "2024-02-01")
+    assert len(on_cluster) == (payments["at"] >= "2024-02-01").sum()
+    pd.testing.assert_series_equal(
+        on_cluster, project.table("scores").set_index("id").score.sort_index()
+    )
