@@ -54,14 +54,18 @@ class Model:
         """With the columns of the `scores` table. `history` holds the entities' earlier rows."""
         config = self._config.model_copy(update={"keep": [*self._config.keep, *keep]})
         job, bundle = _job("score", config, rows, quiet=True), self._bundle
+        if history is None and bundle.history and bundle.history.lookback_micros:
+            raise BadInput(
+                "This model uses each entity's past. Pass the earlier rows as `history`, or "
+                "`history=rows` if these rows are all there is."
+            )
         with session.job_settings(job.spark, config.timezone):
             batch = Batch.read(job, Selection(), bundle, kept_columns(config), origin=rows)
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
-            past = None
-            if history is not None:
-                past = read_table(job.spark, config, origin=history, layout=bundle.layout)
+            given = [] if history is None else [history]
+            past = [read_table(job.spark, config, origin=h, layout=bundle.layout) for h in given]
             return session.materialised(
                 score_rows(job, bundle, batch.with_history(past=past), batch.day)
             )

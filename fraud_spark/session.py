@@ -42,7 +42,11 @@ def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> Sp
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     for key, value in {**local_settings(small), **(overrides or {})}.items():
         builder = builder.config(key, value)
-    return builder.getOrCreate()
+    spark = builder.getOrCreate()
+    # Standard output is for results, and Delta prints there when it vacuums.
+    system = cast(Any, spark.sparkContext._jvm).System
+    system.setOut(system.err)
+    return spark
 
 
 def local_settings(small: bool = False) -> dict[str, str]:
@@ -132,7 +136,7 @@ def side_by_side(jobs: Sequence[Callable[[], _Result]], at_once: int = 4) -> lis
     try:
         return [future.result() for future in [pool.submit(job) for job in jobs]]
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
 
 
 def together(first: Callable[[], _Result], second: Callable[[], _Other]) -> tuple[_Result, _Other]:

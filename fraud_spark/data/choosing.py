@@ -89,6 +89,7 @@ def choose_layout(scan: Scan, sample: Sample, config: Config, profile: Profile) 
         label=roles["label"],
         outcome_time=roles["outcome_time"],
         identity=[name for name in stored if name in steady - outcomes - {roles["id"]}],
+        missing=config.input.missing,
         left_out={name: left_out[name] for name in every if name in left_out},
         spelt={name: scan.spelt.get(name) or name for name in every},
     )

@@ -45,6 +45,9 @@ class Layout(BaseModel):
     date_order: DateOrder | None = None
     """These two decide for a later file that is too small to show its own."""
 
+    missing: list[str] = Field(default_factory=list)
+    """The values that stood for a gap in training, and so always will."""
+
     left_out: dict[str, str] = Field(default_factory=dict)
     spelt: dict[str, str] = Field(default_factory=dict)
 

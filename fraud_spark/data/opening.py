@@ -115,7 +115,8 @@ def _pruned(scan: Scan, config: Config, layout: Layout, span: Span) -> Scan:
     if partition := headers.find(config.input.date_partition or "", scan.spelt):
         scan = scan.where(spans.in_partitions(partition, span, config.timezone))
     if layout.time in scan.spelt and not profile_named(config.input.profile).scores_undated:
-        scan = scan.where(spans.near(scan, str(layout.time), layout.time_unit, span))
+        near = spans.near(scan, str(layout.time), layout.time_unit, span)
+        scan = scan.where(None if near is None else near | F.isnull(str(layout.time)))
     return scan
 
 

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Period, Span, TimeUnit, moment, seconds
+from fraud_spark.data.labels import label_wait
 from fraud_spark.errors import BadInput
 from fraud_spark.names import FOLD, ID, LABEL, PART, TIME
 
@@ -110,6 +111,11 @@ def split_by_time(
         train = train[train["first"] < late["first"].min()] if len(late) else train
         if gap:
             notes.append(f"Training stops {wait} before the test part, because of {setting}.")
+        if (longer := label_wait(config)) and seconds(longer) * 1_000_000 > gap:
+            notes.append(
+                f"Labels take {longer} to settle, so the last training labels were not yet known "
+                "when the test part began. Remove label_delay to wait for them."
+            )
     elif isinstance(wanted, Period):
         raise BadInput("split.test holds no labelled row.")
     elif wanted:
@@ -170,7 +176,7 @@ def _hashed(seed: int) -> Column:
 
 
 def _counts(rows: DataFrame, position: Column, *bucket: Column) -> pd.DataFrame:
-    """Labelled rows by bucket and class. Both classes carry their bucket's first and last position."""
+    """Labelled rows by bucket and class, each with its bucket's first and last position."""
     keys = [key.alias(f"key{number}") for number, key in enumerate(bucket)]
     counts: pd.DataFrame = (
         rows.where(F.col(LABEL).isNotNull())
@@ -190,7 +196,7 @@ def _counts(rows: DataFrame, position: Column, *bucket: Column) -> pd.DataFrame:
 
 
 def _shares(counts: pd.DataFrame, by_class: bool = False, of_label: int | None = None) -> pd.Series:
-    """The share of the rows, or of one class of them, that come before the middle of each bucket."""
+    """The share of the rows, or of one class, that come before the middle of each bucket."""
     rows = counts["rows"] if of_label is None else counts["rows"] * (counts["label"] == of_label)
     group = counts["label"] if by_class else np.zeros(len(counts))
     buckets = rows.groupby([group, counts["first"]])

@@ -39,6 +39,8 @@ class Counts:
     rejected: int
     filtered: int
     skipped: int
+    undated: int
+    """The rejects that have no readable time."""
     bad: int
     good: int
     first_micros: int | None
@@ -70,6 +72,7 @@ class Table:
             F.count_if(label == 1).alias("bad"),
             F.count_if(label == 0).alias("good"),
             F.count_if(label.isNull() & text.isNotNull()).alias("odd"),
+            F.count_if(time.isNull()).alias("undated"),
             F.min(time).alias("first"),
             F.max(time).alias("last"),
         )
@@ -87,6 +90,7 @@ class Table:
             rejected=sum(reasons.values()),
             filtered=rows.get(_FILTER, 0),
             skipped=rows.get(_SKIP, 0),
+            undated=sum(groups[fault]["undated"] for fault in reasons),
             bad=usable.get("bad", 0),
             good=usable.get("good", 0),
             first_micros=usable.get("first"),
@@ -121,6 +125,9 @@ def read_table(
     """Read the configured input, or `origin` in its place, by `layout` or by one chosen now."""
     config = with_profile(config)
     choosing = layout is None
+    if layout and layout.missing:
+        missing = {"missing": [*layout.missing, *config.input.missing]}
+        config = config.model_copy(update={"input": config.input.model_copy(update=missing)})
     asked = [extra.name for extra in extras]
     if layout is None:
         typed = opening.open_new(spark, config, origin, span)
@@ -142,7 +149,7 @@ def read_table(
         typed = _with_label_words(typed, values, config)
     values = values.withColumns(typed.roles(values))
     if typed.layout.time and span != (None, None):
-        values = values.where(spans.within(F.col(names.TIME), span))
+        values = values.where(spans.within(F.col(names.TIME), span) | F.isnull(names.TIME))
     return _table(typed, values, shown, filters, choosing, extras)
 
 

@@ -20,7 +20,7 @@ _CENTS = (70, 140)
 def breakages(
     rows: DataFrame, profile: Profile, amount: str | None, spelt: Mapping[str, str]
 ) -> list[str]:
-    """`rows` are model inputs. The first rows raise a suspicion, and all of them must bear it out."""
+    """Of these model inputs, the first rows raise a suspicion and all must bear it out."""
     glance: pd.DataFrame = rows.limit(
         max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))
     ).toPandas()
@@ -54,7 +54,8 @@ def breakages(
         column = f'"{spelt.get(name, name)}"'
         if not present:
             found.append(
-                f"{column} is empty in every row, but was filled in {1 - columns[name].shares[-1]:.0%} of the training rows"
+                f"{column} is empty in every row, but was filled in "
+                f"{1 - columns[name].shares[-1]:.0%} of the training rows"
             )
         elif name in quartiles and (
             factor := _factor(quartiles[name] or [], profile.numbers[name].sizes, name == amount)

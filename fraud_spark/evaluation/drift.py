@@ -1,7 +1,7 @@
 """How far new rows have moved from the training profile."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,10 +30,14 @@ class Drift:
 
 
 def drift(
-    rows: DataFrame, profile: Profile, load: Callable[[], Callable[[pa.RecordBatch], np.ndarray]]
+    rows: DataFrame,
+    profile: Profile,
+    load: Callable[[], Callable[[pa.RecordBatch], np.ndarray]],
+    without: Collection[str] = (),
 ) -> dict[str, list[Drift]]:
     """By `_period`, from exact counts. `rows` are model inputs, and `load` gives their scorer."""
     columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
+    columns = {name: column for name, column in columns.items() if name not in without}
     lows = -np.array([band.min_score for band in profile.bands])
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

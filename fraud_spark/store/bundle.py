@@ -42,6 +42,7 @@ class Manifest(BaseModel):
     validation: dict[str, float | None]
     libraries: dict[str, str]
     sha256: str
+    training_rows: int
 
 
 def save_contents(folder: Place, bundle: Bundle, seen: DataFrame) -> str:
@@ -86,9 +87,11 @@ def load_bundle(folder: Place) -> Bundle:
 
 
 def seen_keys(folder: Place) -> DataFrame:
-    if not (folder / _SEEN).exists():
-        raise _damaged(folder, _SEEN)
-    return folder.spark.read.schema("key long, content long").parquet((folder / _SEEN).path)
+    if (folder / _SEEN).exists():
+        keys = folder.spark.read.schema("key long, content long").parquet((folder / _SEEN).path)
+        if keys.count() == read_manifest(folder).training_rows:
+            return keys
+    raise _damaged(folder, _SEEN)
 
 
 def _damaged(folder: Place, part: str) -> BadInput:

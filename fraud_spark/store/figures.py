@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark import session
 from fraud_spark.evaluation.assess import Assessment, LiftRow, Metric
+from fraud_spark.evaluation.slices import ALL
 from fraud_spark.store.tables import Key
 from fraud_spark.store.warehouse import Warehouse
 
-ALL = "all"
 KEY = ("model_version", "model", "source", "split", "period", "segment")
 _KEY_SCHEMA = dict.fromkeys(KEY, "string")
 _LIFT = _KEY_SCHEMA | {f.name: "int" if f.type is int else "double" for f in fields(LiftRow)}

@@ -1,5 +1,7 @@
 """Small files on any file system that Hadoop knows."""
 
+import os
+import re
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -16,6 +18,9 @@ class Place:
     spark: SparkSession
     path: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", os.path.expanduser(self.path))
+
     def __truediv__(self, name: str) -> "Place":
         return Place(self.spark, f"{self.path.rstrip('/')}/{name}")
 
@@ -25,6 +30,11 @@ class Place:
     @property
     def uri(self) -> str:
         return str(self._system.makeQualified(self._path).toString())
+
+    @property
+    def name(self) -> str:
+        """The same for every spelling of this place, and free of any password in it."""
+        return re.sub(r"^(\w+://)[^/:@]*:[^/@]*@", r"\1", self.uri).removeprefix("file:")
 
     def exists(self) -> bool:
         return bool(self._system.exists(self._path))
@@ -49,16 +59,20 @@ class Place:
     def write(self, content: bytes) -> None:
         """Readers see the whole file or none. It must not exist yet."""
         draft = self._path.suffix(f".{uuid4().hex}.part")
-        stream = self._system.create(draft)
+        self._fill(draft, content)
+        if not self._system.rename(draft, self._path):
+            raise FraudSparkError(f"Could not write {self.path}.")
+
+    def replace(self, content: bytes) -> None:
+        """For a file that can be made again. Fails on a folder, which it must never delete."""
+        self._fill(self._path, content)
+
+    def _fill(self, path: Any, content: bytes) -> None:
+        stream = self._system.create(path, True)
         try:
             stream.write(content)
         finally:
             stream.close()
-        if not self._system.rename(draft, self._path):
-            raise FraudSparkError(f"Could not write {self.path}.")
-
-    def delete(self) -> None:
-        self._system.delete(self._path, True)
 
     @property
     def _jvm(self) -> Any:

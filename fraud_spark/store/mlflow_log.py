@@ -9,7 +9,7 @@ from typing import Any
 from fraud_spark.config.job import Mlflow
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.store.figures import ALL
+from fraud_spark.evaluation.slices import ALL
 from fraud_spark.store.runs import Run
 
 

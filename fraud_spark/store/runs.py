@@ -16,7 +16,7 @@ _SECRET_WORDS = (
 )
 _SECRETS = (
     re.compile(r"(://[^/:@\s]*:)(?!\d+/)[^@\s]+(?=@)"),
-    re.compile(rf"((?:{_SECRET_WORDS})\w*\s*=\s*)(?:'[^']*'|[^&;/\s]+)", re.IGNORECASE),
+    re.compile(rf"((?<![a-z])(?:{_SECRET_WORDS})\s*=\s*)(?:'[^']*'|[^&;/\s]+)", re.IGNORECASE),
 )
 _TYPES = {
     **dict.fromkeys(("run_id", "job", "name", "outcome"), "string"),

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, DataFrameWriter
 from fraud_spark.errors import FraudSparkError
 from fraud_spark.store.files import Place
 
-Key = Mapping[str, str | Collection[str] | Collection[date]]
+Key = Mapping[str, str | Collection[str | date | bool]]
 _Result = TypeVar("_Result")
 ATTEMPTS = 6
 ROWS_PER_FILE = 5_000_000
@@ -27,10 +27,16 @@ class DeltaTable:
     catalog_name: str | None = None
 
     def exists(self) -> bool:
-        return any(name.endswith(".json") for name in (self.place / "_delta_log").names())
+        return self.last_commit() >= 0
 
-    def read(self) -> DataFrame:
-        return self.place.spark.read.format("delta").load(self.place.uri)
+    def last_commit(self) -> int:
+        """-1 before the first."""
+        commits = (name.removesuffix(".json") for name in (self.place / "_delta_log").names())
+        return max((int(number) for number in commits if number.isdigit()), default=-1)
+
+    def read(self, commit: int | None = None) -> DataFrame:
+        pinned = {} if commit is None else {"versionAsOf": commit}
+        return self.place.spark.read.format("delta").options(**pinned).load(self.place.uri)
 
     def replace(self, rows: DataFrame, key: Key) -> None:
         """In one commit, put `rows` in the place of the stored rows that have this key."""
@@ -101,7 +107,9 @@ def condition(key: Key) -> str:
     )
 
 
-def _literal(value: str | date) -> str:
+def _literal(value: str | date | bool) -> str:
+    if isinstance(value, bool):
+        return str(value)
     if isinstance(value, date):
         return f"DATE'{value.isoformat()}'"
     # Hexadecimal, so that no quote, backslash or ${variable} in a name can be read as SQL.

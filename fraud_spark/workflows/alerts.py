@@ -1,8 +1,11 @@
 """`alerts`: the ranked queue of stored alerts, as CSV."""
 
+from datetime import date
+
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from fraud_spark.data import headers
 from fraud_spark.data.extras import Extra
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
@@ -15,13 +18,14 @@ from fraud_spark.workflows.selection import Selection
 _BOOKKEEPING = ("alert", "source", "run_id", "input_hash", "score_date")
 
 
-def alerts(job: Job, selection: Selection, top: int, per: str | None) -> str:
+def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None) -> str:
     stored = Scores(job.warehouse, selection.source_name(job))
     job.run.source, job.run.period = stored.source, selection.label
-    rows = stored.read("scores", [selection.day] if selection.day else [])
+    rows = stored.read("scores", [day])
     if rows is None or rows.isEmpty():
         raise BadInput(
-            f'There are no scores of source "{stored.source}" for {selection.day}. Run `fraud-spark score` first.'
+            f'There are no scores of source "{stored.source}" for {selection.day}. '
+            "Run `fraud-spark score` first."
         )
     queue = rows.where("alert").drop(*_BOOKKEEPING)
     total = queue.count()
@@ -43,25 +47,29 @@ def alerts(job: Job, selection: Selection, top: int, per: str | None) -> str:
 
 def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str) -> DataFrame:
     """One line for each card, say: its riskiest alert, and how many it has."""
+    name = headers.find(per, queue.columns)
+    if name is None:
+        entities = _entities(job, selection, per)
+        name = entities.columns[1]
+        queue = queue.join(entities, "id", "left")
+    # A row with no entity is a case of its own.
+    group = Window.partitionBy(name, F.when(F.isnull(name), F.col("id")))
+    place = F.row_number().over(group.orderBy(F.desc("score"), "id"))
+    ranked = queue.withColumns({"_place": place, "alerts": F.count("*").over(group)})
+    return ranked.where(F.col("_place") == 1).drop("_place")
+
+
+def _entities(job: Job, selection: Selection, per: str) -> DataFrame:
+    if not selection.input and selection.source_name(job) != job.config.name:
+        raise BadInput(f'--per needs the rows of source "{selection.source}". Add --input.')
     layout = job.warehouse.registry.load(None).layout
-    table = read_table(
+    rows = read_table(
         job.spark,
         job.config,
         origin=selection.input,
         layout=layout,
         span=selection.span(job.config, layout),
         extras=[Extra("--per", per, KEPT, "text")],
-    )
-    column = next(name for name in table.rows.columns if name.startswith(KEPT))
-    name = column.removeprefix(KEPT)
-    entities = table.rows.select(F.col(ID).alias("id"), column)
-    # A row with no entity is a case of its own.
-    group = Window.partitionBy(column, F.when(F.col(column).isNull(), F.col("id")))
-    ranked = queue.join(entities, "id", "left").withColumns(
-        {
-            "_place": F.row_number().over(group.orderBy(F.desc("score"), "id")),
-            "alerts": F.count("*").over(group),
-        }
-    )
-    worst = ranked.where(F.col("_place") == 1).drop("_place")
-    return worst.drop(column) if name in queue.columns else worst.withColumnRenamed(column, name)
+    ).rows
+    column = next(name for name in rows.columns if name.startswith(KEPT))
+    return rows.select(ID, column).toDF("id", column.removeprefix(KEPT))

@@ -1,5 +1,6 @@
 """The selected rows, read the way one model version expects them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -16,7 +17,7 @@ from fraud_spark.names import TIME
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, stop_on_rejects
-from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, look_back, with_history
+from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, with_history
 from fraud_spark.workflows.seen import with_input_hash
 from fraud_spark.workflows.selection import Selection
 
@@ -53,7 +54,9 @@ class Batch:
             extras=extras,
         )
         counts = accounted(job, table)
-        stop_on_rejects(job, table, counts, source, selection.label)
+        # In a table of many days, a row with no time is no fault of the selected ones.
+        shared = span != (None, None) and not (selection.input or job.config.input.date_partition)
+        stop_on_rejects(job, table, counts, source, selection.label, counts.undated * shared)
         return cls(job, selection, bundle, table, counts, span)
 
     @cached_property
@@ -76,11 +79,25 @@ class Batch:
         first = self.counts.first_micros
         return None if first is None else moment(first, self.job.config.timezone).date()
 
-    def with_history(self, marked: DataFrame | None = None, past: Table | None = None) -> DataFrame:
+    def with_history(
+        self, marked: DataFrame | None = None, past: Sequence[Table] = ()
+    ) -> DataFrame:
         """All the rows or, given them with a mark on some, those."""
         rows = self.rows.withColumn(WANTED, F.lit(True)) if marked is None else marked
-        # The configured input adds what lies before its own selection, or beside another file.
-        last = self.counts.last_micros
-        until = (None if last is None else last + 1) if self.selection.input else self.span[0]
-        past = past or look_back(self.job, self.bundle, self.counts.first_micros, until)
-        return with_history(self.job, self.bundle, rows, past)
+        return with_history(self.job, self.bundle, rows, [*past, *self._look_back()])
+
+    def _look_back(self) -> list[Table]:
+        """What lies before the selection in its own input and, for another file, beside it in
+        the configured one."""
+        job, plan, other = self.job, self.bundle.history, self.selection.input
+        first, last = self.counts.first_micros, self.counts.last_micros
+        if not (plan and plan.lookback_micros) or first is None or last is None:
+            return []
+        ends = [] if self.span[0] is None else [(other, self.span[0])]
+        ends += [(None, last + 1)] if other else []
+        start, layout = first - plan.lookback_micros, self.bundle.layout
+        return [
+            read_table(job.spark, job.config, origin=origin, layout=layout, span=(start, until))
+            for origin, until in ends
+            if start < until
+        ]

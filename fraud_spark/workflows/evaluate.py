@@ -16,18 +16,18 @@ from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.bands import band_rates
 from fraud_spark.evaluation.production import judge, period_of
+from fraud_spark.evaluation.slices import ALL, DAY, Grain
 from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
 from fraud_spark.store.bundle import Bundle, seen_keys
-from fraud_spark.store.figures import ALL, write_figures
-from fraud_spark.store.scores import Scores
+from fraud_spark.store.figures import write_figures
+from fraud_spark.store.scores import WAS_IN_FORCE, Scores
 from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.seen import unseen
-from fraud_spark.workflows.selection import Grain, Selection
+from fraud_spark.workflows.seen import is_dated, unseen
+from fraud_spark.workflows.selection import Selection
 
 Days = Mapping[str, Sequence[date]]
 """For `scores` and `shadow_scores`, the days to take from each."""
-_DAY = "_day"
 
 
 def evaluate(job: Job, selection: Selection, grain: Grain | None) -> list[Bundle]:
@@ -58,7 +58,7 @@ def evaluate_version(
         rows, total = session.together(
             lambda: _labelled(job, selection, bundle, stored, ids_checked), stored.count
         )
-        period = period_of(F.col(_DAY), grain) if grain else F.lit(selection.label)
+        period = period_of(F.col(DAY), grain) if grain else F.lit(selection.label)
         known = rows.where(F.col(LABEL).isNotNull())
         figures, bands = session.together(
             lambda: judge(known, job.config, bundle.alert_threshold, grain),
@@ -70,6 +70,7 @@ def evaluate_version(
             if found.key["period"] == ALL
             else replace(found, key=found.key | named)
             for found in figures
+            if found.key["period"] != selection.label or selection.label == ALL
         ]
         replaced = key | {"split": "production", "period": [selection.label, *bands]}
         session.together(
@@ -98,7 +99,7 @@ def _labelled(
     """The stored scores of rows that the model never saw, with their labels as of now."""
     config, layout = job.config, bundle.layout
     # How old a loan is, or how far its vintage has run, shows only in the whole table.
-    whole = config.label_horizon or config.input.profile
+    whole = config.label_horizon or config.input.profile or not layout.time
     span = (None, None) if whole else selection.span(config, layout)
     table = read_table(
         job.spark,
@@ -123,38 +124,38 @@ def _labelled(
 
 def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:
     """The versions in force on the selected days or, given one, that version wherever it is."""
-    found: dict[tuple[str, date], str] = {}
-    for table in ("shadow_scores", "scores") if selection.model else ("scores",):
+    found: dict[str, dict[str, list[date]]] = defaultdict(lambda: defaultdict(list))
+    for table in ("scores", "shadow_scores") if selection.model else ("scores",):
         for held in stored.held(table):
             if selection.covers(held.day) and selection.model in (None, held.version):
-                found[held.version, held.day] = table
+                found[held.version][table].append(held.day)
     if not found:
         raise BadInput(
             f'There are no stored scores of source "{stored.source}" for this selection. '
             "Run `fraud-spark score` with the same options first."
         )
-    versions: dict[str, dict[str, list[date]]] = defaultdict(lambda: defaultdict(list))
-    for (version, day), table in found.items():
-        versions[version][table].append(day)
-    return dict(versions)
+    return dict(found)
 
 
 def _stored_rows(stored: Scores, bundle: Bundle, days: Days) -> DataFrame:
+    """One score for each id: that of its latest day and, on that day, the one acted on."""
     names = {
         "id": ID,
         "event_time": TIME,
         "score": SCORE,
         "input_hash": INPUT_HASH,
-        "score_date": _DAY,
+        "score_date": DAY,
     }
     parts = [
-        rows.where(F.col("model_version") == bundle.version).select(*names).toDF(*names.values())
+        rows.where(F.col("model_version") == bundle.version).select(
+            *(F.col(name).alias(ours) for name, ours in names.items()),
+            (F.lit(2) if table == "scores" else F.col(WAS_IN_FORCE).cast("int")).alias("_standing"),
+        )
         for table, its_days in days.items()
         if (rows := stored.read(table, its_days)) is not None
     ]
     rows = reduce(DataFrame.union, parts)
-    if bundle.layout.time or sum(map(len, days.values())) == 1:
-        return rows
-    # With no time column the same row may be scored on many days. Its latest score counts.
-    latest = F.max_by(F.struct(TIME, SCORE, INPUT_HASH, _DAY), _DAY).alias("latest")
-    return rows.groupBy(ID).agg(latest).select(ID, "latest.*")
+    if list(days) == ["scores"] and (is_dated(bundle.layout) or len(days["scores"]) == 1):
+        return rows.drop("_standing")
+    latest = F.max(F.struct(DAY, "_standing", TIME, SCORE, INPUT_HASH)).alias("latest")
+    return rows.groupBy(ID).agg(latest).select(ID, "latest.*").drop("_standing")

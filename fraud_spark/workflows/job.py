@@ -92,7 +92,8 @@ class Job:
             try:
                 yield
             except Exception as error:
-                self._failed(error, round(time.monotonic() - started, 2))
+                self.run.seconds = round(time.monotonic() - started, 2)
+                self.failed(error)
                 # Bad input leaves a new output path untouched, and a failure to record must
                 # not hide the failure itself.
                 with suppress(Exception):
@@ -104,9 +105,9 @@ class Job:
         if self.run.report:
             self.terminal.say(f"Report: {self.run.report}")
 
-    def _failed(self, error: Exception, seconds: float) -> None:
+    def failed(self, error: BaseException) -> None:
         run, known = self.run, isinstance(error, FraudSparkError)
-        run.seconds, run.exit_code = seconds, getattr(error, "exit_code", 1)
+        run.exit_code = error.exit_code if isinstance(error, FraudSparkError) else 1
         run.outcome = _OUTCOMES.get(run.exit_code, "failed")
         run.message = str(error) if known else root_cause(error)
 

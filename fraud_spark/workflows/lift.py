@@ -14,7 +14,6 @@ from fraud_spark.names import AMOUNT, LABEL, SCORE
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.figures import write_figures
 from fraud_spark.store.files import Place
-from fraud_spark.store.runs import masked
 from fraud_spark.store.warehouse import Warehouse
 
 EXTERNAL = "external"
@@ -32,7 +31,7 @@ def lift(
     quantiles: int,
 ) -> None:
     spark = session.start(small=session.is_small(data.path))
-    source = data.table or masked(Place(spark, str(data.path)).uri.removeprefix("file:"))
+    source = data.table or Place(spark, str(data.path)).name
     key = {"model_version": EXTERNAL, "model": score, "source": source, "split": "production"}
     with session.job_settings(spark, "UTC"), terminal.progress("Measuring", str):
         found, unknown = measure(
@@ -79,11 +78,12 @@ def measure(
         raise BadInput("The table is empty: it has no rows.")
     if not (good and bad):
         raise BadInput(
-            f'The label "{label}" marks {bad:,} rows bad and {good:,} good. Lift needs both classes.'
+            f'The label "{label}" marks {bad:,} rows bad and {good:,} good. '
+            "Lift needs both classes."
         )
     if unscored:
         raise BadInput(
             f'The score "{score}" is missing or not finite in {unscored:,} labelled rows. '
-            "Leave them out with --where."
+            "Leave them out with --set input.where=CONDITION."
         )
     return assess(rows.where(known), [], quantiles=quantiles)[0], total - good - bad

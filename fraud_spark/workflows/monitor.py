@@ -5,13 +5,14 @@ from pyspark.sql import functions as F
 from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.drift import PERIOD, drift
 from fraud_spark.evaluation.production import period_of
+from fraud_spark.evaluation.slices import Grain
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.report.wording import titles
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.batch import Batch
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.selection import Grain, Selection
+from fraud_spark.workflows.selection import Selection
 
 
 def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
@@ -23,7 +24,9 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
         inputs = model_inputs(bundle.scorer.numbers, bundle.scorer.categories)
         rows = batch.with_history().withColumn(PERIOD, period).selectExpr(PERIOD, *inputs)
-        found = drift(rows, bundle.profile, bundle.scorer.load)
+        # One day has one weekday, which is no drift.
+        calendar = bundle.history.calendar_features if bundle.history else ()
+        found = drift(rows, bundle.profile, bundle.scorer.load, without=calendar)
         write_by_period(job.warehouse, "drift", bundle, selection.source_name(job), found)
     latest = max(found)
     job.terminal.drift(latest, found[latest], titles(bundle))

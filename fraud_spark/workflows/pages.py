@@ -12,7 +12,5 @@ def write_tracking_page(job: Job, bundle: Bundle) -> None:
     other = "" if source == job.config.name else f"-{sha256(source.encode()).hexdigest()[:8]}"
     page = job.warehouse.root / "reports" / f"{bundle.version}-tracking{other}.html"
     with job.step("Writing the report"):
-        html = tracking_report(job, bundle, source)
-        page.delete()
-        page.write(html.encode())
+        page.replace(tracking_report(job, bundle, source).encode())
     job.run.report = page.path

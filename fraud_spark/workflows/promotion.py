@@ -4,6 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.data.layout import Layout
 from fraud_spark.data.split import MIN_ROWS_PER_CLASS
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
@@ -40,7 +41,9 @@ def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
     """On the new model's test rows, less those that the champion was trained on."""
     test = trained.data.rows.where(F.col(PART) == "test")
     try:
-        old = _champion_scores(job, job.warehouse.registry.load(champion), test)
+        old = _champion_scores(
+            job, job.warehouse.registry.load(champion), test, trained.bundle.layout
+        )
     except BadInput as error:
         return False, f"The champion cannot score these rows, so there is no comparison: {error}"
     new = trained.bundle.scorer.score(test, [ID, LABEL, *({WEIGHT} & set(test.columns))])
@@ -63,9 +66,11 @@ def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
     )
 
 
-def _champion_scores(job: Job, bundle: Bundle, test: DataFrame) -> DataFrame:
+def _champion_scores(job: Job, bundle: Bundle, test: DataFrame, layout: Layout) -> DataFrame:
     """The champion may read other columns than the new model, so it reads the input itself."""
     check_assumptions(job.config, bundle)
+    if not layout.id and layout.identity != bundle.layout.identity:
+        raise BadInput("the table has no ids, and the two models make theirs from other columns.")
     rows = with_input_hash(
         read_table(job.spark, job.config, layout=bundle.layout).rows, bundle.layout
     )
@@ -73,4 +78,4 @@ def _champion_scores(job: Job, bundle: Bundle, test: DataFrame) -> DataFrame:
     fresh = unseen(test.select(ID, TIME, INPUT_HASH), keys, bundle.layout, own_input=True)
     marks = session.materialised(fresh.select(ID, F.lit(True).alias(WANTED)))
     marked = rows.join(marks, ID, "left").fillna({WANTED: False})
-    return bundle.scorer.score(with_history(job, bundle, marked, None), [ID])
+    return bundle.scorer.score(with_history(job, bundle, marked, []), [ID])

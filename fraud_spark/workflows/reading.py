@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.data.table import Counts, Table
 from fraud_spark.errors import GateFailed
-from fraud_spark.store.figures import ALL
+from fraud_spark.evaluation.slices import ALL
 from fraud_spark.workflows.job import Job
 
 _ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
@@ -36,14 +36,14 @@ def store_rejects(
         stored.replace(rows.withColumns(tags), key)
 
 
-def stop_on_rejects(job: Job, table: Table, counts: Counts, source: str, period: str = ALL) -> None:
+def stop_on_rejects(
+    job: Job, table: Table, counts: Counts, source: str, period: str = ALL, excused: int = 0
+) -> None:
     """The rejects of a stopped job are stored all the same, so that the user can see them."""
     if not counts.rejected:
         return
-    share, limit = (
-        counts.rejected / (counts.usable + counts.rejected),
-        job.config.gates.max_reject_share,
-    )
+    blamed, limit = counts.rejected - excused, job.config.gates.max_reject_share
+    share = blamed / max(1, counts.usable + blamed)
     commonest = sorted(counts.reasons.items(), key=lambda reason: -reason[1])[:3]
     causes = "; ".join(f"{reason} ({count:,})" for reason, count in commonest)
     if share <= limit:
@@ -54,6 +54,6 @@ def stop_on_rejects(job: Job, table: Table, counts: Counts, source: str, period:
         store_rejects(job, table, counts, source, period)
         where = f" They are in {job.warehouse.table('rejects').place}."
     raise GateFailed(
-        f"{counts.rejected:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
+        f"{blamed:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
         f"{causes}.{where} Mend the input, or raise gates.max_reject_share."
     )

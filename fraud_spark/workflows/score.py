@@ -42,6 +42,7 @@ def score(job: Job, selection: Selection, model: Pinned, allow_empty: bool = Fal
         if not days:
             job.note("There are no rows to score, so nothing was written.")
             return []
+        since = job.warehouse.table("scores").last_commit()
         held, _ = session.together(
             lambda: stored.held("scores", list(days)) if in_force else [],
             lambda: stop_if_broken(batch, batch.rows),
@@ -53,7 +54,7 @@ def score(job: Job, selection: Selection, model: Pinned, allow_empty: bool = Fal
             rows = rows.repartition("score_date")
         store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
         if in_force:
-            stored.put_in_force(rows, bundle.version, list(days), held)
+            stored.put_in_force(rows, bundle.version, list(days), held, since)
         else:
             stored.put_in_shadow(rows, bundle.version, list(days))
     job.run.counts["scored"] = batch.counts.usable

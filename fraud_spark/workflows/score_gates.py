@@ -7,8 +7,8 @@ from pyspark.sql import DataFrame
 
 from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.breakage import breakages
+from fraud_spark.evaluation.slices import ALL
 from fraud_spark.features.columns import model_inputs
-from fraud_spark.store.figures import ALL
 from fraud_spark.store.scores import Held
 from fraud_spark.workflows.batch import Batch
 

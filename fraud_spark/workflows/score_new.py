@@ -23,7 +23,7 @@ from fraud_spark.workflows.reading import store_rejects
 from fraud_spark.workflows.score import Pinned
 from fraud_spark.workflows.score_gates import stop_if_broken
 from fraud_spark.workflows.scoring_rows import WANTED, score_rows
-from fraud_spark.workflows.seen import hashed_columns
+from fraud_spark.workflows.seen import hashed_columns, is_dated
 from fraud_spark.workflows.selection import Selection
 
 POLL = "5 seconds"
@@ -41,7 +41,11 @@ def score_new(job: Job, selection: Selection, model: Pinned, span: Span | None =
         with job.step("Scoring"):
             stop_if_broken(batch, marked.where(WANTED))
             rows = score_rows(job, bundle, batch.with_history(marked), batch.day)
-            stored.add(session.materialised(rows.repartition("score_date")), model.table)
+            stored.add(
+                session.materialised(rows.repartition("score_date")),
+                model.table,
+                by_day=not bundle.layout.time,
+            )
     if span is None:
         store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
     elif batch.counts.rejected:
@@ -104,15 +108,20 @@ def _marked(batch: Batch, stored: Scores, model: Pinned) -> DataFrame:
     if model.table == "shadow_scores":
         earlier = earlier.where(F.col("model_version") == bundle.version)
     first = batch.first_day
-    if first:
+    if first and is_dated(bundle.layout):
         earlier = earlier.where(F.col("score_date") >= first)
     registry = batch.job.warehouse.registry
     versions = {row[0] for row in earlier.select("model_version").distinct().collect()}
+    layouts = {v: registry.load(v).layout for v in versions & set(registry.versions())}
+    if not batch.table.layout.id and any(
+        layout.identity != bundle.layout.identity for layout in layouts.values()
+    ):
+        raise BadInput(
+            "This table has no ids, and an earlier model made its own from other columns, so "
+            "--new cannot tell which rows have scores. Set columns.id, or score by --date."
+        )
     alike = [
-        version
-        for version in versions & set(registry.versions())
-        if version == bundle.version
-        or hashed_columns(registry.load(version).layout) == hashed_columns(bundle.layout)
+        v for v, own in layouts.items() if hashed_columns(own) == hashed_columns(bundle.layout)
     ]
     fingerprint = F.when(F.col("model_version").isin(alike), F.col("input_hash"))
     latest = earlier.groupBy(F.col("id").alias(ID)).agg(

@@ -1,12 +1,14 @@
 """From an input table to the rows of `scores`: add history as in training, apply the model."""
 
+from collections.abc import Sequence
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.data.labels import with_arrivals
-from fraud_spark.data.table import Table, read_table
+from fraud_spark.data.table import Table
 from fraud_spark.errors import BadInput
 from fraud_spark.features.history import add_history
 from fraud_spark.models.reasons import Explainer
@@ -48,14 +50,16 @@ def check_assumptions(config: Config, bundle: Bundle) -> None:
             )
 
 
-def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Table | None) -> DataFrame:
+def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table]) -> DataFrame:
     """The rows marked as wanted, with their history among `rows` and in `past`."""
     plan = bundle.history
     if plan is None:
         return rows.where(WANTED)
-    if past is not None:
-        rows = _merged(rows, past.rows.withColumn(WANTED, F.lit(False)))
-    rows = session.materialised(with_arrivals(rows, job.config, bundle.layout.time_unit))
+    for table in past:
+        rows = _merged(rows, table.rows.withColumn(WANTED, F.lit(False)))
+    # That date is for training and evaluation. Scoring uses every label that has arrived.
+    config = job.config.model_copy(update={"labels_as_of": None})
+    rows = session.materialised(with_arrivals(rows, config, bundle.layout.time_unit))
     if (
         plan.uses_labels
         and not job.config.labels
@@ -63,17 +67,6 @@ def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Table | None) 
     ):
         job.note("No row in the look-back has a label, so these scores know of no past fraud.")
     return add_history(rows, plan, F.col(WANTED))
-
-
-def look_back(job: Job, bundle: Bundle, first: int | None, until: int | None) -> Table | None:
-    """The configured input, from one look-back before `first` until `until`."""
-    plan, source = bundle.history, job.config.input
-    if not (plan and plan.lookback_micros and (source.path or source.table)):
-        return None
-    if first is None or until is None:
-        return None
-    span = first - plan.lookback_micros, until
-    return read_table(job.spark, job.config, layout=bundle.layout, span=span)
 
 
 def score_rows(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
@@ -103,8 +96,8 @@ def score_rows(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFr
 def _merged(new: DataFrame, past: DataFrame) -> DataFrame:
     """Each id once. A new row replaces its stored self, but takes a label that only that has."""
     outcome = (LABEL, OUTCOME_TIME, RUNNING)
-    known = past.groupBy(ID).agg(F.max(F.struct(*outcome)).alias("_stored"))
+    known = past.groupBy(ID, TIME).agg(F.max(F.struct(*outcome)).alias("_stored"))
     unlabelled = F.col(LABEL).isNull() & F.col("_stored").isNotNull()
     kept = {n: F.when(unlabelled, F.col("_stored")[n]).otherwise(F.col(n)) for n in outcome}
-    completed = new.join(known, ID, "left").withColumns(kept).drop("_stored")
+    completed = new.join(known, [ID, TIME], "left").withColumns(kept).drop("_stored")
     return completed.unionByName(past.join(new, ID, "left_anti"), allowMissingColumns=True)

@@ -4,13 +4,24 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.data.layout import Layout
+from fraud_spark.data.profiles import profile_named
+from fraud_spark.data.typed import stored_behind
 from fraud_spark.features.columns import finite, quoted
 from fraud_spark.names import ID, INPUT_HASH, TIME
 
 
+def is_dated(layout: Layout) -> bool:
+    """Whether each row has a day of its own, whenever it is scored."""
+    return bool(layout.time) and not profile_named(layout.profile).scores_undated
+
+
 def hashed_columns(layout: Layout) -> list[str]:
+    """Without what moves with the day of scoring, such as an applicant's credit age."""
+    numbers, profile = set(layout.numbers), profile_named(layout.profile)
+    if layout.time and not is_dated(layout):
+        numbers -= {n for n in numbers if layout.time in stored_behind([n], layout, profile)}
     texts = quoted(sorted([*layout.entities, *layout.categories]))
-    return [ID, TIME, *texts, *map(finite, sorted(layout.numbers))]
+    return [ID, *([TIME] if is_dated(layout) else []), *texts, *map(finite, sorted(numbers))]
 
 
 def with_input_hash(rows: DataFrame, layout: Layout) -> DataFrame:
@@ -22,7 +33,7 @@ def training_keys(rows: DataFrame) -> DataFrame:
 
 
 def unseen(rows: DataFrame, keys: DataFrame, layout: Layout, own_input: bool) -> DataFrame:
-    """Another file may number its rows from 1 again, so without a time its values must match too."""
+    """Another file may number its rows from 1 again, so with no time the values must match."""
     if own_input or layout.time:
         same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
     else:

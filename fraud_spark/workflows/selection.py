@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Literal
 
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Period, Span
 from fraud_spark.data.layout import Layout
 from fraud_spark.errors import BadInput
-from fraud_spark.store.figures import ALL
+from fraud_spark.evaluation.slices import ALL, Grain
 from fraud_spark.store.files import Place
-from fraud_spark.store.runs import masked
 from fraud_spark.workflows.job import Job
 
-Grain = Literal["day", "month", "quarter"]
 _MONTHS: dict[Grain | None, int] = {"month": 1, "quarter": 3}
 
 
@@ -62,7 +59,7 @@ class Selection:
             return self.period.span(config.timezone)
         if self.start or self.until:
             raise BadInput(
-                "--from and --until need columns.time. Without it, --date names the day to store under."
+                "--from and --until need columns.time. Without it, --date names the day."
             )
         return None, None
 
@@ -70,7 +67,7 @@ class Selection:
         """A path is made absolute, so that two spellings of one file are one source."""
         if self.source or not self.input:
             return self.source or job.config.name
-        return str(masked(Place(job.spark, self.input).uri.removeprefix("file:")))
+        return Place(job.spark, self.input).name
 
 
 def _period_start(day: date, months: int, ahead: int = 0) -> date:

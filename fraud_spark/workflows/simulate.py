@@ -22,6 +22,8 @@ PAYMENT_SETTINGS: dict[str, Any] = {
         "entities": ["card_id", "merchant_id"],
     },
     "label_delay": "7d",
+    "segments": ["channel"],
+    "alerts": {"review_cost": 5},
 }
 
 

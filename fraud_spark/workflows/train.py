@@ -50,7 +50,8 @@ def train(job: Job) -> Bundle:
         store_rejects(job, trained.data.table, trained.data.counts, config.name)
 
     with job.step("Saving"):
-        (manifest, html), _ = session.together(write_model, write_tables)
+        written, _ = session.together(write_model, write_tables)
+        manifest, html = written
         page.write(html.encode())
         publish(folder, manifest)
     job.run.report = page.path

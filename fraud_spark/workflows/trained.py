@@ -38,6 +38,7 @@ class Trained:
             model=self.bundle.model,
             validation={name: metric.value for name, metric in validation.items()},
             libraries=libraries(),
+            training_rows=self.data.split.train.rows,
             sha256=save_contents(folder, self.bundle, keys),
         )
 

@@ -48,7 +48,7 @@ def training_rows(job: Job, origin: DataFrame | None = None) -> TrainingRows:
         _check_roles(config, layout)
         counts = accounted(job, table, "training_" if job.run.job == "run" else "")
         stop_on_rejects(job, table, counts, config.name)
-        _check_classes(config, layout, counts)
+        _check_classes(config, table, counts)
         history = _plan(job, layout)
         if not (layout.numbers or layout.categories or history):
             raise BadInput("The table has no column that could be a feature.")
@@ -81,14 +81,12 @@ def _check_roles(config: Config, layout: Layout) -> None:
         raise BadInput("labels needs columns.id, the column that labels.key refers to.")
 
 
-def _check_classes(config: Config, layout: Layout, counts: Counts) -> None:
+def _check_classes(config: Config, table: Table, counts: Counts) -> None:
     if not counts.usable:
         cause = " that pass input.where" if counts.filtered else ""
-        raise BadInput(
-            f"The input {config.input.path or config.input.table or 'table'} is empty: it has no rows{cause}."
-        )
+        raise BadInput(f"{table.name} is empty: it has no rows{cause}.")
     if not config.labels and not (counts.bad and (counts.good or config.label_horizon)):
-        name = layout.spelt.get(layout.label or "", config.columns.label)
+        name = table.layout.spelt.get(table.layout.label or "", config.columns.label)
         raise BadInput(
             f'The label "{name}" marks {counts.bad:,} rows bad and {counts.good:,} good. '
             "Training needs both classes."

@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
+import venv
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,6 +71,18 @@ def start(tmp_path):
 @pytest.fixture
 def submit(start):
     return lambda *words, **environment: start(ROOT / "spark-submit.sh", *words, **environment)
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    """The dependencies without this package, whose editable install a .pth line does not follow."""
+    venv.create(tmp_path / "bare", symlinks=True)
+    packages = next((tmp_path / "bare").glob("lib/*/site-packages"))
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    python = tmp_path / "bare" / "bin" / "python"
+    attempt = subprocess.run([python, "-I", "-c", "import fraud_spark"], capture_output=True)
+    assert b"No module named 'fraud_spark'" in attempt.stderr
+    return python
 
 
 @pytest.fixture

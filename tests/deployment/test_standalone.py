@@ -2,9 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sysconfig
-import venv
 from pathlib import Path
 
 import pandas as pd
@@ -14,19 +11,6 @@ import pytest
 from fraud_spark import jars
 
 TREES = {"trees": {"kind": "xgboost", "params": {"n_estimators": 20, "learning_rate": 0.3}}}
-
-
-@pytest.fixture
-def bare_python(tmp_path):
-    """The dependencies without this package, whose editable install a .pth line does not follow."""
-    venv.create(tmp_path / "bare", symlinks=True)
-    packages = next((tmp_path / "bare").glob("lib/*/site-packages"))
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    python = tmp_path / "bare" / "bin" / "python"
-    assert subprocess.run(
-        [python, "-I", "-c", "import fraud_spark"], capture_output=True
-    ).returncode
-    return python
 
 
 @pytest.fixture

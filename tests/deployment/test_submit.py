@@ -42,7 +42,7 @@ def test_cluster_mode_ships_code_config_jars_and_environment_beside_the_users_ow
     assert "delta-spark" in found["spark.jars"]
     assert found["spark.sql.extensions"] == "Own,io.delta.sql.DeltaSparkSessionExtension"
     assert found["spark.archives"] == "env.tar.gz#environment"
-    assert "fraud_spark/cli.py" in zipfile.ZipFile(found["spark.submit.pyFiles"]).namelist()
+    assert "fraud_spark/api.py" in zipfile.ZipFile(found["spark.submit.pyFiles"]).namelist()
     assert "spark.driver.host" not in found
 
 

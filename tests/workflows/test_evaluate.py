@@ -35,6 +35,10 @@ def test_only_unseen_rows_with_arrived_labels_are_evaluated(trained, payments):
     assert metrics.set_index("period").value.to_dict() == pytest.approx(expected)
     bands = trained.table("bands")
     assert (bands.rows.sum(), bands.events.sum()) == (len(unseen), known.fraud.sum())
+    trained.job("evaluate", "--date", "2024-02-01", "--period", "day")
+    assert (
+        len(trained.table("lift").query("split == 'production' and period == '2024-02-01'")) == 20
+    )
     assert list(trained.out.glob("reports/*-tracking.html"))
 
 

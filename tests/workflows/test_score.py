@@ -53,6 +53,12 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
     assert len(late) == len(file)
     pd.testing.assert_series_equal(late[same_labels], backfill.score[same_labels], check_exact=True)
 
+    # With no configured rows before them, the file's own earlier rows are its history.
+    project.save(payments[:1])
+    project.job("score", "--input", project.save(then, "all.parquet"), "--date", "2024-02-03")
+    alone = scores(project).query("source.str.endswith('all.parquet')").score
+    pd.testing.assert_series_equal(alone, backfill.score[same_labels], check_exact=True)
+
     assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
 
 
@@ -69,7 +75,9 @@ def test_a_later_model_shadows_until_promoted_and_replaced_scores_are_kept(train
     trained.job("score", *day)
     shadow = scores(trained, "shadow_scores")
     assert set(scores(trained).model_version) == {second}
-    pd.testing.assert_frame_equal(shadow[shadow.model_version == first], acted_on)
+    pd.testing.assert_frame_equal(
+        shadow[shadow.was_in_force].drop(columns="was_in_force"), acted_on
+    )
     assert f"{first} is now the champion" in trained.job("models", "--rollback")
     assert "no earlier champion" in trained.job("models", "--rollback", expect=2)
 
@@ -88,6 +96,7 @@ def test_broken_input_stops_the_job_and_leaves_the_stored_scores(trained, paymen
         (odd, ["--date", "2024-02-03"], 3, "2024-02-03 has 0 rows"),
         (odd.assign(amount=odd.amount * 100), [], 3, "as if its unit had changed"),
         (odd.assign(risk=float("nan")), [], 3, '"risk" is empty in every row'),
+        (odd.assign(at=odd["at"].where(odd.index > 9)), [], 3, "at holds no time (10)"),
         (odd.drop(columns="risk"), [], 2, 'lacks "risk"'),
         (pd.concat([odd[:1], on(payments, "2024-02-03")]), [], 3, "1 rows dated 2024-02-02"),
         (odd, ["--date", "2024-02-03", "--allow-empty"], 0, "no rows to score"),
@@ -95,6 +104,8 @@ def test_broken_input_stops_the_job_and_leaves_the_stored_scores(trained, paymen
         trained.save(rows)
         assert message in trained.job("score", *options, expect=code)
     pd.testing.assert_frame_equal(scores(trained), before)
+    trained.job("score", "--json", "--set", "output.database=nowhere", expect=2)
+    assert json.loads(trained.stdout)["outcome"] == "bad_input"
 
 
 def test_new_scores_only_late_and_changed_rows_and_follow_keeps_doing_so(spark, trained, payments):

@@ -40,7 +40,8 @@ def _provenance(facts: Facts) -> list[Block]:
         **facts.roles,
     }
     counts = [
-        (name.replace("_", " ").capitalize(), number(n)) for name, n in record["counts"].items()
+        (name.removeprefix("training_").replace("_", " ").capitalize(), number(n))
+        for name, n in record["counts"].items()
     ]
     blocks: list[Block] = [
         Table("Data", [], [row for row in data.items() if row[1]], text_columns=2, wide=False),

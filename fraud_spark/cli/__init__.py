@@ -1,5 +1,6 @@
 """The `fraud-spark` command. Each command imports its work when it runs, so `--help` is quick."""
 
+import io
 import json
 import os
 import sys
@@ -13,6 +14,24 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from fraud_spark.cli.execution import data_source, running, told
+from fraud_spark.cli.options import (
+    AllowEmpty,
+    ByPeriod,
+    Catalog,
+    Conf,
+    Data,
+    Day,
+    From,
+    InputSet,
+    Json,
+    Model,
+    Other,
+    Set,
+    SourceName,
+    Until,
+    day_option,
+)
 from fraud_spark.errors import BadInput, FraudSparkError, root_cause
 
 if TYPE_CHECKING:
@@ -27,49 +46,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise BadInput(f'"{text}" is not a date. Write it as 2024-01-31.') from None
-
-
-def _day_option(flag: str, text: str) -> object:
-    return Option(flag, parser=_day, metavar="YYYY-MM-DD", help=text)
-
-
-Conf = Annotated[str, Argument(metavar="CONF", help="The job's YAML config.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A Parquet, Delta or CSV path.")]
-Set = Annotated[
-    list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Override a setting.")
-]
-InputSet = Annotated[
-    list[str] | None, Option("--set", metavar="input.KEY=VALUE", help="Say how to read DATA.")
-]
-Json = Annotated[
-    bool,
-    Option("--json", help="Print the run's record as JSON, and nothing else, on standard output."),
-]
-Other = Annotated[
-    str | None, Option("--input", metavar="PATH", help="Rows other than the configured input.")
-]
-SourceName = Annotated[
-    str | None,
-    Option("--source", metavar="NAME", help="The name that the scores are stored under."),
-]
-Day = Annotated[date | None, _day_option("--date", "One day.")]
-From = Annotated[date | None, _day_option("--from", "The first day.")]
-Until = Annotated[date | None, _day_option("--until", "The day after the last.")]
-Model = Annotated[
-    str | None, Option("--model", metavar="VERSION", help="A version other than the champion.")
-]
-AllowEmpty = Annotated[bool, Option("--allow-empty", help="Accept days with few or no rows.")]
-ByPeriod = Annotated[
-    Literal["day", "month", "quarter"] | None, Option(help="Also by each such period.")
-]
-Catalog = Annotated[bool, Option("--table", help="DATA is the name of a catalog table.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -129,7 +105,7 @@ def init(
     """Inspect a table and print a commented config for it."""
     from fraud_spark.workflows.init import init
 
-    print(init(_source(data, table, overrides), label), end="")
+    print(init(data_source(data, table, overrides), label), end="")
 
 
 @app.command()
@@ -137,7 +113,7 @@ def ingest(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
     """Land the input as the typed `clean` table, with its `rejects`."""
     from fraud_spark.workflows.ingest import ingest
 
-    with _job("ingest", conf, overrides, as_json) as job:
+    with running("ingest", conf, overrides, as_json) as job:
         ingest(job)
 
 
@@ -146,7 +122,7 @@ def train(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
     """Fit the models, compare them, and save the best, calibrated."""
     from fraud_spark.workflows.train import train
 
-    with _job("train", conf, overrides, as_json) as job:
+    with running("train", conf, overrides, as_json) as job:
         train(job)
 
 
@@ -173,7 +149,7 @@ def score(
     selection = Selection(other, source, day, start, until, model)
     if follow and (day or start or until):
         raise BadInput("--follow takes no --date, --from or --until.")
-    with _job("score", conf, overrides, as_json, other) as job:
+    with running("score", conf, overrides, as_json, other) as job:
         pinned = Pinned.of(job, model)
         if follow:
             score_new.follow(job, selection, pinned)
@@ -194,7 +170,7 @@ def evaluate(
     model: Model = None,
     period: ByPeriod = None,
     as_of: Annotated[
-        date | None, _day_option("--as-of", "Use only labels known before this day.")
+        date | None, day_option("--as-of", "Use only labels known before this day.")
     ] = None,
     overrides: Set = None,
     as_json: Json = False,
@@ -206,7 +182,7 @@ def evaluate(
 
     selection = Selection(other, source, day, start, until, model)
     overrides = [*(overrides or []), *([f"labels_as_of={as_of}"] if as_of else [])]
-    with _job("evaluate", conf, overrides, as_json, other) as job:
+    with running("evaluate", conf, overrides, as_json, other) as job:
         for bundle in evaluate(job, selection, period):
             write_tracking_page(job, bundle)
 
@@ -230,28 +206,34 @@ def monitor(
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
-    with _job("monitor", conf, overrides, as_json, other) as job:
+    with running("monitor", conf, overrides, as_json, other) as job:
         write_tracking_page(job, monitor(job, selection, period))
 
 
 @app.command()
 def alerts(
     conf: Conf,
-    day: Annotated[date, _day_option("--date", "The day of the scores.")],
+    day: Annotated[date, day_option("--date", "The day of the scores.")],
     top: Annotated[int, Option(min=1, max=100_000, help="The most rows to export.")] = 1_000,
     per: Annotated[
         str | None, Option(metavar="ENTITY", help="One row for each value of this column.")
     ] = None,
+    output: Annotated[str | None, Option(metavar="FILE", help="Write to this file.")] = None,
     other: Other = None,
     source: SourceName = None,
     overrides: Set = None,
 ) -> None:
     """Print a day's alerts as CSV, riskiest first, with their reasons."""
+    from fraud_spark.store.files import Place
     from fraud_spark.workflows.alerts import alerts
     from fraud_spark.workflows.selection import Selection
 
-    with _job("alerts", conf, overrides, as_json=False, prints_data=True) as job:
-        print(alerts(job, Selection(other, source, day), top, per), end="")
+    with running("alerts", conf, overrides, as_json=False, prints_data=True) as job:
+        queue = alerts(job, Selection(other, source, day), day, top, per)
+        if output:
+            Place(job.spark, output).replace(queue.encode("utf-8-sig"))
+        else:
+            print(queue, end="")
 
 
 @app.command()
@@ -264,7 +246,7 @@ def maintain(
     """Compact and vacuum the output tables."""
     from fraud_spark.workflows.maintain import maintain
 
-    with _job("maintain", conf, overrides, as_json) as job:
+    with running("maintain", conf, overrides, as_json) as job:
         maintain(job, keep_days)
 
 
@@ -285,7 +267,7 @@ def run(
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until)
-    with _job("run", conf, overrides, as_json, other) as job:
+    with running("run", conf, overrides, as_json, other) as job:
         run(job, selection, allow_empty)
 
 
@@ -300,7 +282,7 @@ def models(
     """List the model versions, promote one, or roll back."""
     from fraud_spark.workflows.models import models
 
-    with _job("models", conf, overrides, as_json) as job:
+    with running("models", conf, overrides, as_json) as job:
         models(job, promote, rollback)
 
 
@@ -324,7 +306,7 @@ def lift(
     from fraud_spark.report.terminal import Terminal
     from fraud_spark.workflows.lift import lift
 
-    source = _source(data, table, overrides)
+    source = data_source(data, table, overrides)
     lift(
         Terminal(),
         source,
@@ -337,54 +319,20 @@ def lift(
     )
 
 
-def _source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
-    from fraud_spark.config.loading import with_overrides
-
-    return with_overrides({"input": {"table" if is_table else "path": data}}, overrides or []).input
-
-
-@contextmanager
-def _job(
-    name: str,
-    conf: str,
-    overrides: list[str] | None,
-    as_json: bool,
-    other: str | None = None,
-    prints_data: bool = False,
-) -> Iterator["Job"]:
-    from fraud_spark.report.terminal import Terminal
-    from fraud_spark.workflows.job import Job, read_config
-
-    job = Job.of(
-        name, read_config(conf, overrides or []), Terminal(results_to_stderr=as_json or prints_data)
-    )
-    job.other_input = other
-    try:
-        with job.recorded():
-            yield job
-    finally:
-        if as_json:
-            print(json.dumps(job.run.record()))
-
-
 def in_session() -> None:
     """For a platform that runs a wheel inside its own session and needs an exception to fail."""
-    app(prog_name="fraud-spark", standalone_mode=False)
+    if code := app(prog_name="fraud-spark", standalone_mode=False):
+        raise FraudSparkError(f"The job failed with exit code {code}.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. A failure becomes one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler may give us an ASCII locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(arguments, prog_name="fraud-spark")
     except SystemExit as done:
         return int(done.code or 0)
-    except FraudSparkError as error:
-        print(f"fraud-spark: {error}", file=sys.stderr)
-        return error.exit_code
     except Exception as error:
-        if os.environ.get("FRAUD_SPARK_LOG"):
-            traceback.print_exc()
-        print(
-            f"fraud-spark: {root_cause(error)} (FRAUD_SPARK_LOG=warn shows more)", file=sys.stderr
-        )
-    return 1
+        return told(error)
+    return 0

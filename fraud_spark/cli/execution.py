@@ -1,0 +1,65 @@
+"""From a command line to a job, and from its failure to one message."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from fraud_spark.errors import FraudSparkError, root_cause
+
+if TYPE_CHECKING:
+    from fraud_spark.config.table import Input
+    from fraud_spark.workflows.job import Job
+
+
+def data_source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
+    from fraud_spark.config.loading import with_overrides
+
+    return with_overrides({"input": {"table" if is_table else "path": data}}, overrides or []).input
+
+
+@contextmanager
+def running(
+    name: str,
+    conf: str,
+    overrides: list[str] | None,
+    as_json: bool,
+    other: str | None = None,
+    prints_data: bool = False,
+) -> Iterator["Job"]:
+    from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.job import Job, read_config
+
+    job = Job.of(
+        name, read_config(conf, overrides or []), Terminal(results_to_stderr=as_json or prints_data)
+    )
+    job.other_input = other
+    try:
+        with job.recorded():
+            yield job
+    except (Exception, KeyboardInterrupt) as error:
+        if not as_json:
+            raise
+        # The message goes first: under spark-submit the record is the last line of one stream.
+        job.failed(error)
+        raise typer.Exit(told(error)) from None
+    finally:
+        if as_json:
+            print(json.dumps(job.run.record()))
+
+
+def told(error: BaseException) -> int:
+    """Print one message, and return the exit code."""
+    if isinstance(error, FraudSparkError):
+        print(f"fraud-spark: {error}", file=sys.stderr, flush=True)
+        return error.exit_code
+    if os.environ.get("FRAUD_SPARK_LOG"):
+        traceback.print_exception(error)
+    message = f"fraud-spark: {root_cause(error)} (FRAUD_SPARK_LOG=warn shows more)"
+    print(message, file=sys.stderr, flush=True)
+    return 1

@@ -1,0 +1,53 @@
+"""What earlier releases stored must still open. Never regenerate a folder under formats/."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fraud_spark.errors import BadInput
+from fraud_spark.store.bundle import FORMAT, load_bundle
+from fraud_spark.store.files import Place
+from tests.projects import Project
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
+    spark, tmp_path, number
+):
+    project = Project(FORMATS / str(number)).copy(tmp_path)
+    champion, challenger = project.versions()
+    for table, version in {"scores": champion, "shadow_scores": challenger}.items():
+        before = project.table(table).set_index("id").sort_index()
+        project.job("score", "--date", "2024-02-09", "--model", version)
+        after = project.table(table).set_index("id").sort_index()
+        assert set(after.run_id).isdisjoint(before.run_id)
+        same = ["score", "alert", "input_hash"]
+        pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
+    figures = len(project.table("lift"))
+    project.job("evaluate", "--date", "2024-02-09")
+    assert len(project.table("lift")) == figures
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("model.json", lambda text: text[:-100], "damaged: model.json"),
+        ("model.json", lambda text: text.replace(":0.", ":1.", 1), "damaged: model.json"),
+        ("manifest.json", lambda text: text[:50], "damaged: manifest.json"),
+        (
+            "manifest.json",
+            lambda text: json.dumps({"format": FORMAT + 1}),
+            f"has format {FORMAT + 1}",
+        ),
+    ],
+)
+def test_a_damaged_or_newer_bundle_is_refused_by_name(spark, tmp_path, file, change, message):
+    folder = shutil.copytree(min((FORMATS / "1" / "out" / "models").iterdir()), tmp_path / "bundle")
+    (folder / file).write_text(change((folder / file).read_text()))
+    with pytest.raises(BadInput, match=f"{folder}.*{message}"):
+        load_bundle(Place(spark, str(folder)))
