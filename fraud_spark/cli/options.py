@@ -1,14 +1,11 @@
 """The arguments and options that several commands share."""
 
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from fraud_spark.errors import BadInput
-
-if TYPE_CHECKING:
-    pass
 
 
 def _day(text: str) -> date:
