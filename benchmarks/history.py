@@ -144,7 +144,10 @@ def _worker_megabytes() -> list[float]:
     return [pages[worker] * os.sysconf("SC_PAGE_SIZE") / 2**20 for worker in generation]
 
 
-def main(rows: int = 10_000_000, rows_per_entity: int = 100) -> None:
+def main(
+    rows: int = 10_000_000, rows_per_entity: int = 100, compared_rows: int = 1_000_000
+) -> None:
+    """Range windows are slow, so the two ways are compared on a smaller table."""
     spark = session.start()
     plan = plan_history(
         History(), entities=["card", "merchant"], has_amount=True, label_wait_seconds=DELAY // 10**6
@@ -152,7 +155,7 @@ def main(rows: int = 10_000_000, rows_per_entity: int = 100) -> None:
     assert plan is not None
     with session.job_settings(spark, "UTC"), tempfile.TemporaryDirectory() as folder:
 
-        def stored(case: Case) -> DataFrame:
+        def stored(case: Case, rows: int = rows) -> DataFrame:
             payments(spark, rows, rows_per_entity, case).write.parquet(folder, mode="overwrite")
             return spark.read.parquet(folder)
 
@@ -160,11 +163,12 @@ def main(rows: int = 10_000_000, rows_per_entity: int = 100) -> None:
         check_agreement(payments(spark, min(rows, 50_000), rows_per_entity, EVEN), plan)
         print(f"{rows:,} rows, {len(plan.features)} features, {session.slots(spark)} cores")
         print(f"{'':<42}{'seconds':>9}{'largest worker, MB':>20}")
-        table = stored(EVEN)
-        windows = measure("range windows, even keys", with_range_windows(table, plan))
-        even = measure(EVEN.name, add_history(table, plan, F.lit(True)))
+        table, size = stored(EVEN, compared_rows), f"{compared_rows:,} rows"
+        windows = measure(f"range windows, {size}", with_range_windows(table, plan))
+        ours = measure(f"entity history, {size}", add_history(table, plan, F.lit(True)))
+        even = measure(EVEN.name, add_history(stored(EVEN), plan, F.lit(True)))
         skewed = [measure(it.name, add_history(stored(it), plan, F.lit(True))) for it in SKEWED]
-    print(f"On even keys, {windows / even:.2f} times as fast as range windows.")
+    print(f"On even keys, {windows / ours:.2f} times as fast as range windows.")
     print(f"The worst skew takes {max(skewed) / even:.2f} times the even-key time.")
 
 

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import yaml
-from deltalake import DeltaTable, QueryBuilder
+from deltalake import DeltaTable
 
 from fraud_spark.cli import main
 
@@ -76,8 +75,7 @@ class Project:
 
     def table(self, name):
         """Through another engine than the one that wrote it."""
-        query = QueryBuilder().register("t", DeltaTable(self.out / name))
-        return pa.table(query.execute("SELECT * FROM t").read_all()).to_pandas()
+        return DeltaTable(self.out / name).to_pyarrow_table().to_pandas()
 
     def versions(self):
         return sorted(path.parent.name for path in self.out.glob("models/*/manifest.json"))
