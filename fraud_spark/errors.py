@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+CAUTION = "Caution: "
+"""Starts a note that bears on how far the figures can be trusted."""
+
 
 class FraudSparkError(Exception):
     """The job failed for a reason that the message explains."""

@@ -164,7 +164,7 @@ def evaluate(
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Write lift and metrics for stored scores whose labels have arrived."""
+    """Measure stored scores against the labels that have arrived."""
     from fraud_spark.workflows.evaluate import evaluate
     from fraud_spark.workflows.pages import write_tracking_page
     from fraud_spark.workflows.selection import Selection
@@ -189,7 +189,7 @@ def monitor(
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Write the drift of each column, and of the score, from the training rows."""
+    """Measure how far columns and scores have drifted."""
     from fraud_spark.workflows.monitor import monitor
     from fraud_spark.workflows.pages import write_tracking_page
     from fraud_spark.workflows.selection import Selection

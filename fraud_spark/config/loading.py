@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from fraud_spark.config.job import Config
+from fraud_spark.config.job import DEFAULT_KINDS, Config
 from fraud_spark.errors import BadInput
 
 MAX_CONFIG_BYTES = 1_000_000
@@ -54,7 +54,10 @@ def with_overrides(settings: dict[str, Any], overrides: Sequence[str]) -> Config
         key, equals, value = override.partition("=")
         if not equals or not key:
             raise BadInput(f'--set takes key.path=value, found "{override}".')
-        settings = _with(settings, key.strip().split("."), _parse(value, f"--set {key}"))
+        path = key.strip().split(".")
+        if path[0] == "models" and set(path[1:2]) & set(DEFAULT_KINDS):
+            settings = {"models": {kind: {"kind": kind} for kind in DEFAULT_KINDS}} | settings
+        settings = _with(settings, path, _parse(value, f"--set {key}"))
     return Config.checked(settings)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from fraud_spark.data.layout import Layout
+from fraud_spark.data.profiles import profile_named
 from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import Scan
 
@@ -16,6 +17,8 @@ def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
         by_reason[reason].append(name)
     for reason, columns in by_reason.items():
         yield f"Left out ({reason}): {_listed(layout.spelt[name] for name in columns)}."
+    remarks = profile_named(layout.profile).remarks
+    yield from (remarks[name] for name in layout.numbers if name in remarks)
     for name in layout.categories:
         values, forms = sample.measures(name), sample.numbers(name)
         if len(values) > 100 and forms.stray and forms.readable > 0.8 * values.total():

@@ -83,7 +83,8 @@ def split_by_hash(rows: DataFrame, config: Config) -> Split:
     _require_both_classes(train, "")
     in_test = _from_on(position, test, by_class=True)
     folds, fold = _folds(train, position, config.split.folds, by_class=True)
-    return Split(Size.of(train), Size.of(test), folds, ~in_test, in_test, fold)
+    notes = ["With no columns.time the split is random, so it cannot show how the model ages."]
+    return Split(Size.of(train), Size.of(test), folds, ~in_test, in_test, fold, notes=notes)
 
 
 def split_by_time(

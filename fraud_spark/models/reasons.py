@@ -1,6 +1,6 @@
 """The columns that raised a score most, with their values, in words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,8 @@ class Wording:
     after: str
     missing: str
     factor: float = 1
+    codes: Sequence[str] = ()
+    """The names of the values 1, 2, 3 and so on."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ def _text(values: pa.Array, wording: Wording) -> pa.Array:
             values.to_numpy(zero_copy_only=False).astype(float) * wording.factor,
             wording.after != "",
         )
+    if wording.codes:
+        numbers = pa.array(np.arange(len(wording.codes)) + 1, values.type)
+        shown = pc.coalesce(pa.array(list(wording.codes)).take(pc.index_in(values, numbers)), shown)
     return pc.binary_join_element_wise(wording.before, shown, wording.after, "").fill_null(
         wording.missing
     )

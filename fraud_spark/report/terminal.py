@@ -142,7 +142,7 @@ class Terminal:
             "Expected",
             "In validation",
         ]
-        self.table("Bad rate by the score bands of training", header, rows)
+        self.table("Bad rate in the model's frozen score bands", header, rows)
 
     def drift(self, period: str, found: Sequence[Drift], titles: Mapping[str, str]) -> None:
         ranked = sorted(found, key=lambda column: (column.kind != "score", -column.psi))

@@ -1,5 +1,8 @@
 """What a model's columns are called where an analyst reads them."""
 
+import re
+
+from fraud_spark.data.profiles import profile_named
 from fraud_spark.models.reasons import Wording
 from fraud_spark.store.bundle import Bundle
 
@@ -13,17 +16,18 @@ def titles(bundle: Bundle) -> dict[str, str]:
     for name in history.features:
         phrase = history.describe(name)
         for entity in bundle.layout.entities:
-            phrase = phrase.replace(f" {entity}", f" {_noun(entity)}")
+            phrase = phrase.replace(f" {entity}", f" {_noun(spelt.get(entity, entity))}")
         named[name] = phrase
     return named
 
 
 def wordings(bundle: Bundle) -> dict[str, Wording]:
+    codes = profile_named(bundle.layout.profile).codes
     derived = set(bundle.history.features if bundle.history else ())
     return {
         name: _of_history(name, title)
         if name in derived
-        else Wording(f"{title} is ", "", f"{title} is missing")
+        else Wording(f"{title} is ", "", f"{title} is missing", codes=codes.get(name, ()))
         for name, title in titles(bundle).items()
     }
 
@@ -48,4 +52,4 @@ def _of_history(name: str, title: str) -> Wording:
 
 def _noun(entity: str) -> str:
     """`card_id` is a card."""
-    return entity.removesuffix("_id").replace("_", " ") or entity
+    return re.sub(r"(?i)[ _-]id$", "", entity).replace("_", " ")

@@ -15,3 +15,5 @@ def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     model = Pinned.of(job, train(job).version)
     if days := score(job, selection, model, allow_empty):
         evaluate_version(job, selection, model.bundle, {model.table: days}, ids_checked=True)
+        if selection.input is None and job.run.counts["test"]:
+            job.note("Those rows include any test rows, so they are no second opinion.")

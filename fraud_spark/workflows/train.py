@@ -81,6 +81,11 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
     job.terminal.leaderboard(entries, config.choose_by)
     shown = "test" if "test" in best.figures else "validation"
     job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
+    alerts = best.figures[shown].metrics["alerts"].value or 0
+    job.terminal.say(
+        f"Alerts start at a score of {best.threshold:.4g}, which "
+        f"{alerts / best.figures[shown].rows:.2%} of these rows reach. See `alerts` in the config."
+    )
     sample = _sample(data, best.scorer, config.seed)
     bundle = Bundle(
         version=job.run.run_id,

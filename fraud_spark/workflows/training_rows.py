@@ -14,7 +14,7 @@ from fraud_spark.data.labels import label_wait, settled_labels, with_arrivals
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.split import Split, split_by_hash, split_by_time
 from fraud_spark.data.table import Counts, Table, read_table
-from fraud_spark.errors import BadInput
+from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.evaluation.policy import check_roles
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
@@ -23,6 +23,8 @@ from fraud_spark.names import AMOUNT, FOLD, ID, INPUT_HASH, LABEL, OUTCOME_TIME,
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, stop_on_rejects
 from fraud_spark.workflows.seen import with_input_hash
+
+RATE_SHIFT = 2
 
 
 @dataclass(frozen=True)
@@ -145,19 +147,28 @@ def _model_rows(
 
 def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: Layout) -> None:
     validation = (
-        f"{len(split.folds)} folds of them" if split.out_of_fold else f"the last {split.folds[0]}"
+        f"{len(split.folds)} folds of them" if split.out_of_fold else f"{split.folds[0]} of them"
     )
     test = f"Testing on {split.test}." if split.test.rows else "No test rows."
     unused = counts.usable - split.train.rows - split.test.rows
     rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
-    job.note(f"Training on {split.train}; validating on {validation}. {test}{rest}", *split.notes)
+    job.note(f"Training on {split.train}, validating on {validation}. {test}{rest}", *split.notes)
+    if split.test.bad:
+        before, after = (part.bad / part.rows for part in (split.train, split.test))
+        if not 1 / RATE_SHIFT < after / before < RATE_SHIFT:
+            job.note(
+                f"{CAUTION}The bad rate moves from {before:.2%} in training to {after:.2%} in "
+                "the test rows. Precision follows it, and the scores are calibrated to the first."
+            )
+    if layout.time_unit in ("hour", "day"):
+        job.note(f"Times are shown as {layout.time_unit}s counted from 1970-01-01.")
     job.run.counts |= {"train": split.train.rows, "test": split.test.rows}
     dated = job.config.columns.outcome_time or job.config.input.profile
     if dated and split.test_start is not None and not job.config.label_horizon:
         later = (F.col(PART) == "train") & (F.unix_micros(OUTCOME_TIME) > split.test_start)
         if count := rows.where(later).count():
             job.note(
-                f"The outcomes of {count:,} training loans postdate the first test loan, so no "
-                "lender could have had this model then. Set label_horizon (12m, say) for a test "
-                "that one could have run."
+                f"{CAUTION}The outcomes of {count:,} training loans postdate the first test loan, "
+                "so no lender could have had this model then. Set label_horizon (12m, say) for a "
+                "test that one could have run."
             )

@@ -25,6 +25,11 @@ def test_set_reaches_nested_keys_and_list_items_with_yaml_values():
     assert config.input.where == "a = 'b'"
 
 
+def test_set_can_change_one_of_the_default_models():
+    models = parse_config(b"seed: 1", "c.yaml", ["models.xgboost.params.max_depth=3"]).models
+    assert (len(models), models["xgboost"].params) == (3, {"max_depth": 3})
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_saved_on_windows_reads_the_same(encoding):
     saved = TEXT.replace("\n", "\r\n").encode(encoding)

@@ -66,4 +66,7 @@ def test_alerts_alone_get_their_strongest_reasons_in_words():
         None,
         ["amount is 1x the mean"],
     ]
+    wordings["ratio"] = Wording("grade is ", "", "", codes="AB")
+    coded = Explainer(model, TYPICAL, wordings, threshold=0.5).load()(ROWS, np.ones(4))
+    assert [coded[row][0].as_py() for row in (0, 3)] == ["grade is 6.24", "grade is A"]
     assert reasons(ROWS, np.zeros(4)).to_pylist() == [None] * 4

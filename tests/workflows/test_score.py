@@ -57,7 +57,8 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
     project.save(payments[:1])
     project.job("score", "--input", project.save(then, "all.parquet"), "--date", "2024-02-03")
     alone = scores(project).query("source.str.endswith('all.parquet')").score
-    pd.testing.assert_series_equal(alone, backfill.score[same_labels], check_exact=True)
+    pd.testing.assert_series_equal(alone, backfill.score[alone.index], check_exact=True)
+    assert alone.index.tolist() == same_labels.tolist()
 
     assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
 

@@ -31,9 +31,12 @@ BANK_LOAN = Profile(
         ),
         "purpose": Recipe("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
     },
+    remarks={
+        "credit_score": "Credit scores above 850 are divided by ten, as only defaults have one."
+    },
     barred={
         # A gap, or any one value put in its place, would mark the same rows.
-        "current_loan_amount": "99999999 stands for it in repaid loans only",
+        "current_loan_amount": "its placeholder 99999999 marks repaid loans only",
         "loan_id": "an id",
         "customer_id": "an id",
     },

@@ -1,6 +1,6 @@
 """What a profile knows about a published table. Every name is a cleaned one."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fraud_spark.config.table import Columns, Kind
@@ -46,6 +46,10 @@ class Profile:
     """Columns that are no features, each with the reason."""
     allowed: Collection[str] | None = None
     """Where given, any other column is barred as not known in time."""
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """What a reader of the results must know about how a feature was cleaned."""
+    codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a feature that numbers its levels from 1, what people call them."""
     scores_undated: bool = False
     """Whether a row with no time is taken to happen on the day that is being scored."""
 

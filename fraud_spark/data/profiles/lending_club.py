@@ -105,6 +105,8 @@ LENDING_CLUB = Profile(
             f"{_AGE} + IF({_AGE} < -60, 1200, 0)", ("issue_d", "earliest_cr_line")
         ),
     },
+    remarks={"grade": "Grades count from 1 for A, and sub-grades from 1 for A1."},
+    codes={"grade": "ABCDEFG", "sub_grade": [f"{g}{n}" for g in "ABCDEFG" for n in range(1, 6)]},
     rescale=_in_percent,
     scaled=_RATES,
     allowed=frozenset(f"{_APPLICATION} {_CREDIT_REPORT} {_UNDERWRITING} {_ADDRESS}".split()),

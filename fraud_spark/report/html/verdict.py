@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.metrics import Metric
 from fraud_spark.evaluation.policy import aim
 from fraud_spark.evaluation.slices import ALL
@@ -38,8 +39,10 @@ def summary(facts: Facts) -> list[Block]:
     rare = value(metrics, "events") < _RARE * value(metrics, "rows")
     lead = ["roc_auc", "average_precision", "capture_top_1pct" if rare else "ks"]
     lead += ["precision", "recall"]
-    watch = [*_doubts(facts), *facts.champion.notes, *facts.audit.findings(facts.titles)]
-    noted = [note for note in facts.record["notes"] if note not in watch]
+    notes = facts.record["notes"]
+    watch = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
+    watch += [*_doubts(facts), *facts.champion.notes, *facts.audit.findings(facts.titles)]
+    noted = [note for note in notes if note.removeprefix(CAUTION) not in watch]
     return [
         f"{_choice(facts)} {_evidence(facts)}",
         Tiles(dict(zip(labels(lead), figures(metrics, lead), strict=True))),
