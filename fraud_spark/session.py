@@ -1,5 +1,6 @@
 """Starts Spark, or joins the session that a notebook or spark-submit provides."""
 
+import atexit
 import json
 import os
 import shutil
@@ -36,7 +37,9 @@ def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> Sp
         return active
     builder = SparkSession.builder.appName("fraud-spark")
     if "PYSPARK_GATEWAY_PORT" in os.environ:
-        return builder.getOrCreate()
+        spark = builder.getOrCreate()
+        atexit.register(_let_the_jvm_end, spark)
+        return spark
     jars.java()
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -161,6 +164,15 @@ def _ship_package(context: SparkContext) -> None:
     # In cluster mode the driver itself runs from a zip, which the executors have too.
     if not is_local(context.master) and _PACKAGE.is_dir():
         context.addPyFile(package_zip(Path(SparkFiles.getRootDirectory()).parent))
+
+
+def _let_the_jvm_end(spark: SparkSession) -> None:
+    """Spark 3.5's barrier stages leave timer threads that keep spark-submit alive for ever."""
+    jvm, local = cast(Any, spark.sparkContext._jvm), is_local(spark.sparkContext.master)
+    spark.stop()
+    if local:  # The tasks ran in this JVM too, and nothing stops their timer.
+        tasks = getattr(getattr(jvm.org.apache.spark, "BarrierTaskContext$"), "MODULE$")
+        getattr(tasks, "org$apache$spark$BarrierTaskContext$$timer")().cancel()
 
 
 def _memory_bytes() -> int:

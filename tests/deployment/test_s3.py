@@ -55,6 +55,8 @@ def test_runs_with_everything_in_a_bucket(
     )
     bucket.create_dir("risk")
     paths = {"input": {"path": "s3a://risk/rows.parquet"}, "output": {"path": "s3a://risk/out"}}
+    # With XGBoost, whose barrier stage must not keep spark-submit from ending.
+    project.configure(models={"trees": {"kind": "xgboost", "params": {"n_estimators": 5}}})
     config = yaml.safe_dump(yaml.safe_load(project.config.read_text()) | paths).encode()
     for name, content in {
         "job.yaml": config,

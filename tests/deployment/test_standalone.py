@@ -1,7 +1,7 @@
 """A master and two workers from pyspark's own spark-class, on loopback."""
 
-import os
-import signal
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -51,33 +51,23 @@ def cluster(start, submit, free_port, bare_python, tmp_path):
         def submit(self, *words):
             return submit("--master", url, "--driver-memory", "1g", *options, *words)
 
-        def kill_executor_that(self, job, is_busy):
-            def victim():
-                for worker in workers:
-                    for executor in psutil.Process(worker.pid).children():
-                        try:
-                            if any(map(is_busy, executor.children(recursive=True))):
-                                return executor
-                        except psutil.NoSuchProcess:
-                            continue
-                return None
-
-            os.kill(job.until(victim).pid, signal.SIGKILL)
+        def kill_an_executor(self, job, after=0):
+            """One whose task has loaded XGBoost, that many seconds later."""
+            found = job.until(lambda: next(filter(None, map(busy_executor, workers)), None))
+            time.sleep(after)
+            found.kill()
 
     return Cluster()
 
 
-def runs_xgboost(process):
-    return (
-        "libxgboost" in Path(f"/proc/{process.pid}/maps").read_text()
-        if process.is_running()
-        else False
-    )
-
-
-def boosts(process):
-    """A worker has sockets to its executor, and in training also to the tracker and its peer."""
-    return runs_xgboost(process) and len(process.net_connections()) >= 4
+def busy_executor(worker):
+    time.sleep(0.1)
+    with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+        for executor in psutil.Process(worker.pid).children():
+            for task in executor.children(recursive=True):
+                if "libxgboost" in Path(f"/proc/{task.pid}/maps").read_text():
+                    return executor
+    return None
 
 
 def test_trains_and_scores_on_two_workers_and_survives_losing_one(cluster, project, payments):
@@ -90,13 +80,13 @@ def test_trains_and_scores_on_two_workers_and_survives_losing_one(cluster, proje
     doomed = cluster.submit(
         "train", project.config, "--set", "models.trees.params.n_estimators=1000000"
     )
-    cluster.kill_executor_that(doomed, boosts)
+    cluster.kill_an_executor(doomed, after=12)
     assert 'Model "trees" failed' in doomed.finish(1, seconds=90)
     assert project.versions() == []
 
     cluster.submit("train", project.config).finish()
     scoring = cluster.submit("score", project.config, "--from", "2024-02-01")
-    cluster.kill_executor_that(scoring, runs_xgboost)
+    cluster.kill_an_executor(scoring)
     scoring.finish()
     on_cluster = project.table("scores").set_index("id").score.sort_index()
     project.job("score", "--from", "2024-02-01")
