@@ -160,8 +160,8 @@ def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: L
                 f"{CAUTION}The bad rate moves from {before:.2%} in training to {after:.2%} in "
                 "the test rows. Precision follows it, and the scores are calibrated to the first."
             )
-    if layout.time_unit in ("hour", "day"):
-        job.note(f"Times are shown as {layout.time_unit}s counted from 1970-01-01.")
+    if layout.time_unit and (split.span[0] or 0) < seconds("1y") * 1_000_000:
+        job.note(f"The time column counts {layout.time_unit}s, so its dates start at 1970-01-01.")
     job.run.counts |= {"train": split.train.rows, "test": split.test.rows}
     dated = job.config.columns.outcome_time or job.config.input.profile
     if dated and split.test_start is not None and not job.config.label_horizon:
