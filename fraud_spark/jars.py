@@ -13,6 +13,16 @@ from xml.sax.saxutils import quoteattr
 from fraud_spark.errors import FraudSparkError
 
 SUPPORTED_JAVA = (11, 17)
+SYNAPSEML = ("com.microsoft.azure", "synapseml-lightgbm_2.12", "1.1.3")
+_SYNAPSEML_NEEDS = (
+    "synapseml-",
+    "lightgbmlib",
+    "isolation-forest",
+    "spray-json",
+    "scalactic",
+    "spark-avro",
+)
+"""Of its other dependencies, Spark has its own versions or these two estimators make no use."""
 
 
 def java() -> str:
@@ -39,6 +49,16 @@ def delta_jars() -> list[Path]:
         return []
     found = fetched("io.delta", "delta-spark_2.12", version("delta-spark"))
     return [jar for jar in found if jar.name.startswith("delta-")]  # Spark has the others.
+
+
+def synapseml_jars() -> list[Path]:
+    if os.environ.get("FRAUD_SPARK_JARS") == "provided":
+        return []
+    return [jar for jar in fetched(*SYNAPSEML) if jar.name.startswith(_SYNAPSEML_NEEDS)]
+
+
+def needed(synapseml: bool) -> list[Path]:
+    return [*delta_jars(), *(synapseml_jars() if synapseml else ())]
 
 
 def fetched(group: str, artifact: str, release: str) -> list[Path]:

@@ -36,6 +36,15 @@ REASONS = "_reasons"
 WEIGHT = "_weight"
 """How many rows this one counts for."""
 
+FIT_WEIGHT = "_fit_weight"
+"""How many rows this one counts for in a fit. Absent where each counts once."""
+
+GIVEN_TEST = "_given_test"
+"""True for a row that the table itself marks as a test row."""
+
+GROUP = "_group"
+"""The entity whose rows must stay in one fold."""
+
 PART = "_part"
 """Which side of the split a row is on: `train` or `test`."""
 
@@ -56,6 +65,9 @@ INPUT_HASH = "_input_hash"
 
 CARD = "_card"
 """The first entity, by which a day's alerts are counted. Absent when there are no entities."""
+
+RULE = "_rule_"
+"""With a hash of its SQL after it, 1 where a user's rule holds and otherwise 0."""
 
 SEGMENT = "_segment_"
 """With a cleaned name after it, the text of a column that figures are broken down by."""

@@ -5,12 +5,13 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate, chain
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 from pyspark import SparkContext, SparkFiles
@@ -31,7 +32,9 @@ _SMALL_BYTES = 100_000_000
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> SparkSession:
+def start(
+    overrides: Mapping[str, str] | None = None, small: bool = False, synapseml: bool = False
+) -> SparkSession:
     """The running session, the one that spark-submit has configured, or a new local one."""
     if active := SparkSession.getActiveSession():
         return active
@@ -43,7 +46,7 @@ def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> Sp
     jars.java()
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    for key, value in {**local_settings(small), **(overrides or {})}.items():
+    for key, value in {**local_settings(small, synapseml), **(overrides or {})}.items():
         builder = builder.config(key, value)
     spark = builder.getOrCreate()
     # Standard output is for results, and Delta prints there when it vacuums.
@@ -52,7 +55,7 @@ def start(overrides: Mapping[str, str] | None = None, small: bool = False) -> Sp
     return spark
 
 
-def local_settings(small: bool = False) -> dict[str, str]:
+def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, str]:
     """One machine: loopback only, with half its memory left to XGBoost and Python."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     # On a short job with few cores, the optimising compiler takes more time than it gives back.
@@ -62,7 +65,7 @@ def local_settings(small: bool = False) -> dict[str, str]:
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.delta_jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
         "spark.driver.defaultJavaOptions": f"{QUIET_LOG} -XX:+UseParallelGC{compiler}",
         "spark.python.daemon.module": "fraud_spark.daemon",
         "spark.ui.enabled": "false",
@@ -148,6 +151,20 @@ def together(first: Callable[[], _Result], second: Callable[[], _Other]) -> tupl
     """`side_by_side` for two jobs with results of different types."""
     results = side_by_side([first, second])
     return cast(_Result, results[0]), cast(_Other, results[1])
+
+
+class Shared:
+    """Results that threads share. The first to ask for one computes it, and the others wait."""
+
+    def __init__(self) -> None:
+        self._locks: dict[Hashable, Lock] = {}
+        self._results: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._results:
+                self._results[key] = compute()
+            return cast(_Result, self._results[key])
 
 
 def is_local(master: str | None) -> bool:

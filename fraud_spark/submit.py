@@ -4,9 +4,12 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from fraud_spark import jars, session
+from fraud_spark.config.loading import load_config
 from fraud_spark.errors import BadInput, FraudSparkError
 
 _FLAGS = ("--verbose", "-v", "--supervise")
@@ -29,12 +32,15 @@ def command(jobs: Path, arguments: Sequence[str]) -> list[str]:
     given = _given(options)
     local = session.is_local(given.get("spark.master") or os.environ.get("MASTER", "local"))
     in_cluster = given.get("spark.submit.deployMode") == "cluster"
-    settings = session.local_settings() if local else dict(session.DELTA_SETTINGS)
+    synapseml = job in ("train", "run") and _uses_synapseml(rest)
+    settings = (
+        session.local_settings(synapseml=synapseml) if local else dict(session.DELTA_SETTINGS)
+    )
     lists = {"spark.sql.extensions": [settings["spark.sql.extensions"]]}
     if local:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    elif delta := jars.delta_jars():
-        lists["spark.jars"] = [jar.as_uri() for jar in delta]
+    elif needed := jars.needed(synapseml):
+        lists["spark.jars"] = [jar.as_uri() for jar in needed]
     if environment:
         lists["spark.archives"] = [f"{environment}#environment"]
         settings["spark.pyspark.python"] = "./environment/bin/python"
@@ -61,6 +67,16 @@ def command(jobs: Path, arguments: Sequence[str]) -> list[str]:
     words = [word for option in kept for word in option if word]
     words += [word for key, value in added.items() for word in ("--conf", f"{key}={value}")]
     return [str(jars.spark_home() / "bin" / "spark-submit"), *words, str(jobs / f"{job}.py"), *rest]
+
+
+def _uses_synapseml(arguments: Sequence[str]) -> bool:
+    """A config that cannot be read here is left for the job to read, or to refuse."""
+    words = [part for word in arguments for part in re.sub("^--set=", "--set\0", word).split("\0")]
+    overrides = [value for name, value in pairwise(words) if name == "--set"]
+    for path in (word for word in words if word.endswith((".yaml", ".yml")) or word == words[0]):
+        with suppress(BadInput):
+            return load_config(path, overrides).uses_synapseml
+    return False
 
 
 def _options(jobs: Path, arguments: Sequence[str]) -> tuple[list[tuple[str, str]], list[str]]:

@@ -44,6 +44,7 @@ def spark(tmp_path_factory):
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         },
         small=True,
+        synapseml=True,
     )
     with session.job_settings(running, "UTC"):
         yield running

@@ -9,10 +9,12 @@ from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.base import Settings
 from fraud_spark.config.history import History
 from fraud_spark.config.periods import Bound, Duration, Period
+from fraud_spark.config.search import Search
 from fraud_spark.config.table import Columns, Input, Labels
 from fraud_spark.errors import did_you_mean
 
 DEFAULT_KINDS = ("xgboost", "random_forest", "logistic_regression")
+SYNAPSEML_KINDS = ("lightgbm", "isolation_forest")
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -27,8 +29,16 @@ def _share_or_period(given: Any) -> float | Period:
 class Split(Settings):
     train: Period | None = None
     test: Annotated[Any, PlainValidator(_share_or_period)] = 0.2
-    folds: int = Field(3, ge=2, le=10)
+    folds: int = Field(3, ge=2, le=20)
+    cross_validation: Literal["stratified", "grouped", "rolling"] | None = None
+    group_by: str | None = None
     keep_immature_vintages: bool = False
+
+    @model_validator(mode="after")
+    def _groups_have_a_use(self) -> Self:
+        if self.group_by and self.cross_validation != "grouped":
+            raise ValueError("`group_by` needs `cross_validation: grouped`.")
+        return self
 
 
 class StepConfig(Settings):
@@ -38,6 +48,9 @@ class StepConfig(Settings):
 
 class ModelConfig(StepConfig):
     steps: list[StepConfig] = Field(default_factory=list)
+    members: list[str] = Field(default_factory=list)
+    detectors: list[str] = Field(default_factory=list)
+    search: Search | None = None
 
 
 class Gates(Settings):
@@ -72,6 +85,9 @@ class Config(Settings):
     models: dict[str, ModelConfig] = Field(
         default={kind: ModelConfig(kind=kind) for kind in DEFAULT_KINDS}, min_length=1
     )
+    grid: list[Annotated[dict[str, list[StepConfig]], Field(min_length=1)]] = Field(
+        default_factory=list
+    )
     choose_by: Literal["log_loss", "average_precision", "roc_auc"] = "log_loss"
     quantiles: int = Field(20, ge=2, le=1000)
     promote: Literal["by_command", "if_better"] = "by_command"
@@ -82,7 +98,12 @@ class Config(Settings):
     output: Output | None = None
     mlflow: Mlflow | None = None
     workers: int | None = Field(None, ge=1)
+    max_fit_rows: int | None = Field(None, ge=1000)
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @property
+    def uses_synapseml(self) -> bool:
+        return any(model.kind in SYNAPSEML_KINDS for model in self.models.values())
 
     @field_validator("timezone")
     @classmethod

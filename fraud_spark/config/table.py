@@ -64,6 +64,7 @@ class Columns(Settings):
     time_unit: TimeUnit | None = None
     amount: str | None = None
     weight: str | None = None
+    test: str | None = None
     outcome_time: str | None = None
     entities: list[str] = Field(default_factory=list)
     features: list[str] | None = None

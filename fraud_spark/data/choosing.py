@@ -65,7 +65,8 @@ def choose_layout(scan: Scan, sample: Sample, config: Config, profile: Profile) 
 
     reserved = {*entities, *(name for key, name in roles.items() if name and key != "amount")}
     excluded = {*outcomes, *names.many("exclude", columns.exclude)}
-    excluded |= {names.one("columns.weight", columns.weight)} if columns.weight else set()
+    aside = {"weight": columns.weight, "test": columns.test}
+    excluded |= {names.one(f"columns.{key}", name) for key, name in aside.items() if name}
     wanted, left_out = _wanted(every.keys() - reserved - excluded, config, names)
     for name in wanted & stored.keys():
         if reason := kinds.why_no_feature(name, every[name], scan.types[name], sample):

@@ -1,4 +1,4 @@
-"""The SQL that a config may hold: `input.where` and `columns.derived`."""
+"""The SQL that a config may hold: `input.where`, `columns.derived` and rules."""
 
 import re
 from collections.abc import Collection
@@ -47,6 +47,13 @@ def check_repeatable(sql: str, setting: str) -> None:
             f"{setting} uses `{word}`. An expression must depend on its own row alone, so that "
             "the row gets the same value whenever it is scored."
         )
+
+
+def check_own_columns(sql: str, setting: str) -> None:
+    """The product's columns, the label among them, are beside the user's by then."""
+    for token in _TOKEN.finditer(sql):
+        if (word := token[1] or token[2]) and word.startswith("_"):
+            raise BadInput(f"{setting} cannot be computed: the table has no column `{word}`.")
 
 
 def with_expression(frame: DataFrame, name: str, sql: str, setting: str) -> DataFrame:

@@ -11,16 +11,19 @@ from fraud_spark.config.job import Config
 from fraud_spark.data import headers, texts
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.typed import Typed
+from fraud_spark.errors import BadInput
+
+_TEST_MARKS = ("1", "1.0", "true", "yes", "test")
 
 
 @dataclass(frozen=True)
 class Extra:
-    """Arrives under `prefix` and its cleaned name or, if it is a weight, as names.WEIGHT."""
+    """Arrives under `prefix` and its cleaned name, unless its form has a column of its own."""
 
     setting: str
     name: str
     prefix: str
-    form: Literal["own", "text", "weight"]
+    form: Literal["own", "text", "weight", "test", "group"]
 
     def column(self, typed: Typed) -> str:
         scan = typed.parser.scan
@@ -34,8 +37,13 @@ class Extra:
         column = texts.quoted(name)
         if self.form == "weight":
             return f"try_cast({column} AS DOUBLE) AS {names.WEIGHT}"
+        text = texts.present(column, values.schema[name].dataType, ())
+        if self.form == "test":
+            return f"coalesce(lower({text}) IN {_TEST_MARKS}, false) AS {names.GIVEN_TEST}"
+        if self.form == "group":
+            return f"{text} AS {names.GROUP}"
         if self.form == "text":
-            column = texts.present(column, values.schema[name].dataType, ())
+            column = text
         elif typed.layout.kinds.get(name) == "number":
             # One type for the column, whichever way each day's file happens to store it.
             column = f"CAST({column} AS DOUBLE)"
@@ -53,6 +61,16 @@ def measured_columns(config: Config) -> list[Extra]:
     segments = [Extra("An entry of segments", n, names.SEGMENT, "text") for n in config.segments]
     weight = config.columns.weight
     return segments + ([Extra("columns.weight", weight, "", "weight")] if weight else [])
+
+
+def split_columns(config: Config) -> list[Extra]:
+    split, test = config.split, config.columns.test
+    extras = [Extra("columns.test", test, "", "test")] if test else []
+    if split.cross_validation != "grouped":
+        return extras
+    if not (group := split.group_by or next(iter(config.columns.entities), None)):
+        raise BadInput("Grouped folds need split.group_by, or an entry in columns.entities.")
+    return [*extras, Extra("split.group_by", group, "", "group")]
 
 
 def measures_of(rows: DataFrame, layout: Layout) -> list[str]:

@@ -121,17 +121,24 @@ def _pruned(scan: Scan, config: Config, layout: Layout, span: Span) -> Scan:
 
 
 def _fitted(layout: Layout, scan: Scan, config: Config, profile: Profile) -> Layout:
-    """Less the roles that this table may lack and does, and with ids that training lacked."""
+    """Less the roles that this table may lack and does, and with those that training lacked."""
+    known = dict(layout.kinds)
     update: dict[str, object] = {
         role: None for role in ("label", "outcome_time") if getattr(layout, role) not in scan.spelt
     }
     if config.labels:
         update["label"] = None
+    elif not layout.label and (label := headers.find(config.columns.label or "", scan.spelt)):
+        if label in (*layout.numbers, *layout.categories):
+            raise BadInput(
+                f'columns.label is "{scan.spelt[label]}", which is a feature of this model.'
+            )
+        update["label"], known[label] = label, "category"
     if layout.id not in scan.spelt and same_name(layout.id, profile.columns.id):
         update["id"] = None
     if not layout.id and (own := headers.find(config.columns.id or "", scan.spelt)):
-        update |= {"id": own, "kinds": layout.kinds | {own: "text"}}
-    return layout.model_copy(update=update)
+        update["id"], known[own] = own, "text"
+    return layout.model_copy(update=update | {"kinds": known})
 
 
 def _check_present(layout: Layout, scan: Scan, profile: Profile) -> None:

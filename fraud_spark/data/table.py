@@ -125,6 +125,8 @@ def read_table(
     """Read the configured input, or `origin` in its place, by `layout` or by one chosen now."""
     config = with_profile(config)
     choosing = layout is None
+    # A model that had no labels learns how they are spelt when they arrive.
+    reads_words = layout is None or not layout.label
     if layout and layout.missing:
         missing = {"missing": [*layout.missing, *config.input.missing]}
         config = config.model_copy(update={"input": config.input.model_copy(update=missing)})
@@ -145,7 +147,7 @@ def read_table(
     }
     values = typed.values(needed, undated if typed.profile.scores_undated else None)
     values = with_wanted(values, where or None, "input.where")
-    if choosing:
+    if reads_words:
         typed = _with_label_words(typed, values, config)
     values = values.withColumns(typed.roles(values))
     if typed.layout.time and span != (None, None):
@@ -173,7 +175,7 @@ def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
         rows = values.where(F.col(WANTED) & ~F.col(SKIPPED) & ~F.col(BROKEN))
         with reading(typed.parser.scan.name):
             found = label_values.values_of(rows, F.col(label))
-        words = label_values.words_for(positive, found, typed.layout.spelt[label])
+        words = label_values.words_for(positive, found, typed.parser.scan.spelt[label])
     return replace(typed, layout=typed.layout.model_copy(update={"label_words": words}))
 
 

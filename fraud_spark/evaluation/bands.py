@@ -23,7 +23,7 @@ class BandRate:
     events: int
     observed_rate: float | None
     expected_rate: float | None
-    validation_rate: float
+    validation_rate: float | None
 
 
 def band_rates(rows: DataFrame, period: Column, bands: Sequence[Band]) -> dict[str, list[BandRate]]:

@@ -1,6 +1,6 @@
 """Measures several models on the same rows. Only validation rows choose anything."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median, stdev
 
@@ -28,6 +28,9 @@ BY_FOLD = (
 )
 _KEYS = (MODEL, "split", "period", "segment")
 _FOLD_SPLIT = "fold "
+_OWN_THRESHOLD = (
+    "The chosen model raises alerts by its own rules or majority, whatever their number."
+)
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,13 @@ class Standing:
 class Scored:
     """`held_out` is materialised, has PART `validation` or `test`, and a score column per model.
 
-    `fitted_on` has a row for each training row and model, with MODEL and SCORE, and is read once.
+    `fitted_on` has the same columns for the training rows, and is read once.
     """
 
     held_out: DataFrame
     fitted_on: DataFrame
+    fixed: Mapping[int, float]
+    """The thresholds of the models that bring their own, by position."""
     models: int
     out_of_fold: bool
     has_test: bool
@@ -78,7 +83,10 @@ def daily_rows(rows: DataFrame) -> float:
 
 def compare(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
     """Best first."""
-    first: list = [lambda: _validated(scored, policy, config), lambda: _slices(scored)]
+    first: list = [
+        lambda: validated(scored.part("validation"), scored.models, scored.fixed, policy, config),
+        lambda: _slices(scored),
+    ]
     standings, slices = session.side_by_side(first)
     then: list = [
         lambda: _summarised(scored, standings, slices, config),
@@ -100,13 +108,17 @@ def compare(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
     return standings
 
 
-def _validated(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
-    everyone = [_view(position, F.col(PART)) for position in range(scored.models)]
-    focus = Focus(config.alerts.k, merit=policy.merit)
-    found = summaries(_long(scored.part("validation"), everyone), _KEYS, config.quantiles, focus)
+def validated(
+    rows: DataFrame, models: int, fixed: Mapping[int, float], policy: Policy, config: Config
+) -> list[Standing]:
+    """Each model's threshold and its figures on these validation rows, best first."""
+    everyone = [_view(position, F.lit("validation")) for position in range(models)]
+    focus = Focus(config.alerts.k, tuple(fixed.values()), policy.merit)
+    found = summaries(_long(rows, everyone), _KEYS, config.quantiles, focus)
     standings = []
     for (position, *_), summary in found.items():
-        threshold, notes = policy.fit(summary.points)
+        own = fixed.get(int(position))
+        threshold, notes = policy.fit(summary.points) if own is None else (own, [_OWN_THRESHOLD])
         figures = {"validation": decided({}, summary, threshold, config)}
         standings.append(Standing(int(position), threshold, notes, figures))
     sign = 1 if config.choose_by == "log_loss" else -1
@@ -138,8 +150,7 @@ def _summarised(
         fold = F.concat(F.lit(_FOLD_SPLIT), F.col(FOLD).cast("string"))
         views["validation"] += [_view(position, fold) for position in everyone]
     views[scored.last_part] += [_view(champion, F.col(PART), within) for within in slices]
-    whole = {"split": F.lit("train"), "period": F.lit(ALL), "segment": F.lit(ALL)}
-    rows = scored.fitted_on.withColumns(whole)
+    rows = _long(scored.fitted_on, [_view(position, F.lit("train")) for position in everyone])
     for part, its_views in views.items():
         if its_views:
             rows = rows.unionByName(_long(scored.part(part), its_views))

@@ -17,7 +17,7 @@ _RANKING = (
     "recall_at_1pct_fpr",
     *(f"{measure}_top_{name}" for name in TOP_DEPTHS for measure in ("lift", "capture")),
 )
-_LOSSES = ("log_loss", "mean_score", "brier", "average_squared_error", "root_average_squared_error")
+LOSSES = ("log_loss", "mean_score", "brier", "average_squared_error", "root_average_squared_error")
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def _losses(summary: Summary, rows: float) -> dict[str, Metric]:
     highest, lowest = summary.points.score[[0, -1]]
     if lowest < 0 or highest > 1:
         note = f"needs probabilities, and the scores run from {lowest:g} to {highest:g}"
-        return dict.fromkeys(_LOSSES, Metric(None, note=note))
+        return dict.fromkeys(LOSSES, Metric(None, note=note))
     sums = np.array([summary.log_loss, summary.bin_scores.sum(), summary.squared_error])
     log_loss, mean_score, brier = (sums / rows).tolist()
     values = log_loss, mean_score, brier, brier, brier**0.5
-    return dict(zip(_LOSSES, map(Metric, values), strict=True))
+    return dict(zip(LOSSES, map(Metric, values), strict=True))

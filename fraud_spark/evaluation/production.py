@@ -10,6 +10,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment, decided
 from fraud_spark.evaluation.cards import card_precision, daily_precision
 from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.metrics import LOSSES, Metric
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.evaluation.slices import (
     ALL,
@@ -22,7 +23,7 @@ from fraud_spark.evaluation.slices import (
 )
 from fraud_spark.names import CARD, SCORE
 
-__all__ = ["judge", "period_of"]
+__all__ = ["judge", "period_of", "ranking_only"]
 
 
 def judge(
@@ -46,6 +47,12 @@ def judge(
         return replace(one, metrics=one.metrics | card_precision(own))
 
     return [with_cards(one) if one.key["segment"] == ALL else one for one in found]
+
+
+def ranking_only(found: Assessment) -> Assessment:
+    """For scores that are percentiles."""
+    unmeasured = Metric(None, note="needs probabilities, and this model had no labels")
+    return replace(found, metrics=found.metrics | dict.fromkeys(LOSSES, unmeasured), cutoffs={})
 
 
 def _assessed(

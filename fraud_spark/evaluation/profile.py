@@ -70,7 +70,8 @@ class Band(BaseModel, frozen=True):
 
     min_score: float
     share: float
-    rate: float
+    rate: float | None
+    """None for a model that had no labels."""
 
 
 class Profile(BaseModel, frozen=True):
@@ -122,6 +123,10 @@ def _bands(curve: Curve) -> list[Band]:
     rows, events = (np.diff(counts[ends], prepend=0) for counts in (curve.rows, curve.events))
     lowest = [*curve.threshold[ends[:-1]], 0.0]
     return [
-        Band(min_score=low, share=size / curve.rows[-1], rate=bad / size)
+        Band(
+            min_score=low,
+            share=size / curve.rows[-1],
+            rate=bad / size if curve.events[-1] else None,
+        )
         for low, size, bad in zip(lowest, rows, events, strict=True)
     ]

@@ -17,6 +17,7 @@ from pyspark.sql.types import NumericType, StringType
 
 from fraud_spark.names import VECTOR
 
+LEVEL_GROUPS = "level_groups"
 MISSING_LEVEL = " "
 """Stands for a null category. Input text is trimmed, so no real level is spelt this way."""
 
@@ -53,10 +54,27 @@ def categories_of(rows: DataFrame) -> list[str]:
     return _named(rows, StringType)
 
 
+def own_columns(rows: DataFrame) -> list[str]:
+    """The product's columns, which travel with the features: id, label, fold and so on."""
+    return [name for name in rows.columns if name.startswith("_") and name != VECTOR]
+
+
 def width_of(rows: DataFrame) -> int:
     """How many columns the matrix has."""
     vector = rows.schema[VECTOR].metadata["ml_attr"]["num_attrs"] if VECTOR in rows.columns else 0
     return len(numbers_of(rows)) + int(vector)
+
+
+def level_groups(rows: DataFrame) -> list[int]:
+    """How many places each category takes, where the vector is one-hot."""
+    return rows.schema[VECTOR].metadata.get(LEVEL_GROUPS, []) if VECTOR in rows.columns else []
+
+
+def mixed(size: int, name: str, values: np.ndarray) -> "Batch":
+    """The output of a step that replaces every column with a few of its own."""
+    return Batch(
+        size, {f"{name}__{n}": column for n, column in enumerate(values.T)}, {}, None, None
+    )
 
 
 def _named(rows: DataFrame, kind: type) -> list[str]:
@@ -75,6 +93,10 @@ def packed(rows: DataFrame, parts: Sequence[str]) -> DataFrame:
     return assembler.transform(rows).drop(*inputs).withColumnRenamed("_packed", VECTOR)
 
 
+def _unpacked(vectors: pa.ListArray) -> np.ndarray:
+    return vectors.flatten().to_numpy().reshape(len(vectors), -1)
+
+
 @dataclass(frozen=True)
 class Batch:
     size: int
@@ -90,6 +112,7 @@ class Batch:
             rows.num_rows,
             {name: rows[name].to_numpy(zero_copy_only=False) for name in numbers},
             {name: rows[name] for name in categories},
+            _unpacked(rows[VECTOR]) if VECTOR in rows.schema.names else None,
         )
 
     def positions(self, name: str, levels: pa.Array) -> np.ndarray:

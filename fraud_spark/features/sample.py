@@ -1,4 +1,4 @@
-"""The bounded sample of training rows that reaches the driver."""
+"""Draws rows by their ids, and brings a bounded sample of them to the driver."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,23 @@ from fraud_spark.features.columns import quoted
 from fraud_spark.names import ID
 
 
-def drawn(share: float, seed: int) -> Column:
+def drawn(share: float, seed: int, purpose: str = "sample") -> Column:
     """True for that share of the rows, chosen by id alone."""
-    return F.pmod(F.xxhash64(F.lit("sample"), F.lit(seed), ID), F.lit(2**30)) < share * 2**30
+    return luck(seed, purpose) < share
 
 
-def collected(rows: DataFrame, numbers: Sequence[str], categories: Sequence[str]) -> pa.RecordBatch:
+def luck(seed: int, purpose: str) -> Column:
+    """From 0 up to 1. A row has a different draw for each purpose."""
+    return F.pmod(F.xxhash64(F.lit(purpose), F.lit(seed), ID), F.lit(2**30)) / 2**30
+
+
+def collected(rows: DataFrame, columns: Sequence[str], categories: Sequence[str]) -> pa.RecordBatch:
     """Model inputs as the batch that a scoring task would get. The caller bounds the rows."""
-    types = dict.fromkeys(numbers, pa.float32()) | dict.fromkeys(categories, pa.string())
+    types = dict.fromkeys(columns, pa.float32()) | dict.fromkeys(categories, pa.string())
     frame = rows.selectExpr(*quoted(types)).toPandas()
     return pa.RecordBatch.from_pandas(frame, pa.schema(types), preserve_index=False)
+
+
+def in_order(rows: DataFrame, workers: int) -> DataFrame:
+    """Row sampling in the models follows row order. This order depends on the ids alone."""
+    return rows.repartition(workers, ID).sortWithinPartitions(F.xxhash64(ID))

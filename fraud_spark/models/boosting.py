@@ -1,27 +1,45 @@
-"""Gradient-boosted trees through xgboost.spark, with defaults for rare labels."""
+"""XGBoost's gradient boosting, with defaults for rare labels."""
 
+import json
 from collections.abc import Sequence
+from math import log
 from statistics import mean
-from typing import Annotated, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from fraud_spark.features.columns import width_of
+from fraud_spark.config.search import Range, Space
 from fraud_spark.features.steps import FOR_TREES
 from fraud_spark.features.steps.base import Step
-from fraud_spark.models.base import Learner, Predictor, Training
-from fraud_spark.models.trees import Trees, fit_booster
+from fraud_spark.models.base import Learner, Predictor, Share, Training
+from fraud_spark.models.boosters import Boost
+from fraud_spark.models.linear import Linear
+from fraud_spark.models.trees import Trees
 
-Share = Annotated[float, Field(gt=0, le=1)]
 MAX_ROUNDS = 1000
 MANY_EVENTS = 20_000
 MANY_ROWS = 250_000
 MIN_COLUMNS = 10
+_LINEAR_ROUNDS = 100
 _MORE_ROWS = 1.2
 """The last fit sees more rows than a fold did, which bear more rounds."""
 
 
 class XGBoost(Learner):
+    space: ClassVar[Space] = {
+        "learning_rate": Range(low=0.02, high=0.4, log=True),
+        "max_depth": Range(low=2, high=9),
+        "min_child_weight": Range(low=0.1, high=30, log=True),
+        "gamma": Range(low=0.001, high=5, log=True),
+        "reg_alpha": Range(low=0.001, high=10, log=True),
+        "reg_lambda": Range(low=0.1, high=50, log=True),
+        "subsample": Range(low=0.5, high=1),
+        "colsample_bytree": Range(low=0.2, high=1),
+    }
+
+    booster: Literal["gbtree", "dart", "gblinear"] = "gbtree"
+    rate_drop: float = Field(0.05, ge=0, le=1)
+    device: Literal["cpu", "cuda"] = "cpu"
     n_estimators: int | None = Field(None, ge=1)
     early_stopping_rounds: int = Field(40, ge=1)
     learning_rate: Share | None = None
@@ -45,33 +63,43 @@ class XGBoost(Learner):
     def uses_barrier(self) -> bool:
         return True
 
+    @property
+    def uses_gpu(self) -> bool:
+        return self.device == "cuda"
+
     def default_steps(self) -> Sequence[Step]:
         return FOR_TREES
 
-    def fit(self, training: Training) -> Trees:
-        rounds = None if self.n_estimators else self.early_stopping_rounds
-        given = self.model_dump(exclude_none=True) | {"early_stopping_rounds": rounds}
-        params = _suited_to(training) | given | {"objective": "binary:logistic"}
-        booster = fit_booster(training, **params)
-        if not self.n_estimators:
-            booster = booster[: booster.best_iteration + 1]
-        return Trees.of(booster, "log_odds")
+    def fit(self, training: Training) -> Trees | Linear:
+        params = _suited_to(training) | self.model_dump(exclude_none=True)
+        rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
+        params |= {"objective": "binary:logistic", "updater": None}
+        if self.booster == "gblinear":
+            # Its penalties are per row, where a tree's are for all rows together.
+            params |= {name: params[name] / training.size for name in ("reg_alpha", "reg_lambda")}
+            params["updater"] = "coord_descent"
+        booster = Boost(params, rounds, None if self.n_estimators else patience).fit(training)
+        if self.booster != "gblinear":
+            return Trees.of(booster, "log_odds")
+        model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        *weights, bias = model["weights"]
+        start = log(params["base_score"] / (1 - params["base_score"]))
+        return Linear(intercept=start + bias, coefficients=weights)
 
     def settled(self, fold_fits: Sequence[Predictor]) -> Self:
-        rounds = mean(fit.rounds for fit in fold_fits if isinstance(fit, Trees)) * _MORE_ROWS
-        return self.model_copy(update={"n_estimators": self.n_estimators or round(rounds)})
+        rounds = mean(fit.rounds if isinstance(fit, Trees) else _LINEAR_ROUNDS for fit in fold_fits)
+        chosen = self.n_estimators or round(rounds * _MORE_ROWS)
+        return self.model_copy(update={"n_estimators": chosen})
 
 
-def _suited_to(training: Training) -> dict[str, float]:
+def _suited_to(training: Training) -> dict[str, Any]:
     """Few events call for shallow trees on few columns each, and fine bins to isolate them."""
     many = training.bad >= MANY_EVENTS
     return {
         "n_estimators": MAX_ROUNDS,
         "learning_rate": 0.1 if training.size >= MANY_ROWS else 0.05,
         "max_depth": 6 if many else 4,
-        "colsample_bytree": min(
-            1, max(0.8 if many else 0.3, MIN_COLUMNS / width_of(training.rows))
-        ),
+        "colsample_bytree": min(1, max(0.8 if many else 0.3, MIN_COLUMNS / training.width)),
         "max_bin": 256 if many else 1024,
-        "base_score": training.bad / training.size,
+        "base_score": training.rate,
     }

@@ -7,6 +7,8 @@ one straight line does not fit a forest.
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+BINS_PER_UNIT, MARGIN_LIMIT = 100, 30
+"""Margins are counted in bins this fine, up to this size."""
 MIN_SLOPE = 0.01
 EVENTS_PER_BEND = 50
 MAX_BENDS = 4
@@ -31,6 +33,29 @@ class Calibration(BaseModel):
         inside = np.clip(log_odds, -_SATURATION, _SATURATION)
         beyond = log_odds - inside
         return 1 / (1 + np.exp(-inside - np.sign(beyond) * np.log1p(np.abs(beyond))))
+
+
+class Percentiles(BaseModel):
+    """For a model that had no labels: the share of its training rows with a lower margin."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    margins: list[float]
+    shares: list[float]
+
+    @classmethod
+    def of(cls, margin: np.ndarray, rows: np.ndarray) -> "Percentiles":
+        """From counts by margin, in rising order."""
+        edges = np.append(margin[0] - 0.5 / BINS_PER_UNIT, margin + 0.5 / BINS_PER_UNIT)
+        shares = (np.append(0, rows.cumsum()) + 0.5) / (rows.sum() + 1)
+        return cls(margins=edges.tolist(), shares=shares.tolist())
+
+    def probability(self, margin: np.ndarray) -> np.ndarray:
+        """Beyond the training rows it still rises, so that the oddest rows keep their order."""
+        below = np.maximum(self.margins[0] - margin, 0)
+        above = np.maximum(margin - self.margins[-1], 0)
+        inside = np.interp(margin, self.margins, self.shares)
+        return inside / (1 + below) + (1 - inside) * above / (1 + above)
 
 
 def calibrate(margin: np.ndarray, rows: np.ndarray, bad: np.ndarray) -> Calibration:

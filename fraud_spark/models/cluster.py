@@ -1,33 +1,58 @@
-"""How many workers a fit gets, and whether the cluster can start them all at once."""
+"""What the cluster can give a fit: workers that start together, GPUs and memory."""
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from pyspark.sql import SparkSession
 
 from fraud_spark import session
 from fraud_spark.errors import BadInput
-from fraud_spark.models.kinds import Recipe
+from fraud_spark.models import synapse
+from fraud_spark.models.isolation_forest import IsolationForest
+from fraud_spark.models.lightgbm import LightGBM
+from fraud_spark.models.recipes import Recipe
 
 ROWS_PER_WORKER = 250_000
 """Below this, a worker's share of the rows costs less than keeping in step with the others."""
 WAIT_FOR_EXECUTORS_SECONDS = 60
+BYTES_PER_CELL = 32
+"""A fit's peak for each value: the blocks, their joined copy and XGBoost's bins, or Spark ML's
+vectors and their cache, with room for gap flags and one-hot columns."""
 
 
 def workers_for(spark: SparkSession, rows: int, given: int | None) -> int:
     return given or max(1, min(session.slots(spark), rows // ROWS_PER_WORKER))
 
 
+def rows_that_fit(spark: SparkSession, columns: int) -> int:
+    """By the executors' heaps. XGBoost works outside them, and is assumed to have as much again."""
+    context: Any = spark.sparkContext
+    local, conf = session.is_local(context.master), context.getConf()
+    if local:
+        memory = context._jvm.Runtime.getRuntime().maxMemory()
+    else:
+        size = context._jvm.org.apache.spark.util.Utils.memoryStringToMb
+        executors = max(1, len(context._jsc.sc().statusTracker().getExecutorInfos()) - 1)
+        memory = executors * size(conf.get("spark.executor.memory", "1g")) * 2**20
+    return memory // (BYTES_PER_CELL * max(columns, 10))
+
+
 def check_cluster(spark: SparkSession, recipes: Sequence[Recipe], workers: int | None) -> None:
     """A barrier stage that cannot start looks like a hang, so say why before any work is done."""
+    for recipe in recipes:
+        if isinstance(recipe.learner, LightGBM | IsolationForest):
+            synapse.require(spark, recipe.name)
+        if recipe.learner.uses_gpu:
+            _check_gpus(spark, recipe.name, workers)
     if not any(recipe.learner.uses_barrier for recipe in recipes):
         return
     local = session.is_local(spark.sparkContext.master)
     dynamic = spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled", "false")
     if str(dynamic).lower() == "true" and not local:
         raise BadInput(
-            "XGBoost needs all its workers at once, which dynamic allocation cannot promise. "
-            "Submit with --conf spark.dynamicAllocation.enabled=false."
+            "XGBoost and LightGBM need all their workers at once, which dynamic allocation cannot "
+            "promise. Submit with --conf spark.dynamicAllocation.enabled=false."
         )
     deadline = time.monotonic() + (0 if local else WAIT_FOR_EXECUTORS_SECONDS)
     while workers and (slots := session.slots(spark)) < workers:
@@ -37,3 +62,25 @@ def check_cluster(spark: SparkSession, recipes: Sequence[Recipe], workers: int |
                 "`workers`, or raise spark.executor.instances or spark.cores.max."
             )
         time.sleep(1)
+
+
+def _check_gpus(spark: SparkSession, model: str, workers: int | None) -> None:
+    conf = spark.sparkContext.getConf()
+    if problem := gpu_problem(dict(conf.getAll()), workers):
+        raise BadInput(f'Model "{model}" has device: cuda, but {problem}')
+
+
+def gpu_problem(settings: dict[str, str], workers: int | None) -> str | None:
+    """The workers of one fit cannot share a GPU."""
+    if session.is_local(settings.get("spark.master")):
+        one = "local mode gives all its tasks the same GPU. Set `workers: 1`."
+        return None if workers == 1 else one
+    if "spark.executor.resource.gpu.amount" not in settings:
+        return (
+            "the executors have no GPUs. Submit with --conf spark.executor.resource.gpu.amount=1."
+        )
+    if float(settings.get("spark.task.resource.gpu.amount", 0)) < 1:
+        return (
+            "each task needs a GPU of its own. Submit with --conf spark.task.resource.gpu.amount=1."
+        )
+    return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pyarrow as pa
 
+from fraud_spark.models.base import Predictor
 from fraud_spark.models.scorer import Scorer
 
 Typical = Mapping[str, float | str | None]
@@ -15,22 +16,29 @@ def contributions(
 ) -> Callable[[pa.RecordBatch], np.ndarray]:
     """A function from rows to a matrix with a column for each of `scorer.columns`.
 
-    The model's own terms are summed back through the encoding. Where a step mixes the columns,
-    as PCA does, each gets the change in the margin when it alone is set to its typical value.
+    The model's own terms are summed back through the encoding. Where it has none, or a step
+    mixes the columns as PCA does, each gets the change in the margin when it alone is made typical.
     `exact` asks trees for SHAP values, which cost about a hundred times their path contributions.
     """
-    types = [pa.float32()] * len(scorer.numbers) + [pa.string()] * len(scorer.categories)
+    texts = set(scorer.categories)
     cells = [
-        pa.array([typical[name]], kind) for name, kind in zip(scorer.columns, types, strict=True)
+        pa.array([typical.get(name)], pa.string() if name in texts else pa.float32())
+        for name in scorer.columns
     ]
     usual = pa.record_batch(cells, scorer.columns)
-    prepared = scorer.prepared(usual)
-    sources = prepared.sources(scorer.columns)
-    if sources is None:
+    if not is_additive(scorer, usual):
         return _by_replacement(scorer, usual)
-    terms = scorer.predictor.terms(prepared.matrix()[0], exact)
-    owner = np.array(sources)[:, None] == np.array(scorer.columns)
-    return lambda rows: terms(scorer.prepared(rows).matrix()) @ owner
+    prepared, precision = scorer.prepared(usual), scorer.predictor.precision
+    terms = scorer.predictor.terms(prepared.matrix(precision)[0], exact)
+    owner = np.array(prepared.sources(scorer.columns))[:, None] == np.array(scorer.columns)
+    return lambda rows: terms(scorer.prepared(rows).matrix(precision)) @ owner
+
+
+def is_additive(scorer: Scorer, row: pa.RecordBatch) -> bool:
+    """Whether the model has terms of its own, each of which belongs to one input column."""
+    if scorer.members or type(scorer.predictor).terms is Predictor.terms:
+        return False
+    return scorer.prepared(row).sources(scorer.columns) is not None
 
 
 def _by_replacement(

@@ -1,6 +1,8 @@
 """Fits every recipe on each validation fold and, where there are several, once more on all."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,18 +11,23 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.config.job import Config
+from fraud_spark.data.folds import Fold, cross_validation
 from fraud_spark.data.split import Split
 from fraud_spark.errors import BadInput, FraudSparkError, root_cause
-from fraud_spark.features.columns import categories_of, numbers_of, quoted
-from fraud_spark.features.sample import drawn
-from fraud_spark.features.steps import pipeline
-from fraud_spark.models.base import Training
-from fraud_spark.models.kinds import Recipe
+from fraud_spark.features.columns import categories_of, numbers_of
+from fraud_spark.features.sample import in_order
+from fraud_spark.models.cluster import workers_for
+from fraud_spark.models.detectors import Detector
+from fraud_spark.models.preparing import Preparer
+from fraud_spark.models.recipes import Recipe
+from fraud_spark.models.rules import Condition, Rules
 from fraud_spark.models.scorer import Scorer
-from fraud_spark.names import FITTING, FOLD, ID, LABEL, PART, SAMPLED, VECTOR
+from fraud_spark.models.search import Journal, Searcher, Trial, best_of
+from fraud_spark.names import FOLD, PART
 
-SAMPLE_ROWS = 100_000
-SAMPLE_CELLS = 2_000_000
+Scorers = Mapping[str, Sequence[Scorer]]
+"""For each model, one for each of some folds."""
 
 
 @dataclass(frozen=True)
@@ -28,76 +35,131 @@ class Fitted:
     name: str
     by_fold: list[Scorer]
     final: Scorer
-
-
-def fit_all(
-    rows: DataFrame, recipes: Sequence[Recipe], split: Split, seed: int, tell: Callable[[str], None]
-) -> list[Fitted]:
-    """`rows` holds model inputs with their id, label, part and fold, in a partition per worker."""
-    fitter = _Fitter(
-        rows.where(F.col(PART) == "train"), split, seed, rows.rdd.getNumPartitions(), tell
-    )
-    folds = fitter.fit(recipes, range(len(split.folds)))
-    if not split.out_of_fold:
-        return [Fitted(name, scorers, scorers[0]) for name, scorers in folds.items()]
-    settled = [
-        replace(recipe, learner=recipe.learner.settled([s.predictor for s in folds[recipe.name]]))
-        for recipe in recipes
-    ]
-    final = fitter.fit(settled, [None])
-    return [Fitted(name, scorers, final[name][0]) for name, scorers in folds.items()]
+    trials: Sequence[Trial] = ()
 
 
 @dataclass(frozen=True)
-class _Fitter:
+class Fitter:
+    """`rows` holds model inputs with their id, label, part and fold, in a partition per worker."""
+
     rows: DataFrame
     split: Split
-    seed: int
-    workers: int
-    tell: Callable[[str], None] = field(repr=False)
+    config: Config
+    amount: str | None = None
+    conditions: Mapping[str, Condition] = field(default_factory=dict)
+    most_rows: int | None = None
+    journal: Callable[[Recipe], Journal | None] = lambda _: None
+    tell: Callable[[str], None] = lambda _: None
 
-    def fit(
-        self, recipes: Sequence[Recipe], folds: Sequence[int | None]
-    ) -> dict[str, list[Scorer]]:
-        """Recipes with the same steps share their fit. Small fits run side by side."""
-        at_once = max(1, session.slots(self.rows.sparkSession) // self.workers)
-        needed = list(dict.fromkeys((r.steps, fold) for r in recipes for fold in folds))
-        jobs = [partial(self._prepare, *key) for key in needed]
-        prepared = dict(zip(needed, session.side_by_side(jobs), strict=True))
-        fits = [partial(self._fit, r, k, *prepared[r.steps, k]) for r in recipes for k in folds]
-        scorers = iter(session.side_by_side(fits, at_once))
-        return {recipe.name: [next(scorers) for _ in folds] for recipe in recipes}
+    def fit(self, recipes: Sequence[Recipe]) -> list[Fitted]:
+        trials: dict[str, list[Trial]] = {}
+        tuned = {recipe.name: recipe for recipe in recipes}
+        for name in sorted(tuned, key=lambda name: bool(tuned[name].detectors)):
+            if tuned[name].tuning:
+                with _blaming(name):
+                    tuned[name], trials[name] = self._searched(tuned[name], tuned)
+        recipes = list(tuned.values())
+        folds = finals = self._on(recipes, self._preparers(self.split.each_fold()))
+        if len(self.split.folds.sizes) != 1:
+            settled = [_settled(recipe, folds[recipe.name]) for recipe in recipes]
+            finals = self._on(settled, self._preparers([Fold.whole(self.split.train)]))
+        return [
+            Fitted(name, list(folds[name]), finals[name][0], trials.get(name, ())) for name in tuned
+        ]
 
-    def _prepare(self, steps: Sequence[Any], fold: int | None) -> tuple[Training, list[Any]]:
-        size = self.split.train - self.split.folds[fold] if fold is not None else self.split.train
-        features = [*numbers_of(self.rows), *categories_of(self.rows)]
-        share = min(SAMPLE_ROWS, max(10_000, SAMPLE_CELLS // len(features))) / size.rows
-        fitting = F.lit(True) if fold is None else F.col(FOLD) != fold
-        rows = self.rows.selectExpr(ID, LABEL, FOLD, *quoted(features))
-        rows = rows.withColumns({FITTING: fitting, SAMPLED: drawn(share, self.seed)})
-        stages: Any = pipeline(steps).fit(rows.where(FITTING))
-        ready = stages.transform(rows)
-        if VECTOR not in ready.columns and not numbers_of(ready):
-            raise BadInput("No feature is left: every category's levels are too rare to encode.")
-        training = Training(ready, size.rows, size.bad, self.workers, self.seed)
-        return training, [stage.kernel for stage in stages.stages]
+    @property
+    def _training_part(self) -> DataFrame:
+        return self.rows.where(F.col(PART) == "train")
+
+    def _preparers(self, folds: Sequence[Fold]) -> list[Preparer]:
+        shared = self.rows.rdd.getNumPartitions(), self.config.seed, self.amount, self.most_rows
+        return [Preparer(self._training_part, fold, *shared) for fold in folds]
+
+    def _on(self, recipes: Sequence[Recipe], folds: Sequence[Preparer]) -> Scorers:
+        """Small fits run side by side. Detectors go first, as they may be features of the rest."""
+        readers, done = Counter((r.steps, r.detectors) for r in recipes), dict[str, list[Scorer]]()
+        for are_detectors in (True, False):
+            turn = [r for r in recipes if isinstance(r.learner, Detector) == are_detectors]
+            jobs = [
+                partial(
+                    self._fit,
+                    recipe,
+                    fold,
+                    [done[name][number] for name in recipe.detectors],
+                    readers[recipe.steps, recipe.detectors] > 1,
+                    f"{recipe.name}, fold {number + 1}" if len(folds) > 1 else recipe.name,
+                )
+                for recipe in turn
+                for number, fold in enumerate(folds)
+            ]
+            scorers = iter(session.side_by_side(jobs, self._at_once(folds)))
+            done |= {recipe.name: [next(scorers) for _ in folds] for recipe in turn}
+        return done
+
+    def _at_once(self, folds: Sequence[Preparer]) -> int:
+        return max(1, session.slots(self.rows.sparkSession) // folds[0].workers) if folds else 1
 
     def _fit(
-        self, recipe: Recipe, fold: int | None, training: Training, kernels: list[Any]
+        self, recipe: Recipe, fold: Preparer, detectors: list[Scorer], reused: bool, title: str
     ) -> Scorer:
-        several = fold is not None and self.split.out_of_fold
-        self.tell(
-            f"{recipe.name}, fold {fold + 1}" if several and fold is not None else recipe.name
-        )
-        try:
+        self.tell(title)
+        with _blaming(recipe.name):
+            training, kernels = fold.training(recipe.steps, detectors, reused)
             predictor: Any = recipe.learner.fit(training)
-        except FraudSparkError:
-            raise
-        except Exception as error:
-            raise FraudSparkError(f'Model "{recipe.name}" failed: {root_cause(error)}') from error
+        own = recipe.learner.columns if isinstance(recipe.learner, Rules) else []
         return Scorer(
             numbers=numbers_of(self.rows),
             categories=categories_of(self.rows),
-            steps=kernels,
+            steps=list(kernels),
             predictor=predictor,
+            conditions={column: self.conditions[column] for column in own},
+            members=detectors,
         )
+
+    def _searched(self, recipe: Recipe, others: Mapping[str, Recipe]) -> tuple[Recipe, list[Trial]]:
+        assert recipe.tuning
+        search, config, rows = recipe.tuning.search, self.config, self._training_part
+        # A single validation fold stays unseen, so that it can compare this model with the others.
+        rows = rows if self.split.out_of_fold else rows.where(F.col(FOLD) == -1)
+        folds = cross_validation(rows, config, search.folds, self.split.span).each()
+        most = min(filter(None, [search.max_rows, self.most_rows]), default=None)
+        size = min(folds[-1].fitted.rows, most or folds[-1].fitted.rows)
+        workers = workers_for(rows.sparkSession, size, config.workers)
+        if workers != self.rows.rdd.getNumPartitions():
+            rows = session.materialised(in_order(rows, workers))
+        shared = workers, config.seed, self.amount, most
+        preparers = [Preparer(rows, fold, *shared, thins_held_out=True) for fold in folds]
+        detectors = self._on([others[name] for name in recipe.detectors], preparers)
+        jobs = [
+            partial(fold.training, recipe.steps, [detectors[n][k] for n in recipe.detectors], True)
+            for k, fold in enumerate(preparers)
+        ]
+        trainings = [training for training, _ in session.side_by_side(jobs)]
+        searcher = Searcher(
+            recipe.learner,
+            recipe.tuning,
+            trainings,
+            config.choose_by,
+            self._at_once(preparers),
+            config.seed,
+        )
+        trials = searcher.run(self.journal(recipe), lambda now: self.tell(f"{recipe.name}, {now}"))
+        best = best_of(trials, config.choose_by)
+        return replace(recipe, learner=searcher.tuned(best.params)), trials
+
+
+def _settled(recipe: Recipe, by_fold: Sequence[Scorer]) -> Recipe:
+    return replace(recipe, learner=recipe.learner.settled([own.predictor for own in by_fold]))
+
+
+@contextmanager
+def _blaming(model: str) -> Iterator[None]:
+    """Any failure becomes one message that names the model."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, FraudSparkError) else root_cause(error)
+        if cause.startswith('Model "'):
+            raise
+        kind = BadInput if isinstance(error, BadInput) else FraudSparkError
+        raise kind(f'Model "{model}" failed: {cause}') from error

@@ -1,76 +1,102 @@
-"""A random forest, grown by XGBoost's forest mode or by Spark ML.
+"""A random forest, bagged trees or one tree, grown by XGBoost's forest mode or by Spark ML.
 
 Both regress on the 0/1 label. That makes the splits of the Gini criterion, and leaves that hold
 the share of bad rows.
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 from pyspark.ml.regression import RandomForestRegressor
 
-from fraud_spark.features.columns import numbers_of, packed
+from fraud_spark.config.search import Range, Space
 from fraud_spark.features.steps import FOR_TREES, Impute
 from fraud_spark.features.steps.base import Step
-from fraud_spark.models.base import Learner, Training
-from fraud_spark.models.spark_trees import as_booster
-from fraud_spark.models.trees import Trees, fit_booster
-from fraud_spark.names import FITTING, LABEL, SAMPLED, VECTOR
+from fraud_spark.models.base import Learner, Share, Training
+from fraud_spark.models.boosters import Boost
+from fraud_spark.models.spark_trees import rewritten
+from fraud_spark.models.trees import Trees
+from fraud_spark.names import SAMPLED
 
 BOOTSTRAP_SHARE = 0.632
 """The share of distinct rows in a bootstrap sample. XGBoost only draws without replacement."""
 
 
-class RandomForest(Learner):
+class DecisionTree(Learner):
+    space: ClassVar[Space] = {
+        "max_depth": Range(low=3, high=14),
+        "min_samples_leaf": Range(low=1, high=200, log=True),
+    }
+
     engine: Literal["xgboost", "spark"] = "xgboost"
-    n_estimators: int = Field(100, ge=1)
-    max_depth: int = Field(10, ge=1, le=30)
-    min_samples_leaf: int = Field(5, ge=1)
-    max_features: float = Field(0.25, gt=0, le=1)
-    subsample: float | None = Field(None, gt=0, le=1)
+    device: Literal["cpu", "cuda"] = "cpu"
+    max_depth: int = Field(6, ge=1, le=30)
+    min_samples_leaf: int = Field(20, ge=1)
     max_bin: int = Field(256, ge=2)
 
     @property
     def uses_barrier(self) -> bool:
         return self.engine == "xgboost"
 
+    @property
+    def uses_gpu(self) -> bool:
+        return self.device == "cuda" and self.engine == "xgboost"
+
     def default_steps(self) -> Sequence[Step]:
         return FOR_TREES if self.engine == "xgboost" else (Impute(), *FOR_TREES)
 
     def fit(self, training: Training) -> Trees:
-        return (
-            self._fit_xgboost(training) if self.engine == "xgboost" else self._fit_spark(training)
-        )
+        return self._grown(training, trees=1, rows=1, columns=1)
 
-    def _fit_xgboost(self, training: Training) -> Trees:
-        booster = fit_booster(
-            training,
-            objective="reg:squarederror",
-            n_estimators=1,
-            learning_rate=1,
-            num_parallel_tree=self.n_estimators,
-            max_depth=self.max_depth,
-            min_child_weight=self.min_samples_leaf,
-            colsample_bynode=self.max_features,
-            subsample=self.subsample or BOOTSTRAP_SHARE,
-            max_bin=self.max_bin,
-            reg_lambda=1,
-            base_score=training.bad / training.size,
-        )
-        return Trees.of(booster, "probability")
+    def _grown(self, training: Training, trees: int, rows: float | None, columns: float) -> Trees:
+        if self.engine == "spark":
+            forest = RandomForestRegressor(
+                **training.columns,
+                numTrees=trees,
+                bootstrap=trees > 1,
+                maxDepth=self.max_depth,
+                minInstancesPerNode=self.min_samples_leaf,
+                featureSubsetStrategy="all" if columns == 1 else str(columns),
+                subsamplingRate=rows or 1,
+                maxBins=self.max_bin,
+                seed=training.seed,
+            ).fit(training.vectors)
+            sample = training.vectors.where(SAMPLED)
+            return Trees.of(rewritten(forest, [1 / trees] * trees, sample), "probability")
+        params = {
+            "objective": "reg:squarederror",
+            "learning_rate": 1,
+            "num_parallel_tree": trees,
+            "max_depth": self.max_depth,
+            "min_child_weight": self.min_samples_leaf,
+            "colsample_bynode": columns,
+            "subsample": rows or BOOTSTRAP_SHARE,
+            "max_bin": self.max_bin,
+            "reg_lambda": 1,
+            "base_score": training.rate,
+            "device": self.device,
+        }
+        return Trees.of(Boost(params, rounds=1).fit(training), "probability")
 
-    def _fit_spark(self, training: Training) -> Trees:
-        forest = RandomForestRegressor(
-            featuresCol=VECTOR,
-            labelCol=LABEL,
-            numTrees=self.n_estimators,
-            maxDepth=self.max_depth,
-            minInstancesPerNode=self.min_samples_leaf,
-            featureSubsetStrategy="all" if self.max_features == 1 else str(self.max_features),
-            subsamplingRate=self.subsample or 1,
-            maxBins=self.max_bin,
-            seed=training.seed,
-        )
-        rows = packed(training.rows.where(FITTING), numbers_of(training.rows))
-        return Trees.of(as_booster(forest.fit(rows), rows.where(SAMPLED)), "probability")
+
+class Bagging(DecisionTree):
+    space: ClassVar[Space] = DecisionTree.space | {"subsample": Range(low=0.2, high=0.9)}
+
+    n_estimators: int = Field(25, ge=1)
+    max_depth: int = Field(10, ge=1, le=30)
+    min_samples_leaf: int = Field(5, ge=1)
+    subsample: Share | None = None
+
+    def fit(self, training: Training) -> Trees:
+        return self._grown(training, self.n_estimators, self.subsample, columns=1)
+
+
+class RandomForest(Bagging):
+    space: ClassVar[Space] = Bagging.space | {"max_features": Range(low=0.1, high=0.8)}
+
+    n_estimators: int = Field(100, ge=1)
+    max_features: Share = 0.25
+
+    def fit(self, training: Training) -> Trees:
+        return self._grown(training, self.n_estimators, self.subsample, self.max_features)

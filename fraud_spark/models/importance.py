@@ -18,7 +18,7 @@ def importance(scorer: Scorer, rows: DataFrame, seed: int) -> dict[str, float]:
         rows.where(F.col(LABEL) == label).orderBy(F.xxhash64(ID)).limit(ROWS_PER_CLASS)
         for label in (0, 1)
     )
-    sample = collected(good.union(bad), scorer.numbers, scorer.categories)
+    sample = collected(good.union(bad), scorer.columns, scorer.categories)
     shuffled = sample.take(np.random.default_rng(seed).permutation(sample.num_rows))
     score, names = scorer.load(), sample.schema.names
     before, moves = score(sample), {}

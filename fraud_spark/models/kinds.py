@@ -1,51 +1,71 @@
-"""The kinds of model, and a config's models checked against them."""
+"""The kinds of model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
-from fraud_spark.config.base import Settings
-from fraud_spark.config.job import ModelConfig, StepConfig
-from fraud_spark.errors import BadInput, did_you_mean
-from fraud_spark.features.steps import STEPS, preparation
-from fraud_spark.features.steps.base import Step
-from fraud_spark.models.base import Learner
+from fraud_spark.models.adaboost import AdaBoost
+from fraud_spark.models.base import Kind
+from fraud_spark.models.bayesian_network import BayesianNetwork, Tables
 from fraud_spark.models.boosting import XGBoost
-from fraud_spark.models.forest import RandomForest
-from fraud_spark.models.linear import Linear, LogisticRegression
+from fraud_spark.models.detectors import (
+    AutoencoderError,
+    Bottleneck,
+    Centres,
+    KMeansDistance,
+    PcaError,
+    Projection,
+    RegressionResidual,
+    Residual,
+)
+from fraud_spark.models.forest import Bagging, DecisionTree, RandomForest
+from fraud_spark.models.gradient_boosting import GradientBoosting
+from fraud_spark.models.isolation_forest import IsolationForest
+from fraud_spark.models.lightgbm import LightGBM
+from fraud_spark.models.linear import Linear, LinearDiscriminant, LinearSvm, LogisticRegression
+from fraud_spark.models.mlp import Layers, Mlp
+from fraud_spark.models.naive_bayes import Gaussians, NaiveBayes
+from fraud_spark.models.rbf_svm import Landmarks, RbfSvm
+from fraud_spark.models.rules import RuleBook, Rules
 from fraud_spark.models.trees import Trees
+from fraud_spark.models.votes import Ballot, HardVote, SoftVote
 
-LEARNERS: dict[str, type[Learner]] = {
+KINDS: dict[str, type[Kind]] = {
     "xgboost": XGBoost,
+    "lightgbm": LightGBM,
     "random_forest": RandomForest,
+    "gradient_boosting": GradientBoosting,
+    "decision_tree": DecisionTree,
+    "bagging": Bagging,
+    "adaboost": AdaBoost,
     "logistic_regression": LogisticRegression,
+    "linear_discriminant": LinearDiscriminant,
+    "linear_svm": LinearSvm,
+    "rbf_svm": RbfSvm,
+    "naive_bayes": NaiveBayes,
+    "bayesian_network": BayesianNetwork,
+    "mlp": Mlp,
+    "rules": Rules,
+    "hard_vote": HardVote,
+    "soft_vote": SoftVote,
+    "isolation_forest": IsolationForest,
+    "kmeans_distance": KMeansDistance,
+    "regression_residual": RegressionResidual,
+    "pca_error": PcaError,
+    "autoencoder_error": AutoencoderError,
 }
-AnyPredictor = Annotated[Trees | Linear, Field(discriminator="kind")]
-_Kind = TypeVar("_Kind", bound=Settings)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    learner: Learner
-    steps: tuple[Step, ...]
-
-
-def recipes(models: Mapping[str, ModelConfig]) -> list[Recipe]:
-    return [_recipe(name, model) for name, model in models.items()]
-
-
-def _recipe(name: str, model: ModelConfig) -> Recipe:
-    where = f"models.{name}"
-    learner = _build(LEARNERS, model, where)
-    given = [_build(STEPS, step, f"{where}.steps.{n}") for n, step in enumerate(model.steps)]
-    return Recipe(name, learner, preparation(learner.default_steps(), given, where))
-
-
-def _build(kinds: Mapping[str, type[_Kind]], given: StepConfig, where: str) -> _Kind:
-    if given.kind not in kinds:
-        hint = did_you_mean(given.kind, kinds) or f" Known: {', '.join(kinds)}."
-        raise BadInput(f'{where}.kind: unknown kind "{given.kind}".{hint}')
-    return kinds[given.kind].checked(given.params, f"{where}.params")
+AnyPredictor = Annotated[
+    Trees
+    | Linear
+    | Landmarks
+    | Gaussians
+    | Tables
+    | Layers
+    | RuleBook
+    | Ballot
+    | Centres
+    | Residual
+    | Projection
+    | Bottleneck,
+    Field(discriminator="kind"),
+]

@@ -1,57 +1,114 @@
-"""Logistic regression through Spark ML."""
+"""Models whose margin is a weighted sum of the features."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 from pyspark.ml import classification
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from fraud_spark import session
-from fraud_spark.features.columns import numbers_of, packed
+from fraud_spark.config.search import Range, Space
+from fraud_spark.features.discriminant import Discriminant
 from fraud_spark.features.steps import DENSE
 from fraud_spark.features.steps.base import Step
-from fraud_spark.models.base import Learner, Margin, Predictor, Training
-from fraud_spark.names import FITTING, LABEL, VECTOR
+from fraud_spark.features.steps.resampling import weighted
+from fraud_spark.models.base import Learner, Margin, Predictor, Training, softened
+from fraud_spark.names import FIT_WEIGHT, LABEL, VECTOR
 
 
 class Linear(Predictor):
+    """A gap adds nothing."""
+
     kind: Literal["linear"] = "linear"
     intercept: float
     coefficients: list[float]
+    soften: bool = False
+
+    @classmethod
+    def of(cls, model: Any) -> "Linear":
+        return cls(intercept=model.intercept, coefficients=model.coefficients.toArray().tolist())
 
     def load(self) -> Margin:
         coefficients = np.array(self.coefficients)
-        return lambda matrix: matrix @ coefficients + self.intercept
+
+        def margin(matrix: np.ndarray) -> np.ndarray:
+            total = matrix @ coefficients
+            if (gappy := np.isnan(total)).any():
+                total[gappy] = np.nan_to_num(matrix[gappy]) @ coefficients
+            return softened(total + self.intercept) if self.soften else total + self.intercept
+
+        return margin
 
     def terms(self, usual: np.ndarray, exact: bool) -> Margin:
         coefficients = np.array(self.coefficients)
-        return lambda matrix: (matrix - usual) * coefficients
+        return lambda matrix: (np.nan_to_num(matrix) - np.nan_to_num(usual)) * coefficients
 
 
-class LogisticRegression(Learner):
+class OnScaledNumbers(Learner):
+    def default_steps(self) -> Sequence[Step]:
+        return DENSE
+
+
+class LogisticRegression(OnScaledNumbers):
     """`C` and `l1_ratio` mean what they do in scikit-learn."""
+
+    space: ClassVar[Space] = {
+        "C": Range(low=0.001, high=100, log=True),
+        "l1_ratio": Range(low=0, high=1),
+    }
 
     C: float = Field(0.05, gt=0)
     l1_ratio: float = Field(0, ge=0, le=1)
     max_iter: int = Field(100, ge=1)
     tol: float = Field(1e-5, gt=0)
 
-    def default_steps(self) -> Sequence[Step]:
-        return DENSE
-
     def fit(self, training: Training) -> Linear:
-        rows = packed(training.rows.where(FITTING), numbers_of(training.rows))
-        # Each iteration is a Spark job, and would otherwise ship the whole preparation with it.
-        rows = session.materialised(rows.select(LABEL, VECTOR))
-        model = classification.LogisticRegression(
-            featuresCol=VECTOR,
-            labelCol=LABEL,
+        regression = classification.LogisticRegression(
+            **training.columns,
             family="binomial",
             regParam=1 / (self.C * training.size),
             elasticNetParam=self.l1_ratio,
             maxIter=self.max_iter,
             tol=self.tol,
             standardization=False,
-        ).fit(rows)
-        return Linear(intercept=model.intercept, coefficients=model.coefficients.toArray().tolist())
+        )
+        return Linear.of(regression.fit(training.vectors))
+
+
+class LinearSvm(OnScaledNumbers):
+    space: ClassVar[Space] = {"C": Range(low=0.001, high=100, log=True)}
+
+    C: float = Field(1, gt=0)
+    max_iter: int = Field(50, ge=1)
+    tol: float = Field(1e-5, gt=0)
+    balance: float = Field(0.2, ge=0, le=1)
+    """The least weight of the rarer class beside the other's. Where the classes overlap, the best
+    plane for a rare one calls every row good, and ranks nothing."""
+
+    def fit(self, training: Training) -> Predictor:
+        return self._plane(training.vectors, training)
+
+    def _plane(self, vectors: DataFrame, training: Training) -> Linear:
+        rarer = min(training.rate, 1 - training.rate)
+        times = max(1, self.balance * (1 - rarer) / rarer)
+        factor = F.when(F.col(LABEL) == int(training.rate <= 0.5), times).otherwise(1.0)
+        svm = classification.LinearSVC(
+            featuresCol=VECTOR,
+            labelCol=LABEL,
+            weightCol=FIT_WEIGHT,
+            regParam=1 / (self.C * training.size * (1 + rarer * (times - 1))),
+            maxIter=self.max_iter,
+            tol=self.tol,
+            standardization=False,
+        )
+        return Linear.of(svm.fit(weighted(vectors, factor)))
+
+
+class LinearDiscriminant(OnScaledNumbers):
+    shrinkage: float = Field(1e-4, ge=0, le=1)
+
+    def fit(self, training: Training) -> Linear:
+        found = Discriminant.of(training.blocks.only(fitting=True), self.shrinkage)
+        return Linear(intercept=found.offset, coefficients=found.direction.tolist(), soften=True)

@@ -1,21 +1,23 @@
 """Scores rows in Arrow batches, with the fitted steps and the model loaded once per task."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, StringType, StructType
 
 from fraud_spark.features.columns import Batch, model_inputs, quoted
 from fraud_spark.features.steps import AnyKernel
-from fraud_spark.models.calibration import Calibration
+from fraud_spark.models.base import Margin
+from fraud_spark.models.calibration import Calibration, Percentiles
 from fraud_spark.models.kinds import AnyPredictor
-from fraud_spark.names import FOLD, PART, REASONS, SCORE
-
-VIEW = "_view"
+from fraud_spark.models.rules import Condition, with_conditions
+from fraud_spark.models.votes import Ballot
+from fraud_spark.names import REASONS, SCORE
 
 
 class Explains(Protocol):
@@ -31,26 +33,31 @@ class Scorer(BaseModel):
     categories: list[str]
     steps: list[AnyKernel]
     predictor: AnyPredictor
-    calibration: Calibration | None = None
+    calibration: Calibration | Percentiles | None = None
+    conditions: dict[str, Condition] = {}
+    """The SQL rules of this model and its members, which Spark computes, by their column."""
+    members: list["Scorer"] = []
+    """Their scores are all that a vote sees, and further numbers for any other model."""
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.categories]
+        return [*self.numbers, *self.categories, *self.conditions]
+
+    @property
+    def gives_percentiles(self) -> bool:
+        return isinstance(self.calibration, Percentiles)
+
+    def inputs(self, rows: DataFrame, keep: Sequence[str]) -> DataFrame:
+        """`columns` as a task takes them, after `keep`."""
+        own = [*model_inputs(self.numbers, self.categories), *self.conditions]
+        return with_conditions(rows, self.conditions).selectExpr(*quoted(keep), *own)
 
     def prepared(self, rows: pa.RecordBatch) -> Batch:
-        batch = Batch.of(rows, self.numbers, self.categories)
-        for step in self.steps:
-            batch = step.apply(batch)
-        return batch
+        return Panel().prepared(self, rows, {})
 
     def load(self) -> Callable[[pa.RecordBatch], np.ndarray]:
-        margin = self.predictor.load()
-
-        def score(rows: pa.RecordBatch) -> np.ndarray:
-            raw = margin(self.prepared(rows).matrix())
-            return self.calibration.probability(raw) if self.calibration else raw
-
-        return score
+        panel = Panel()
+        return lambda rows: panel.scores([self], rows)[0]
 
     def score(
         self, rows: DataFrame, keep: Sequence[str], explainer: Explains | None = None
@@ -62,41 +69,52 @@ class Scorer(BaseModel):
             for batch in batches:
                 scores = score(batch)
                 explained = {REASONS: reasons(batch, scores)} if reasons else {}
-                yield _with(batch.select(keep), {SCORE: scores, **explained})
+                yield beside(batch.select(keep), {SCORE: scores, **explained})
 
-        schema = _schema(rows, keep).add(SCORE, "double")
+        schema = StructType([rows.schema[name] for name in keep]).add(SCORE, "double")
         if explainer:
             schema = schema.add(REASONS, ArrayType(StringType()))
-        inputs = rows.selectExpr(*quoted(keep), *model_inputs(self.numbers, self.categories))
-        return inputs.mapInArrow(task, schema)
+        return self.inputs(rows, keep).mapInArrow(task, schema)
 
 
-def score_views(
-    rows: DataFrame, views: Sequence[tuple[Scorer, Column]], keep: Sequence[str]
-) -> DataFrame:
-    """In one pass over model inputs, score the rows that each view's condition picks.
+class Panel:
+    """Runs several scorers on a batch. A step or a member that they share is computed once."""
 
-    `_view` in the result is the position of the view.
-    """
-    scorers = [scorer for scorer, _ in views]
+    def __init__(self) -> None:
+        self._loaded: dict[int, Margin] = {}
 
-    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        loaded = [scorer.load() for scorer in scorers]
-        for batch in batches:
-            for number, score in enumerate(loaded):
-                picked = batch.filter(batch[f"{VIEW}{number}"])
-                if picked.num_rows:
-                    view = np.full(picked.num_rows, number, np.int32)
-                    yield _with(picked.select(keep), {VIEW: view, SCORE: score(picked)})
+    def scores(self, scorers: Sequence[Scorer], rows: pa.RecordBatch) -> list[np.ndarray]:
+        done: dict[Hashable, Any] = {}
+        return [self._score(scorer, rows, done) for scorer in scorers]
 
-    picks = [condition.alias(f"{VIEW}{number}") for number, (_, condition) in enumerate(views)]
-    inputs = rows.selectExpr(*quoted([*keep, FOLD, PART, *scorers[0].columns])).select("*", *picks)
-    return inputs.mapInArrow(task, _schema(rows, keep).add(VIEW, "integer").add(SCORE, "double"))
+    def prepared(self, scorer: Scorer, rows: pa.RecordBatch, done: dict[Hashable, Any]) -> Batch:
+        scores = [self._score(member, rows, done) for member in scorer.members]
+        if isinstance(scorer.predictor, Ballot):
+            return Batch(rows.num_rows, {str(n): own for n, own in enumerate(scores)}, {})
+        key: tuple = (*scorer.conditions, *(id(member.predictor) for member in scorer.members))
+        if key not in done:
+            batch = Batch.of(rows, [*scorer.numbers, *scorer.conditions], scorer.categories)
+            added = {member_column(n): own.astype(np.float32) for n, own in enumerate(scores)}
+            done[key] = replace(batch, numbers=batch.numbers | added)
+        for step in scorer.steps:
+            before, key = key, (*key, id(step))
+            if key not in done:
+                done[key] = step.apply(done[before])
+        return done[key]
+
+    def _score(self, scorer: Scorer, rows: pa.RecordBatch, done: dict[Hashable, Any]) -> np.ndarray:
+        predictor, key = scorer.predictor, id(scorer.predictor)
+        if key not in self._loaded:
+            self._loaded[key] = predictor.load()
+        if key not in done:
+            matrix = self.prepared(scorer, rows, done).matrix(predictor.precision)
+            done[key] = self._loaded[key](matrix)
+        return scorer.calibration.probability(done[key]) if scorer.calibration else done[key]
 
 
-def _schema(rows: DataFrame, keep: Sequence[str]) -> StructType:
-    return StructType([rows.schema[name] for name in keep])
+def member_column(position: int) -> str:
+    return f"detector__{position}"
 
 
-def _with(batch: pa.RecordBatch, columns: dict[str, np.ndarray]) -> pa.RecordBatch:
+def beside(batch: pa.RecordBatch, columns: dict[str, Any]) -> pa.RecordBatch:
     return pa.record_batch([*batch.columns, *columns.values()], [*batch.schema.names, *columns])

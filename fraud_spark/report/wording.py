@@ -11,6 +11,7 @@ def titles(bundle: Bundle) -> dict[str, str]:
     """The user's own name for an input, and a noun phrase for a history feature."""
     spelt, history = bundle.layout.spelt, bundle.history
     named = {name: spelt.get(name, name) for name in bundle.scorer.columns}
+    named |= {column: f"rule {own.name}" for column, own in bundle.scorer.conditions.items()}
     if history is None:
         return named
     for name in history.features:
@@ -24,11 +25,15 @@ def titles(bundle: Bundle) -> dict[str, str]:
 def wordings(bundle: Bundle) -> dict[str, Wording]:
     codes = profile_named(bundle.layout.profile).codes
     derived = set(bundle.history.features if bundle.history else ())
-    return {
+    worded = {
         name: _of_history(name, title)
         if name in derived
         else Wording(f"{title} is ", "", f"{title} is missing", codes=codes.get(name, ()))
         for name, title in titles(bundle).items()
+    }
+    return worded | {
+        column: Wording(f"rule {own.name} ", "", "", codes=[f"holds: {own.sql}"])
+        for column, own in bundle.scorer.conditions.items()
     }
 
 

@@ -15,7 +15,7 @@ from fraud_spark.data.labels import settled_labels
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.bands import band_rates
-from fraud_spark.evaluation.production import judge, period_of
+from fraud_spark.evaluation.production import judge, period_of, ranking_only
 from fraud_spark.evaluation.slices import ALL, DAY, Grain
 from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
 from fraud_spark.store.bundle import Bundle, seen_keys
@@ -72,6 +72,9 @@ def evaluate_version(
             for found in figures
             if found.key["period"] != selection.label or selection.label == ALL
         ]
+        if bundle.scorer.gives_percentiles:
+            figures = [*map(ranking_only, figures)]
+            bands = {p: [replace(b, expected_rate=None) for b in own] for p, own in bands.items()}
         replaced = key | {"split": "production", "period": [selection.label, *bands]}
         session.together(
             lambda: write_figures(job.warehouse, figures, replaced),

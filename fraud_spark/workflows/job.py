@@ -13,7 +13,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.config.loading import MAX_CONFIG_BYTES, load_config, parse_config
 from fraud_spark.data.profiles import with_profile
 from fraud_spark.errors import BadInput, FraudSparkError, GateFailed, root_cause
-from fraud_spark.models.kinds import recipes
+from fraud_spark.models.recipes import lineup
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.files import Place
 from fraud_spark.store.registry import new_name
@@ -45,13 +45,18 @@ class Job:
     def of(cls, name: str, config: Config, terminal: Terminal) -> "Job":
         """Checks all that can be checked without Spark."""
         config = with_profile(config)
-        recipes(config.models)
+        lineup(config)
         settings = config.model_dump(mode="json", by_alias=True, exclude_none=True)
         return cls(config, terminal, Run(new_name(), name, config.name, settings))
 
     @cached_property
     def spark(self) -> SparkSession:
-        return session.start(small=session.is_small(self.config.input.path, self.other_input))
+        config, trains = self.config, self.run.job in ("train", "run")
+        many_fits = trains and (
+            config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
+        )
+        small = not many_fits and session.is_small(config.input.path, self.other_input)
+        return session.start(small=small, synapseml=trains and config.uses_synapseml)
 
     @property
     def warehouse(self) -> Warehouse:

@@ -20,7 +20,8 @@ def models(job: Job, promote: str | None, roll_back: bool) -> None:
         manifest = read_manifest(registry.folder(name))
         status = "champion" if name == champion else "retired" if name in since else "challenger"
         promoted = f"{since[name].at:%Y-%m-%d %H:%M} by {since[name].by}" if name in since else ""
-        figures = [f"{manifest.validation[m]:.4f}" for m in ("roc_auc", "average_precision")]
+        found = manifest.validation
+        figures = [f"{found[m]:.4f}" if found else "-" for m in ("roc_auc", "average_precision")]
         rows.append([name, manifest.model, status, promoted, *figures])
     header = ["Version", "Model", "Status", "Promoted (UTC)", "ROC AUC", "Avg precision"]
     job.terminal.table(

@@ -6,7 +6,6 @@ from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.drift import PERIOD, drift
 from fraud_spark.evaluation.production import period_of
 from fraud_spark.evaluation.slices import Grain
-from fraud_spark.features.columns import model_inputs
 from fraud_spark.report.wording import titles
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.store.tracking import write_by_period
@@ -22,8 +21,7 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
         if not batch.counts.usable:
             raise GateFailed("The selection has no rows to monitor.")
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
-        inputs = model_inputs(bundle.scorer.numbers, bundle.scorer.categories)
-        rows = batch.with_history().withColumn(PERIOD, period).selectExpr(PERIOD, *inputs)
+        rows = bundle.scorer.inputs(batch.with_history().withColumn(PERIOD, period), [PERIOD])
         # One day has one weekday, which is no drift.
         calendar = bundle.history.calendar_features if bundle.history else ()
         found = drift(rows, bundle.profile, bundle.scorer.load, without=calendar)

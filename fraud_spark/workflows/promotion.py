@@ -4,8 +4,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.data.folds import MIN_ROWS_PER_CLASS
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.split import MIN_ROWS_PER_CLASS
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import assess
@@ -39,6 +39,8 @@ def promote_if_due(job: Job, trained: Trained) -> None:
 
 def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
     """On the new model's test rows, less those that the champion was trained on."""
+    if not trained.data.split.has_labels:
+        return False, "Without labels there is no comparison with the champion."
     test = trained.data.rows.where(F.col(PART) == "test")
     try:
         old = _champion_scores(

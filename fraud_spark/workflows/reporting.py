@@ -37,7 +37,7 @@ def model_report(job: Job, trained: Trained) -> str:
         titles=layout.spelt | titles(bundle),
         roles=_roles(layout),
         left_out={layout.spelt.get(name, name): why for name, why in layout.left_out.items()},
-        folds=len(trained.data.split.folds),
+        folds=len(trained.data.split.folds.sizes),
         libraries=libraries(),
     )
     return model_page(facts)

@@ -1,19 +1,23 @@
 """`train`: audit, fit, compare, calibrate and save."""
 
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import Profile
+from fraud_spark.features.columns import categories_of, numbers_of
 from fraud_spark.features.sample import collected, drawn
-from fraud_spark.models.cluster import check_cluster
-from fraud_spark.models.fitting import fit_all
-from fraud_spark.models.kinds import recipes
-from fraud_spark.models.leaderboard import leaderboard
-from fraud_spark.models.scorer import Scorer
+from fraud_spark.models import unlabelled
+from fraud_spark.models.cluster import check_cluster, rows_that_fit
+from fraud_spark.models.fitting import Fitted, Fitter
+from fraud_spark.models.leaderboard import Entry, leaderboard
+from fraud_spark.models.preparing import kept_share
+from fraud_spark.models.recipes import Lineup, lineup
 from fraud_spark.names import PART
 from fraud_spark.store.bundle import Bundle, Manifest, publish
 from fraud_spark.store.figures import write_figures
@@ -24,6 +28,7 @@ from fraud_spark.workflows.promotion import promote_if_due
 from fraud_spark.workflows.reading import store_rejects
 from fraud_spark.workflows.reporting import model_report
 from fraud_spark.workflows.scoring_rows import assumptions
+from fraud_spark.workflows.searching import journal
 from fraud_spark.workflows.trained import Trained
 from fraud_spark.workflows.training_rows import TrainingRows, training_rows
 
@@ -46,7 +51,8 @@ def train(job: Job) -> Bundle:
         return trained.write_contents(folder), model_report(job, trained)
 
     def write_tables() -> None:
-        write_figures(warehouse, trained.figures, {"model_version": version})
+        if trained.figures:
+            write_figures(warehouse, trained.figures, {"model_version": version})
         store_rejects(job, trained.data.table, trained.data.counts, config.name)
 
     with job.step("Saving"):
@@ -66,27 +72,19 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
     """All of training but the writing."""
     config = job.config
     job.run.source = config.name
-    models = recipes(config.models)
-    check_cluster(job.spark, models, config.workers)
-    data = training_rows(job, origin)
-    with job.step("Auditing for leaks"):
-        audit = audit_columns(job, data)
+    models = lineup(config)
+    models.check_extras()
+    check_cluster(job.spark, models.recipes, config.workers)
+    data = training_rows(job, models, origin)
+    with job.step("Auditing for leaks" if data.split.has_labels else "Sampling"):
+        audit, sample = session.together(
+            lambda: audit_columns(job, data) if data.split.has_labels else None,
+            lambda: _sample(data, config.seed),
+        )
     with job.step("Fitting"):
-        fitted = fit_all(data.rows, models, data.split, config.seed, job.tell)
-    with job.step("Calibrating and measuring"):
-        entries = leaderboard(data.rows, fitted, data.split, config)
-        stop_if_too_good(job, data, entries, audit)
+        fitted = _fitter(job, data).fit(models.recipes)
+    entries = _ranked(job, data, models, fitted, audit)
     best = entries[0]
-    job.note(*best.notes)
-    job.terminal.leaderboard(entries, config.choose_by)
-    shown = "test" if "test" in best.figures else "validation"
-    job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
-    alerts = best.figures[shown].metrics["alerts"].value or 0
-    job.terminal.say(
-        f"Alerts start at a score of {best.threshold:.4g}, which "
-        f"{alerts / best.figures[shown].rows:.2%} of these rows reach. See `alerts` in the config."
-    )
-    sample = _sample(data, best.scorer, config.seed)
     bundle = Bundle(
         version=job.run.run_id,
         model=best.name,
@@ -94,9 +92,7 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
         history=data.history,
         scorer=best.scorer,
         alert_threshold=best.threshold,
-        profile=Profile.of(
-            sample, best.scorer.numbers, best.scorer.categories, best.figures["validation"].curve
-        ),
+        profile=Profile.of(sample, best.scorer.numbers, best.scorer.categories, best.curve),
         assumes=assumptions(config, data.history is not None and data.history.uses_labels),
     )
     key = {"model_version": bundle.version, "source": config.name}
@@ -109,7 +105,64 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
     return Trained(bundle, entries, figures, data, audit, sample)
 
 
-def _sample(data: TrainingRows, scorer: Scorer, seed: int) -> pa.RecordBatch:
-    share = min(PROFILE_ROWS, PROFILE_CELLS // len(scorer.columns)) / data.split.train.rows
+def _fitter(job: Job, data: TrainingRows) -> Fitter:
+    columns = len(numbers_of(data.rows)) + len(categories_of(data.rows))
+    most = job.config.max_fit_rows or rows_that_fit(job.spark, columns)
+    if (share := kept_share(data.split.train, most)) < 1:
+        cause = (
+            "max_fit_rows is" if job.config.max_fit_rows else "The executors' memory holds about"
+        )
+        kept = f"{share:.1%} of the rows"
+        if data.split.has_labels:
+            rarer, other = (
+                ("bad", "good")
+                if data.split.train.rarer == data.split.train.bad
+                else ("good", "bad")
+            )
+            kept = (
+                f"every {rarer} row and {share:.1%} of the {other} ones, weighted to stand for all"
+            )
+        job.note(f"{cause} {most:,} rows, so the models are fitted on {kept}.")
+    return Fitter(
+        data.rows,
+        data.split,
+        job.config,
+        amount=data.layout.amount,
+        conditions=data.conditions,
+        most_rows=most,
+        journal=partial(journal, job, data),
+        tell=job.tell,
+    )
+
+
+def _ranked(
+    job: Job, data: TrainingRows, models: Lineup, fitted: list[Fitted], audit: Audit | None
+) -> list[Entry]:
+    with job.step("Calibrating and measuring"):
+        if audit is None:
+            entries = [unlabelled.chosen(data.rows, fitted, models, job.config)]
+        else:
+            entries = leaderboard(data.rows, fitted, models, data.split, job.config)
+            stop_if_too_good(job, data, entries, audit)
+    best = entries[0]
+    job.note(*best.notes)
+    if audit is None:
+        job.terminal.say(f"Alerts start at a score of {best.threshold:.6g}.")
+        return entries
+    job.terminal.leaderboard(entries, job.config.choose_by)
+    shown = "test" if "test" in best.figures else "validation"
+    job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
+    alerts = best.figures[shown].metrics["alerts"].value or 0
+    job.terminal.say(
+        f"Alerts start at a score of {best.threshold:.4g}, which "
+        f"{alerts / best.figures[shown].rows:.2%} of these rows reach. See `alerts` in the config."
+    )
+    return entries
+
+
+def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:
+    categories = categories_of(data.rows)
+    columns = [*numbers_of(data.rows), *categories, *data.conditions]
+    share = min(PROFILE_ROWS, PROFILE_CELLS // len(columns)) / data.split.train.rows
     rows = data.rows.where((F.col(PART) == "train") & drawn(share, seed))
-    return collected(rows, scorer.numbers, scorer.categories)
+    return collected(rows, columns, categories)

@@ -26,13 +26,15 @@ class Trained:
     figures: list[Assessment]
     """Under the full key of the `lift` and `metrics` tables."""
     data: TrainingRows
-    audit: Audit
+    audit: Audit | None
+    """None without labels."""
     sample: pa.RecordBatch
     """A bounded, uniform sample of the training rows' model inputs."""
 
     def write_contents(self, folder: Place) -> Manifest:
         keys = training_keys(self.data.rows.where(F.col(PART) == "train"))
-        validation = self.entries[0].figures["validation"].metrics
+        figures = self.entries[0].figures
+        validation = figures["validation"].metrics if figures else {}
         return Manifest(
             version=self.bundle.version,
             model=self.bundle.model,

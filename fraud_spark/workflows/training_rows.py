@@ -9,22 +9,30 @@ from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import seconds
 from fraud_spark.data import spans
-from fraud_spark.data.extras import measured_columns, measures_of
+from fraud_spark.data.extras import measured_columns, measures_of, split_columns
 from fraud_spark.data.labels import label_wait, settled_labels, with_arrivals
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.split import Split, split_by_hash, split_by_time
+from fraud_spark.data.split import Split, split_by_hash, split_by_time, unsplit
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.evaluation.policy import check_roles
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
+from fraud_spark.features.sample import in_order
 from fraud_spark.models.cluster import workers_for
-from fraud_spark.names import AMOUNT, FOLD, ID, INPUT_HASH, LABEL, OUTCOME_TIME, PART, TIME
+from fraud_spark.models.recipes import Lineup
+from fraud_spark.models.rules import Condition, with_conditions
+from fraud_spark.names import AMOUNT, FOLD, GROUP, ID, INPUT_HASH, LABEL, OUTCOME_TIME, PART, TIME
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, stop_on_rejects
+from fraud_spark.workflows.rule_columns import conditions_of
 from fraud_spark.workflows.seen import with_input_hash
 
 RATE_SHIFT = 2
+_NO_LABEL = (
+    "columns.label is required, or `labels` for a table of reported frauds. With no labels yet, "
+    "list only kinds that need none under `models`, such as isolation_forest."
+)
 
 
 @dataclass(frozen=True)
@@ -34,38 +42,43 @@ class TrainingRows:
     counts: Counts
     split: Split
     history: HistoryPlan | None
+    conditions: dict[str, Condition]
 
     @property
     def layout(self) -> Layout:
         return self.table.layout
 
 
-def training_rows(job: Job, origin: DataFrame | None = None) -> TrainingRows:
+def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> TrainingRows:
     config = job.config
-    if not (config.columns.label or config.labels):
-        raise BadInput("columns.label is required, or `labels` for a table of reported frauds.")
+    if models.needs_labels and not (config.columns.label or config.labels):
+        raise BadInput(_NO_LABEL)
     with job.step("Reading"):
-        table = read_table(job.spark, config, origin=origin, extras=measured_columns(config))
+        extras = [*measured_columns(config), *split_columns(config)]
+        table = read_table(job.spark, config, origin=origin, extras=extras)
         layout = table.layout
         _check_roles(config, layout)
         counts = accounted(job, table, "training_" if job.run.job == "run" else "")
         stop_on_rejects(job, table, counts, config.name)
-        _check_classes(config, table, counts)
-        history = _plan(job, layout)
+        has_labels = bool(models.needs_labels or config.labels or counts.bad or counts.good)
+        _check_classes(config, table, counts, has_labels)
+        history = _plan(job, layout, has_labels)
         if not (layout.numbers or layout.categories or history):
             raise BadInput("The table has no column that could be a feature.")
+        conditions = conditions_of(models.recipes, layout, history)
         rows = session.materialised(table.rows) if table.costly else table.rows
         # History takes each label as it arrived; training takes only those that have settled.
         labelled = settled_labels(
             with_arrivals(rows, config, layout.time_unit), config, layout.time_unit, whole=True
         )
         job.note(*labelled.notes)
-        split = _split(labelled.rows, config, layout, counts)
+        split = _split(labelled.rows, config, layout, counts, has_labels)
     with job.step("Building history" if history else "Preparing rows"):
         workers = workers_for(job.spark, split.train.rows, config.workers)
-        rows = _model_rows(labelled.rows, layout, split, history, workers)
+        rows = _model_rows(labelled.rows, layout, split, history, conditions)
+        rows = session.materialised(in_order(rows, workers))
     _describe(job, rows, counts, split, layout)
-    return TrainingRows(rows, table, counts, split, history)
+    return TrainingRows(rows, table, counts, split, history, conditions)
 
 
 def _check_roles(config: Config, layout: Layout) -> None:
@@ -74,20 +87,30 @@ def _check_roles(config: Config, layout: Layout) -> None:
         "label_horizon": config.label_horizon,
         "label_delay": config.label_delay,
         "columns.entities": layout.entities,
+        "split.cross_validation: rolling": config.split.cross_validation == "rolling",
     }
     for setting, given in needs_time.items():
         if given and not layout.time:
             raise BadInput(f"{setting} needs columns.time, the time of each event.")
     check_roles(config.alerts, has_time=bool(layout.time), has_amount=bool(layout.amount))
+    if config.columns.test and layout.time:
+        raise BadInput(
+            "columns.test cannot be used with columns.time, where test rows must come after "
+            "training rows. Give split.test a range."
+        )
     if config.labels and not layout.id:
         raise BadInput("labels needs columns.id, the column that labels.key refers to.")
 
 
-def _check_classes(config: Config, table: Table, counts: Counts) -> None:
+def _check_classes(config: Config, table: Table, counts: Counts, has_labels: bool) -> None:
     if not counts.usable:
         cause = " that pass input.where" if counts.filtered else ""
         raise BadInput(f"{table.name} is empty: it has no rows{cause}.")
-    if not config.labels and not (counts.bad and (counts.good or config.label_horizon)):
+    if not has_labels:
+        alerts = config.alerts
+        if alerts.precision or alerts.false_positive_rate or alerts.lowest_cost:
+            raise BadInput("Without labels, the only target under `alerts` can be per_day.")
+    elif not config.labels and not (counts.bad and (counts.good or config.label_horizon)):
         name = table.layout.spelt.get(table.layout.label or "", config.columns.label)
         raise BadInput(
             f'The label "{name}" marks {counts.bad:,} rows bad and {counts.good:,} good. '
@@ -95,11 +118,11 @@ def _check_classes(config: Config, table: Table, counts: Counts) -> None:
         )
 
 
-def _plan(job: Job, layout: Layout) -> HistoryPlan | None:
+def _plan(job: Job, layout: Layout, has_labels: bool) -> HistoryPlan | None:
     if not layout.time:
         return None
-    wait = label_wait(job.config)
-    if layout.entities and wait is None:
+    wait = label_wait(job.config) if has_labels else None
+    if layout.entities and wait is None and has_labels:
         job.note(
             "No feature uses past labels. Set label_delay (7d, say) to gain each entity's known "
             "fraud counts and rates."
@@ -112,14 +135,22 @@ def _plan(job: Job, layout: Layout) -> HistoryPlan | None:
     )
 
 
-def _split(rows: DataFrame, config: Config, layout: Layout, counts: Counts) -> Split:
+def _split(
+    rows: DataFrame, config: Config, layout: Layout, counts: Counts, has_labels: bool
+) -> Split:
+    if not has_labels:
+        return unsplit(rows, config, layout.time_unit, bool(layout.time))
     if counts.first_micros is None or counts.last_micros is None:
         return split_by_hash(rows, config)
     return split_by_time(rows, config, (counts.first_micros, counts.last_micros), layout.time_unit)
 
 
 def _model_rows(
-    rows: DataFrame, layout: Layout, split: Split, history: HistoryPlan | None, workers: int
+    rows: DataFrame,
+    layout: Layout,
+    split: Split,
+    history: HistoryPlan | None,
+    conditions: dict[str, Condition],
 ) -> DataFrame:
     rows = rows.withColumns(split.columns())
     wanted, numbers = F.col(PART).isNotNull(), layout.numbers
@@ -136,23 +167,25 @@ def _model_rows(
         PART,
         FOLD,
         INPUT_HASH,
+        *({GROUP} & set(rows.columns)),
+        *conditions,
         *measures_of(rows, layout),
     ]
-    rows = with_input_hash(rows.where(wanted), layout).selectExpr(
-        *kept, *model_inputs(numbers, layout.categories)
-    )
-    # Row sampling in the models follows row order. This order depends on the ids alone.
-    return session.materialised(rows.repartition(workers, ID).sortWithinPartitions(F.xxhash64(ID)))
+    rows = with_conditions(with_input_hash(rows.where(wanted), layout), conditions)
+    return rows.selectExpr(*kept, *model_inputs(numbers, layout.categories))
 
 
 def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: Layout) -> None:
-    validation = (
-        f"{len(split.folds)} folds of them" if split.out_of_fold else f"{split.folds[0]} of them"
-    )
-    test = f"Testing on {split.test}." if split.test.rows else "No test rows."
-    unused = counts.usable - split.train.rows - split.test.rows
-    rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
-    job.note(f"Training on {split.train}, validating on {validation}. {test}{rest}", *split.notes)
+    sizes, unused = split.folds.sizes, counts.usable - split.train.rows - split.test.rows
+    if split.has_labels:
+        scheme = f"{job.config.split.cross_validation or ''} folds".strip()
+        validation = f"{len(sizes)} {scheme}" if split.out_of_fold else sizes[0]
+        test = f"Testing on {split.test}." if split.test.rows else "No test rows."
+        rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
+        job.note(f"Training on {split.train}, validating on {validation} of them. {test}{rest}")
+    else:
+        job.note(f"Training on {split.train.rows:,} rows without labels.")
+    job.note(*split.notes)
     if split.test.bad:
         before, after = (part.bad / part.rows for part in (split.train, split.test))
         if not 1 / RATE_SHIFT < after / before < RATE_SHIFT:

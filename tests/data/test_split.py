@@ -3,7 +3,8 @@ import pytest
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
-from fraud_spark.data.split import Size, split_by_hash, split_by_time
+from fraud_spark.data.positions import Size
+from fraud_spark.data.split import split_by_hash, split_by_time
 from fraud_spark.errors import BadInput
 
 HOUR = 3_600_000_000
@@ -29,8 +30,10 @@ def parts(rows, split):
         .toPandas()
     )
     train, test = found[found._part == "train"], found[found._part == "test"]
-    groups = [train, test, *(train[train._fold == k] for k in range(len(split.folds)))]
-    assert [split.train, split.test, *split.folds] == [Size(len(g), g._label.sum()) for g in groups]
+    groups = [train, test, *(train[train._fold == k] for k in range(len(split.folds.sizes)))]
+    assert [split.train, split.test, *split.folds.sizes] == [
+        Size(len(g), g._label.sum()) for g in groups
+    ]
     return train, test
 
 
@@ -71,8 +74,8 @@ def test_many_events_hold_out_only_what_validation_needs(spark):
     rows = hourly(spark, size=200_000, every=4, per_time=100)
     split = by_time(rows, split={"test": 0})
     train, test = parts(rows, split)
-    assert (len(split.folds), len(test)) == (1, 0)
-    assert split.folds[0].bad == pytest.approx(2000, abs=25)
+    assert (len(split.folds.sizes), len(test)) == (1, 0)
+    assert split.folds.sizes[0].bad == pytest.approx(2000, abs=25)
     assert train[train._fold == -1].n.max() < train[train._fold == 0].n.min()
 
 
@@ -86,10 +89,62 @@ def test_without_a_time_the_split_is_stratified_and_ignores_partitioning(spark):
     pd.testing.assert_frame_equal(*(part.sort_values("n", ignore_index=True) for part in found))
 
 
+def fits(rows, split):
+    """For each fold, the rows that it learns from and those that judge it."""
+    marks = {
+        f"{side}{k}": getattr(fold, side)
+        for k, fold in enumerate(split.each_fold())
+        for side in ("fitting", "held_out")
+    }
+    train = rows.withColumns(split.columns()).where("_part = 'train'")
+    found = (
+        train.withColumns(marks).withColumn("n", F.col("_id").cast("int")).drop("_time").toPandas()
+    )
+    for k, fold in enumerate(split.each_fold()):
+        fitting = found[found[f"fitting{k}"]]
+        assert fold.fitted == Size(len(fitting), fitting._label.sum())
+        yield fitting, found[found[f"held_out{k}"]]
+
+
+def test_rolling_folds_learn_only_from_labels_that_had_arrived(spark):
+    rows, folds = hourly(spark), {"cross_validation": "rolling", "folds": 4}
+    found = list(fits(rows, by_time(rows, label_delay="7d", split=folds)))
+    assert len(found) == 4
+    for fitting, held_out in found:
+        assert fitting.n.min() == 0
+        assert held_out.n.min() - fitting.n.max() in (169, 170)
+
+
+def test_grouped_folds_keep_an_entity_on_one_side(spark):
+    rows = hourly(spark).withColumn("_group", F.expr("string(int(_id) % 97)"))
+    found = list(fits(rows, by_time(rows, split={"cross_validation": "grouped"})))
+    assert sum(len(held_out) for _, held_out in found) == len(found[0][0]) + len(found[0][1])
+    for fitting, held_out in found:
+        assert set(fitting._group).isdisjoint(held_out._group)
+        assert held_out._label.sum() == pytest.approx(64, abs=4)
+
+
+def test_stratified_folds_are_used_however_many_events_there_are(spark):
+    rows, folds = hourly(spark, 20_000, every=4, per_time=10), {"cross_validation": "stratified"}
+    split = by_time(rows, split=folds | {"folds": 10, "test": 0})
+    assert [size.bad for size in split.folds.sizes] == pytest.approx([500] * 10, abs=5)
+    assert [size.rows for size in split.folds.sizes] == pytest.approx([1980] * 10, abs=12)
+
+
+def test_a_table_may_mark_its_own_test_rows(spark):
+    rows = hourly(spark).withColumn("_given_test", F.expr("int(_id) % 7 = 0"))
+    train, test = parts(rows, split_by_hash(rows, Config.checked({"columns": {"test": "t"}})))
+    assert (set(test.n % 7), 0 in set(train.n % 7)) == ({0}, False)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"label_delay": "90d"}, r"0 bad and 0 good rows.*label_delay: 90d"),
+        (
+            {"label_delay": "30d", "split": {"cross_validation": "rolling"}},
+            r"Rolling fold 1 of 3 would learn from 0 rows.*label_delay: 30d",
+        ),
         ({"split": {"test": {"from": "2020-01-01"}}}, "split.test holds no labelled row"),
         (
             {"split": {"train": {"until": "1970-03-01"}, "test": {"from": "1970-02-01"}}},

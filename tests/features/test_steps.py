@@ -1,46 +1,16 @@
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import pytest
-from pyspark.ml.functions import vector_to_array
 from pyspark.sql import functions as F
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
 from fraud_spark.errors import BadInput
 from fraud_spark.features import steps
-from fraud_spark.features.columns import Batch, model_inputs, numbers_of, packed
+from fraud_spark.features.columns import model_inputs
+from fraud_spark.features.networks import Descent
 from fraud_spark.features.steps import Impute, OneHot, Pca, Scale, TargetEncode
-
-
-def training(spark, **columns):
-    frame = pd.DataFrame(columns)
-    frame["_id"] = frame.index.astype(str)
-    numbers = [name for name in frame.select_dtypes("number") if not name.startswith("_")]
-    categories = [name for name in frame.select_dtypes("object") if not name.startswith("_")]
-    return spark.createDataFrame(frame).selectExpr(
-        *(name for name in frame if name.startswith("_")),
-        *model_inputs(numbers, categories),
-        "true AS _sampled",
-        "true AS _fitting",
-    )
-
-
-def spark_matrix(model, rows):
-    ready = model.transform(rows)
-    vectors = packed(ready, numbers_of(ready)).select("_id", vector_to_array("_vector"))
-    return np.array([values for _, values in sorted(vectors.collect(), key=lambda r: int(r[0]))])
-
-
-def kernel_matrix(model, **columns):
-    arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
-    categories = [name for name, values in arrays.items() if pa.types.is_string(values.type)]
-    numbers = [name for name in arrays if name not in categories]
-    arrays |= {name: arrays[name].cast(pa.float32(), safe=False) for name in numbers}
-    batch = Batch.of(pa.record_batch(arrays), numbers, categories)
-    for stage in model.stages:
-        batch = stage.kernel.apply(batch)
-    return batch.matrix(np.float64)
+from tests.features.pipelines import kernel_matrix, pipeline, spark_matrix, training
 
 
 def test_values_that_are_not_finite_become_missing(spark):
@@ -56,21 +26,21 @@ def test_values_that_are_not_finite_become_missing(spark):
 @pytest.mark.parametrize(("strategy", "fill"), [("mean", 3.6), ("median", 2), ("mode", 1)])
 def test_gaps_are_filled_and_flagged(spark, strategy, fill):
     rows = training(spark, x=[1, 1, 2, 4, 10, np.nan], empty=[np.nan] * 6, c=[*"aab", *[None] * 3])
-    model = steps.pipeline([Impute(strategy=strategy, categories="mode")]).fit(rows)
+    model = pipeline([Impute(strategy=strategy, categories="mode")]).fit(rows)
     last = model.transform(rows).where("_id = '5'").collect()[0]
     assert (last.x, last.x__missing, last.empty, last.c) == (pytest.approx(fill), 1, 0, "a")
 
 
 def test_rare_and_unseen_levels_share_a_column_and_ids_get_none(spark):
     rows = training(spark, c=[*"aaaabbbz", *[None] * 2], key=[f"k{n}" for n in range(10)])
-    model = steps.pipeline([OneHot(min_rows=2)]).fit(rows)
+    model = pipeline([OneHot(min_rows=2)]).fit(rows)
     matrix = kernel_matrix(model, c=["a", "b", None, "z", "< new"], key=["k1"] * 5)
     assert matrix.tolist() == np.eye(4)[[0, 1, 2, 3, 3]].tolist()
 
 
 def test_a_column_of_a_million_ids_brings_few_levels_to_the_driver(spark):
     rows = spark.range(1_000_000).selectExpr("string(id) AS c", "true AS _sampled")
-    kernel = OneHot(min_rows=1, max_levels=7).fit(rows).kernel
+    kernel = OneHot(min_rows=1, max_levels=7).fit(rows, 0).kernel
     assert len(kernel.levels["c"]) == 7
 
 
@@ -79,7 +49,7 @@ def test_components_are_centred_and_match_scikit_learn(spark, step):
     random = np.random.default_rng(0)
     values = (random.normal(size=(300, 4)) * [5, 3, 0.5, 0.1] + 100).astype(np.float32)
     rows = training(spark, **dict(zip("abcd", values.T, strict=True)))
-    found = spark_matrix(steps.pipeline([step]).fit(rows), rows)
+    found = spark_matrix(pipeline([step]).fit(rows), rows)
     expected = PCA(step.components or step.variance).fit_transform(values.astype(float))
     assert found.shape == expected.shape == (300, 2)
     np.testing.assert_allclose(found * np.sign(found[0] * expected[0]), expected, atol=1e-6)
@@ -87,27 +57,45 @@ def test_components_are_centred_and_match_scikit_learn(spark, step):
 
 def test_too_many_components_are_refused(spark):
     with pytest.raises(BadInput, match="3 components of only 1"):
-        Pca(components=3).fit(training(spark, x=[1.0, 2.0, 4.0]))
+        Pca(components=3).fit(training(spark, x=[1.0, 2.0, 4.0]), 0)
 
 
 def test_the_rates_of_many_levels_do_not_leak_a_rows_own_label(spark):
     random = np.random.default_rng(0)
     labels, levels = random.integers(2, size=4000), random.integers(400, size=4000).astype(str)
     rows = training(spark, c=levels.astype(object), _label=labels)
-    model = steps.pipeline([TargetEncode()]).fit(rows)
+    model = pipeline([TargetEncode()]).fit(rows)
     assert roc_auc_score(labels, spark_matrix(model, rows)[:, 0]) < 0.53
     assert roc_auc_score(labels, kernel_matrix(model, c=levels)[:, 0]) > 0.63
 
 
 def test_a_rate_is_shrunk_towards_the_overall_rate(spark):
     rows = training(spark, c=[*"aaaaabbbbb"], _label=[1, 1, 1, 1, 0, 1, 0, 0, 0, 0])
-    model = steps.pipeline([TargetEncode(smoothing=1)]).fit(rows)
+    model = pipeline([TargetEncode(smoothing=1)]).fit(rows)
     assert kernel_matrix(model, c=["a", "b", "new"])[:, 0] == pytest.approx([5 / 7, 2 / 7, 0.5])
 
 
 @pytest.mark.parametrize(
     "chosen",
-    [steps.FOR_TREES, steps.DENSE, (Impute(), TargetEncode(), Scale(clip=None), Pca(components=3))],
+    [
+        steps.FOR_TREES,
+        steps.DENSE,
+        (Impute(), TargetEncode(), Scale(clip=None), Pca(components=3)),
+        (steps.ZscoreOutliers(action="clip"), OneHot(), steps.KnnImpute(), steps.Lda()),
+        (
+            steps.PmmImpute(),
+            OneHot(),
+            Scale(),
+            steps.SvmOutliers(action="clip"),
+            steps.Autoencoder(epochs=1),
+        ),
+        (
+            steps.CorrelationFilter(),
+            steps.RegressionImpute(),
+            OneHot(),
+            steps.ConvAutoencoder(epochs=1),
+        ),
+    ],
 )
 def test_the_scoring_path_equals_the_fitted_pipeline(spark, chosen):
     def columns(seed, levels):
@@ -122,8 +110,10 @@ def test_the_scoring_path_equals_the_fitted_pipeline(spark, chosen):
 
     known = training(spark, **columns(0, ["a", "< 1 year"]), _label=np.arange(600) % 2)
     new = columns(1, ["a", "< 1 year", "unseen"])
-    model = steps.pipeline(chosen).fit(known)
-    expected = spark_matrix(model, training(spark, **new).withColumn("_fitting", F.lit(False)))
+    model = pipeline(chosen).fit(known)
+    expected = spark_matrix(
+        model, training(spark, **new, _label=np.zeros(600)).withColumn("_fitting", F.lit(False))
+    )
     np.testing.assert_allclose(kernel_matrix(model, **new), expected, atol=1e-9)
 
 
@@ -133,3 +123,38 @@ def test_a_given_step_replaces_the_default_in_its_slot():
     assert steps.preparation(steps.FOR_TREES, [OneHot()], "m") == (OneHot(),)
     with pytest.raises(BadInput, match="two steps that encode"):
         steps.preparation((), [OneHot(), TargetEncode()], "m")
+
+
+def test_steps_on_the_input_columns_come_first_or_are_refused():
+    boruta, smote, pca = steps.Boruta(), steps.Smote(), Pca()
+    assert steps.preparation((), [boruta, smote, pca], "m") == (boruta, *steps.DENSE, smote, pca)
+    with pytest.raises(BadInput, match="boruta works on the columns as they are read"):
+        steps.preparation((), [smote, boruta], "m")
+
+
+def test_the_discriminant_direction_is_scikit_learns(spark):
+    random = np.random.default_rng(0)
+    label = (random.random(500) < 0.2).astype(int)
+    values = (random.normal(size=(500, 3)) @ random.normal(size=(3, 3)) + label[:, None]).astype(
+        "f"
+    )
+    rows = training(spark, **dict(zip("abc", values.T, strict=True)), _label=label)
+    expected = LinearDiscriminantAnalysis().fit(values.astype(float), label).coef_[0]
+    found = steps.Lda(shrinkage=0).fit(rows, 0).kernel.direction
+    np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", ["dense", "convolutional"])
+def test_an_autoencoder_finds_the_few_factors_behind_its_columns(shape):
+    random = np.random.default_rng(0)
+    waves = np.array([np.sin(np.arange(14) / 3), np.cos(np.arange(14) / 5)])
+    rows = random.normal(size=(2000, 2)) @ waves
+    descent = Descent(epochs=40, batch_size=64, learning_rate=0.01)
+    network = (
+        descent.dense(rows, [16], 2, 0)
+        if shape == "dense"
+        else descent.convolutional(rows, (8, 2), 0)
+    )
+    assert network.code(rows).shape == (2000, 2 if shape == "dense" else 8)
+    assert (network.errors(rows) ** 2).mean() < 0.05 * (rows * network.factor).var(axis=0).mean()
+    assert (network.errors(rows) ** 2).mean() == pytest.approx(network.losses[-1], abs=0.003)

@@ -9,11 +9,14 @@ from sklearn import metrics as sk
 
 from fraud_spark import names, session
 from fraud_spark.config.job import Config
-from fraud_spark.data.split import Size, Split
+from fraud_spark.data.folds import Folds
+from fraud_spark.data.positions import Size
+from fraud_spark.data.split import Split
 from fraud_spark.evaluation.production import judge
 from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.leaderboard import leaderboard
 from fraud_spark.models.linear import Linear
+from fraud_spark.models.recipes import Lineup
 from fraud_spark.models.scorer import Scorer
 
 ROWS, DAYS, K = 6000, 12, 8
@@ -60,9 +63,10 @@ def model(name, *coefficients):
 @pytest.fixture(scope="module")
 def entries(spark, table):
     size, unused = Size(2000, 200), F.lit(None)
-    split = Split(size, size, [size, size], unused, unused, unused, span=(0, 1))
+    split = Split(Folds(unused, [size, size], size), size, unused, unused, span=(0, 1))
     models = [model("weak", 0, 1), model("strong", 2, 1)]
-    return leaderboard(on_spark(spark, table).drop("_day"), models, split, CONFIG)
+    lineup = Lineup(["weak", "strong"], [], [])
+    return leaderboard(on_spark(spark, table).drop("_day"), models, lineup, split, CONFIG)
 
 
 def scored(table, entry, part):

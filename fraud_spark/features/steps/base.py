@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pyspark.ml import Estimator, Model
@@ -19,6 +19,16 @@ class Kernel(BaseModel):
 
     @abstractmethod
     def apply(self, batch: Batch) -> Batch: ...
+
+
+class Recount(Kernel):
+    """A record of what a step did to the training rows. Rows to be scored pass untouched."""
+
+    kind: Literal["recount"] = "recount"
+    done: str
+
+    def apply(self, batch: Batch) -> Batch:
+        return batch
 
 
 class FittedStage(Model):
@@ -42,17 +52,34 @@ class Step(Settings):
     needs_dense: ClassVar[bool] = False
     """Whether the step needs numbers with no gaps, on one scale."""
 
+    on_inputs: ClassVar[bool] = False
+    """Whether the step works on the columns as they are read, ahead of every other step."""
+
+    uses_labels: ClassVar[bool] = False
+
+    extra: ClassVar[str | None] = None
+    """The optional part of the package that fitting needs."""
+
+    @property
+    def changes_rows(self) -> bool:
+        """Whether the step adds or removes rows. It may only touch those marked as fitting."""
+        return False
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.uses_labels
+
     @abstractmethod
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         """Learn from `rows`, all of which are training rows."""
 
 
 class Stage(Estimator):
     """A step as a pyspark.ml stage."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Step, seed: int = 0) -> None:
         super().__init__()
-        self.step = step
+        self.step, self.seed = step, seed
 
     def _fit(self, dataset: DataFrame) -> FittedStage:
-        return self.step.fit(dataset)
+        return self.step.fit(dataset, self.seed)

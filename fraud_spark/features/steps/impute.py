@@ -43,7 +43,7 @@ class Impute(Step):
     flags: bool = True
     categories: Literal["own_level", "mode"] = "own_level"
 
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = numbers_of(rows)
         # One partition, because the order in which quantile sketches merge moves the median.
         sample = rows.where(SAMPLED).coalesce(1)

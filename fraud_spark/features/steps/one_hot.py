@@ -9,10 +9,10 @@ from pydantic import Field
 from pyspark.ml.feature import OneHotEncoder, StringIndexerModel
 from pyspark.sql import DataFrame
 
-from fraud_spark.features.columns import Batch, categories_of, level_of, packed
+from fraud_spark.features.columns import LEVEL_GROUPS, Batch, categories_of, level_of, packed
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.features.steps.levels import common_levels
-from fraud_spark.names import SAMPLED
+from fraud_spark.names import SAMPLED, VECTOR
 
 
 class Levels(Kernel):
@@ -39,7 +39,9 @@ class Levels(Kernel):
             rows = StringIndexerModel.from_labels(levels, name, index, "keep").transform(rows)
         # The encoder takes its sizes from the indexer's metadata, so this fit reads no rows.
         encoder = OneHotEncoder(inputCols=indexed, outputCols=encoded, dropLast=False).fit(rows)
-        return packed(encoder.transform(rows).drop(*categories, *indexed), encoded)
+        rows = packed(encoder.transform(rows).drop(*categories, *indexed), encoded)
+        sizes = [len(levels) + 1 for levels in self.levels.values()]
+        return rows.withMetadata(VECTOR, rows.schema[VECTOR].metadata | {LEVEL_GROUPS: sizes})
 
 
 class OneHot(Step):
@@ -48,7 +50,7 @@ class OneHot(Step):
     max_levels: int = Field(50, ge=1, le=1000)
     min_rows: int = Field(20, ge=1)
 
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         found = common_levels(
             rows.where(SAMPLED), categories_of(rows), self.max_levels, self.min_rows
         )

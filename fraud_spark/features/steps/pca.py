@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from pyspark.ml.feature import PCA, StandardScaler
 from pyspark.sql import DataFrame
 
+from fraud_spark import session
 from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import Batch, numbers_of, packed
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
@@ -30,6 +31,11 @@ class Components(Kernel):
         means, loadings = self._arrays
         return Batch(batch.size, {}, {}, (batch.matrix(np.float64) - means) @ loadings, None)
 
+    def restored(self, matrix: np.ndarray) -> np.ndarray:
+        """What is left of each row once it has been reduced."""
+        means, loadings = self._arrays
+        return (matrix - means) @ loadings @ loadings.T + means
+
 
 class Pca(Step):
     slot = "pca"
@@ -44,13 +50,14 @@ class Pca(Step):
             raise ValueError("give `components` or `variance`, not both.")
         return self
 
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         sample = packed(rows.where(SAMPLED).coalesce(1), numbers_of(rows))
         # Spark's PCA centres when it fits but not when it transforms.
         centre = StandardScaler(
             withMean=True, withStd=False, inputCol=VECTOR, outputCol="_centred"
         ).fit(sample)
-        centred, width = centre.transform(sample), len(centre.mean)
+        centred = session.materialised(centre.transform(sample).select("_centred"))
+        width = len(centre.mean)
         if (self.components or 0) > width:
             raise BadInput(f"pca asks for {self.components} components of only {width} features.")
         pca = PCA(k=self.components or width, inputCol="_centred", outputCol="_components")

@@ -43,7 +43,7 @@ class Scale(Step):
 
     clip: float | None = Field(5, gt=0)
 
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = numbers_of(rows)
         means, factors = {}, {}
         if names:

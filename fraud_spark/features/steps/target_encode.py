@@ -46,12 +46,13 @@ class TargetEncode(Step):
     """In a column of many levels, a training row gets the rate of the other folds' rows."""
 
     slot = "encode"
+    uses_labels = True
 
     max_levels: int = Field(10_000, ge=1, le=100_000)
     min_rows: int = Field(5, ge=1)
     smoothing: float = Field(2, gt=0)
 
-    def fit(self, rows: DataFrame) -> FittedStage:
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = categories_of(rows)
         prior = rows.agg(F.avg(LABEL)).collect()[0][0] if names else 0.0
         measures = [

@@ -10,12 +10,13 @@ from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import Profile
-from fraud_spark.models.contributions import Typical, contributions
+from fraud_spark.models.contributions import Typical, contributions, is_additive
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.models.trees import Trees
 
 MOST_EXPLAINED, FEWEST_EXPLAINED = 300, 100
+_TREE_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
 _SHAP_BUDGET = 150_000_000
 """Rows times bytes of trees that exact SHAP gets through in about a second."""
 
@@ -36,9 +37,10 @@ class Effects:
         exact = affordable >= FEWEST_EXPLAINED
         count = min(sample.num_rows, MOST_EXPLAINED, affordable if exact else MOST_EXPLAINED)
         rows = _chosen(scorer, sample.select(scorer.columns), count)
-        unit = "probability" if trees and trees.output == "probability" else "log-odds"
-        if scorer.prepared(rows[:1]).sources(scorer.columns) is None:
-            method, unit = "The change when one column is set to its typical value", "log-odds"
+        unit = _TREE_UNITS[trees.output] if trees else scorer.predictor.unit
+        if not is_additive(scorer, rows[:1]):
+            method = "The change when one column is set to its typical value"
+            unit = "units of the model's margin"
         elif not trees:
             method = "The model's exact terms, beside a typical row"
         elif exact:
@@ -65,7 +67,8 @@ class Facts:
     entries: list[Entry]
     profile: Profile
     sample: pa.RecordBatch
-    audit: Audit
+    audit: Audit | None
+    """None without labels, when there are no figures either."""
     effects: Effects
     titles: dict[str, str]
     roles: dict[str, str]

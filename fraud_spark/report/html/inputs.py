@@ -7,6 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
@@ -65,14 +66,13 @@ def distributions(facts: Facts) -> list[Block]:
         if "Entities" in facts.roles:
             reading += " A history feature is missing until its entity has a past."
         blocks.append(_bars("Missing values", reading, bars, wide=True))
-    blocks += [_spread(facts, name) for name in _strongest(facts)[:_SPREAD]]
+    blocks += [_spread(facts, name) for name in _strongest(facts)[:_SPREAD] if name in columns]
     rows = [[facts.title(name), *_described(column)] for name, column in columns.items()]
     header = ["Column", "Kind", "Median or commonest", "Missing"]
     return [*blocks, Table("Every input", header, rows, text_columns=3, folded=True)]
 
 
-def leak_audit(facts: Facts) -> list[Block]:
-    audit = facts.audit
+def leak_audit(facts: Facts, audit: Audit) -> list[Block]:
     rows = [
         [facts.title(one.name), f"{one.precision:.3f}", f"{one.missing_precision:.3f}"]
         for one in audit.columns[:_AUDITED]

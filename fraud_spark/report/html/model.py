@@ -2,7 +2,7 @@
 
 import yaml
 
-from fraud_spark.report.html import alerting, inputs, ranking, standings, verdict
+from fraud_spark.report.html import alerting, fitting, inputs, ranking, standings, verdict
 from fraud_spark.report.html.facts import Facts
 from fraud_spark.report.html.page import Block, Listing, Section, Table, render
 from fraud_spark.report.html.words import number
@@ -14,18 +14,25 @@ def model_page(facts: Facts) -> str:
         "Version": facts.version,
         "Trained": f"{facts.record['started_at'][:16].replace('T', ' ')} UTC",
     }
-    sections = [
-        Section("Summary", verdict.summary(facts)),
-        Section("Models", standings.leaderboard(facts)),
-        Section("Ranking", ranking.ranking(facts)),
-        Section("Calibration", ranking.calibration(facts)),
-        Section("Alerts and money", alerting.alerting(facts)),
-        Section("Drivers", inputs.drivers(facts)),
-        Section("Periods and segments", standings.slices(facts)),
-        Section("Inputs", inputs.distributions(facts)),
-        Section("Leak audit", inputs.leak_audit(facts)),
-        Section("Data and settings", _provenance(facts)),
-    ]
+    drivers = Section("Drivers", inputs.drivers(facts))
+    fitted = Section("Steps, learning and search", fitting.fitting(facts))
+    columns = Section("Inputs", inputs.distributions(facts))
+    if facts.audit is None:
+        sections = [Section("Summary", verdict.unmeasured(facts)), drivers, fitted, columns]
+    else:
+        sections = [
+            Section("Summary", verdict.summary(facts, facts.audit)),
+            Section("Models", standings.leaderboard(facts)),
+            Section("Ranking", ranking.ranking(facts)),
+            Section("Calibration", ranking.calibration(facts)),
+            Section("Alerts and money", alerting.alerting(facts)),
+            drivers,
+            Section("Periods and segments", standings.slices(facts)),
+            fitted,
+            columns,
+            Section("Leak audit", inputs.leak_audit(facts, facts.audit)),
+        ]
+    sections.append(Section("Data and settings", _provenance(facts)))
     return render("Model report", facts.config.name, about, sections)
 
 

@@ -24,6 +24,7 @@ from fraud_spark.report.html.words import (
 Measured = Mapping[str, Mapping[str, Metric]]
 """Metrics by the name of a period or a segment."""
 _COMPARED = ("roc_auc", "average_precision", "ks", "log_loss", "capture_top_1pct", "f1")
+_SIDE_BY_SIDE = 6
 BY_SLICE = ("roc_auc", "average_precision", "lift_top_1pct", "alert_rate", "precision", "recall")
 
 
@@ -152,9 +153,11 @@ def _by_fold(facts: Facts) -> Table:
         mean, sd = (metrics.get(f"{name}_fold_{s}", Metric(None)).value for s in ("mean", "sd"))
         return NONE if mean is None else f"{mean:.4f} ± {sd:.4f}"
 
+    best = facts.entries[:_SIDE_BY_SIDE]
     rows = [
-        [MEASURES[name][0], *(spread(e.figures["validation"].metrics, name) for e in facts.entries)]
+        [MEASURES[name][0], *(spread(entry.figures["validation"].metrics, name) for entry in best)]
         for name in BY_FOLD
     ]
+    reading = "The metrics table has the other models too." * (len(facts.entries) > len(best))
     title = f"Mean and standard deviation over the {facts.folds} validation folds"
-    return Table(title, ["", *(entry.name for entry in facts.entries)], rows, folded=True)
+    return Table(title, ["", *(entry.name for entry in best)], rows, reading, folded=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from fraud_spark.errors import CAUTION
+from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.metrics import Metric
 from fraud_spark.evaluation.policy import aim
 from fraud_spark.evaluation.slices import ALL
@@ -34,14 +35,14 @@ _ALL_CLEAR = (
 )
 
 
-def summary(facts: Facts) -> list[Block]:
+def summary(facts: Facts, audit: Audit) -> list[Block]:
     metrics = facts.shown.metrics
     rare = value(metrics, "events") < _RARE * value(metrics, "rows")
     lead = ["roc_auc", "average_precision", "capture_top_1pct" if rare else "ks"]
     lead += ["precision", "recall"]
     notes = facts.record["notes"]
     watch = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
-    watch += [*_doubts(facts), *facts.champion.notes, *facts.audit.findings(facts.titles)]
+    watch += [*_doubts(facts), *facts.champion.notes, *audit.findings(facts.titles)]
     noted = [note for note in notes if note.removeprefix(CAUTION) not in watch]
     return [
         f"{_choice(facts)} {_evidence(facts)}",
@@ -49,6 +50,17 @@ def summary(facts: Facts) -> list[Block]:
         _alerts(facts),
         Points("What to watch", watch or [_ALL_CLEAR]),
         *([Points("The split, and what else training noted", noted)] if noted else []),
+    ]
+
+
+def unmeasured(facts: Facts) -> list[Block]:
+    """For a model that had no labels."""
+    best = facts.champion
+    return [
+        f'"{best.name}" ranks rows by how unusual they are, and alerts start at a score of '
+        f"{best.threshold:.6g}. An unusual row need not be a bad one. Once labels arrive, set "
+        "columns.label and run evaluate to see how well these scores rank.",
+        Points("What training noted", facts.record["notes"]),
     ]
 
 
@@ -84,9 +96,12 @@ def _evidence(facts: Facts) -> str:
 
 def _alerts(facts: Facts) -> str:
     metrics = facts.shown.metrics
+    origin = f"chosen on validation rows for {aim(facts.config.alerts)}"
+    if facts.champion.scorer.predictor.decision is not None:
+        origin = "where the model's own rules or majority call a row bad"
     text = (
-        f"Alerts start at a score of {facts.champion.threshold:.4g}, chosen on validation rows for "
-        f"{aim(facts.config.alerts)}. That gives {said(metrics, 'alerts')} alerts on these rows, "
+        f"Alerts start at a score of {facts.champion.threshold:.4g}, {origin}. "
+        f"That gives {said(metrics, 'alerts')} alerts on these rows, "
         f"which catch {number(metrics['true_positives'].value)} of the "
         f"{facts.shown.events:,} bad ones"
     )

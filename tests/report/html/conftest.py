@@ -82,7 +82,7 @@ def _entry(name, scorer, parts, config, amounts, segment):
         measured(rows.take(at), label[at], **key) for key, at in zip(keys, picks, strict=True)
     ]
     figures = {part: measured(*own) for part, own in parts.items()}
-    return Entry(name, scorer, figures, threshold, notes, slices)
+    return Entry(name, scorer, threshold, figures["validation"].curve, notes, figures, slices)
 
 
 def _pair(entries, parts):

@@ -1,0 +1,142 @@
+"""Drops input columns: those that repeat another, or that do no better than noise."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.errors import FraudSparkError
+from fraud_spark.features.blocks import sample_of
+from fraud_spark.features.columns import Batch, categories_of, numbers_of, quoted
+from fraud_spark.features.sample import drawn
+from fraud_spark.features.steps.base import FittedStage, Kernel, Step
+from fraud_spark.names import ID, LABEL
+
+_FOREST = {
+    "objective": "reg:squarederror",
+    "learning_rate": 1,
+    "min_child_weight": 5,
+    "subsample": 0.632,
+    "colsample_bynode": 0.3,
+    "max_bin": 64,
+    "nthread": 1,
+}
+_FEWEST_PAIRS = 30
+
+
+class Selection(Kernel):
+    """Tentative columns are kept."""
+
+    kind: Literal["selection"] = "selection"
+    method: str
+    confirmed: list[str]
+    tentative: list[str] = Field(default_factory=list)
+    rejected: dict[str, str]
+    """Each with the column that it repeats, or else with nothing."""
+
+    def apply(self, batch: Batch) -> Batch:
+        return replace(
+            batch,
+            numbers={n: v for n, v in batch.numbers.items() if n not in self.rejected},
+            categories={n: v for n, v in batch.categories.items() if n not in self.rejected},
+        )
+
+    def stage(self) -> FittedStage:
+        return FittedStage(self, lambda rows: rows.drop(*self.rejected))
+
+
+class CorrelationFilter(Step):
+    """Of numbers that move together, keeps the one that is most correlated with the label."""
+
+    slot = "correlation_filter"
+    on_inputs = uses_labels = True
+
+    threshold: float = Field(0.9, gt=0, le=1)
+    min_label_correlation: float = Field(0, ge=0, lt=1)
+
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
+        names, kept, rejected = numbers_of(rows), list[str](), {}
+        if names:
+            sample = sample_of(rows, names)
+            table = pd.DataFrame(sample.matrix, columns=names).assign(**{LABEL: sample.label})
+            sizes = table.corr(min_periods=_FEWEST_PAIRS).abs().fillna(0)
+            for name in sorted(names, key=lambda name: -sizes.loc[name, LABEL]):
+                alike = sizes.loc[name, kept]
+                if sizes.loc[name, LABEL] < self.min_label_correlation:
+                    rejected[name] = ""
+                elif (alike >= self.threshold).any():
+                    rejected[name] = alike.idxmax()
+                else:
+                    kept.append(name)
+        return Selection(method="The correlation filter", confirmed=kept, rejected=rejected).stage()
+
+
+class Boruta(Step):
+    """A column scores a hit when a forest leans on it more than on every shuffled copy."""
+
+    slot = "boruta"
+    on_inputs = uses_labels = True
+
+    rounds: int = Field(25, ge=8, le=1000)
+    alpha: float = Field(0.05, gt=0, lt=0.5)
+    n_estimators: int = Field(40, ge=1)
+    max_depth: int = Field(6, ge=1, le=30)
+    rows_per_class: int = Field(10_000, ge=100, le=100_000)
+
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
+        names = [*numbers_of(rows), *categories_of(rows)]
+        sizes: dict[int, int] = dict(rows.groupBy(LABEL).count().collect())
+        chosen = {c: drawn(self.rows_per_class / sizes.get(c, 1), seed) for c in (0, 1)}
+        sample = rows.where(F.when(F.col(LABEL) == 1, chosen[1]).otherwise(chosen[0]))
+        table: pd.DataFrame = sample.selectExpr(*quoted([ID, LABEL, *names])).toPandas()
+        table = table.sort_values(ID)
+        # Numbered without the label, or a category would beat its shuffled copy for nothing.
+        codes = {name: pd.factorize(table[name], sort=True)[0] for name in categories_of(rows)}
+        matrix = table.assign(**codes)[names].to_numpy(np.float32)
+        verdicts = dict(
+            zip(names, self.verdicts(matrix, table[LABEL].to_numpy(), seed), strict=True)
+        )
+        if max(verdicts.values()) < 0:
+            raise FraudSparkError("boruta found no column that does better than a shuffled one.")
+        return Selection(
+            method="Boruta",
+            confirmed=[name for name in names if verdicts[name] > 0],
+            tentative=[name for name in names if verdicts[name] == 0],
+            rejected={name: "" for name in names if verdicts[name] < 0},
+        ).stage()
+
+    def verdicts(self, matrix: np.ndarray, label: np.ndarray, seed: int) -> np.ndarray:
+        """1 for confirmed, -1 for rejected and 0 for undecided, by a binomial test of the hits."""
+        from scipy.stats import binom
+
+        random, width = np.random.default_rng(seed), matrix.shape[1]
+        hits, verdicts = np.zeros(width), np.zeros(width, int)
+        for done in range(1, self.rounds + 1):
+            # On the same rows each time, a column that fits them by luck would always win.
+            half, alive = random.random(len(label)) < 0.5, verdicts >= 0
+            both = np.hstack([matrix[:, alive], random.permuted(matrix, axis=0)])
+            gains = self._gains(both, label, half, int(random.integers(2**31)))
+            hits[alive] += gains[: alive.sum()] > gains[alive.sum() :].max()
+            open_, level = verdicts == 0, self.alpha / width
+            verdicts[open_ & (binom.sf(hits - 1, done, 0.5) < level)] = 1
+            verdicts[open_ & (binom.cdf(hits, done, 0.5) < level)] = -1
+            if verdicts.all():
+                break
+        return verdicts
+
+    def _gains(
+        self, matrix: np.ndarray, label: np.ndarray, half: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """What each column's splits gain on the rows that the forest was not grown on (Li and
+        others, 2019). On its own rows, a column gains the more, the more values it has."""
+        from xgboost import DMatrix, train
+
+        size = {"num_parallel_tree": self.n_estimators, "max_depth": self.max_depth, "seed": seed}
+        forest = train(_FOREST | size, DMatrix(matrix[half], label[half], nthread=1), 1)
+        others = DMatrix(matrix[~half], nthread=1)
+        added = forest.predict(others, pred_contribs=True, approx_contribs=True)[:, :-1]
+        return (label[~half] - label[~half].mean()) @ added

@@ -1,0 +1,147 @@
+"""Trains XGBoost on the executors, through its own collective.
+
+xgboost.spark does the same through pandas, waits about three seconds at its barriers in every fit,
+and takes no objective of our own.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from threading import Thread
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import SparkSession
+
+from fraud_spark.features.blocks import Block, Blocks
+from fraud_spark.models.base import Training
+
+if TYPE_CHECKING:
+    from xgboost import Booster, DMatrix
+
+Objective = Callable[[np.ndarray, "DMatrix"], tuple[np.ndarray, np.ndarray]]
+BIN_ROWS = 200_000
+"""The edges of the bins come from at least so many rows, and from all where there are under twice
+as many. Finding them in every row of a large table takes as long as twenty rounds."""
+
+
+@dataclass(frozen=True)
+class Boost:
+    params: Mapping[str, Any]
+    rounds: int
+    patience: int | None = None
+    """Rounds without a gain on the held-out rows, which are otherwise not read."""
+    objective: Objective | None = None
+
+    def fit(self, training: Training) -> "Booster":
+        from xgboost import Booster
+
+        blocks = training.blocks if self.patience else training.blocks.only(fitting=True)
+        if self._is_linear:  # Its workers would not share their weights.
+            blocks = Blocks(blocks.frame.coalesce(1), blocks.width, blocks.read)
+        workers, spark = 1 if self._is_linear else training.workers, blocks.frame.sparkSession
+        threads = int(spark.sparkContext.getConf().get("spark.task.cpus") or 1)
+        fixed = {"seed": training.seed, "nthread": threads, "verbosity": 0}
+        stride, width = max(1, training.size // BIN_ROWS), blocks.width
+        with _tracker(spark, workers) if workers > 1 else nullcontext() as meeting:
+            first, *_ = blocks.each_task(
+                lambda own: self._in_task(own, width, stride, fixed, meeting), barrier=workers > 1
+            )
+        return Booster({"nthread": 1}, model_file=first)
+
+    @property
+    def _is_linear(self) -> bool:
+        return self.params.get("booster") == "gblinear"
+
+    def _in_task(
+        self,
+        blocks: Iterator[Block],
+        width: int,
+        stride: int,
+        fixed: dict[str, Any],
+        meeting: dict[str, Any] | None,
+    ) -> bytearray | None:
+        import xgboost
+
+        task, params = TaskContext.get(), {**self.params, **fixed}
+        rank = task.partitionId() if task else 0
+        if on_gpu := params.get("device") == "cuda":
+            if not xgboost.build_info()["USE_CUDA"]:
+                raise RuntimeError("this XGBoost has no CUDA. Install xgboost, not xgboost-cpu.")
+            gpus = task.resources().get("gpu") if task else None
+            params["device"] = f"cuda:{gpus.addresses[0] if gpus else 0}"
+        held = list(blocks)
+        sides = [Block.joined([b for b in held if b.fitting == s], width) for s in (True, False)]
+        del held
+        place = {"dmlc_task_id": f"{rank:06}"}
+        with (
+            xgboost.config_context(verbosity=0),
+            xgboost.collective.CommunicatorContext(**meeting, **place)
+            if meeting
+            else nullcontext(),
+        ):
+            fitting, *watched = self._matrices(sides[: 2 if self.patience else 1], stride, params)
+            del sides
+            booster = xgboost.train(
+                params,
+                fitting,
+                self.rounds,
+                evals=[(matrix, "held_out") for matrix in watched],
+                obj=self.objective,
+                early_stopping_rounds=self.patience,
+                verbose_eval=False,
+            )
+        # With no GPU in sight, XGBoost goes on without one and only warns.
+        if (
+            on_gpu
+            and json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cpu"
+        ):
+            raise RuntimeError("device is cuda, but this task can see no GPU.")
+        if self.patience and not self._is_linear:
+            booster = booster[: booster.best_iteration + 1]
+        return None if rank else booster.save_raw("ubj")
+
+    def _matrices(self, sides: list[Block], stride: int, params: dict[str, Any]) -> list["DMatrix"]:
+        from xgboost import DMatrix, QuantileDMatrix
+
+        def given(block: Block) -> dict[str, Any]:
+            weight = block.weight if (block.weight != 1).any() else None
+            return {"label": block.label, "weight": weight, "nthread": params["nthread"]}
+
+        if self._is_linear:
+            return [DMatrix(block.matrix, **given(block)) for block in sides]
+        bins = {"max_bin": params["max_bin"]}
+        sample = _columns(sides[0].matrix[::stride])
+        edges = QuantileDMatrix(sample, nthread=params["nthread"], **bins) if stride > 1 else None
+        fitting = QuantileDMatrix(_columns(sides[0].matrix), ref=edges, **bins, **given(sides[0]))
+        rest = [
+            QuantileDMatrix(_columns(b.matrix), ref=fitting, **bins, **given(b)) for b in sides[1:]
+        ]
+        return [fitting, *rest]
+
+
+def _columns(matrix: np.ndarray) -> pa.Table | np.ndarray:
+    """XGBoost reads Arrow columns a third faster than a matrix, unless there are no rows."""
+    return (
+        pa.table({f"f{n}": column for n, column in enumerate(matrix.T)}) if len(matrix) else matrix
+    )
+
+
+@contextmanager
+def _tracker(spark: SparkSession, workers: int) -> Iterator[dict[str, Any]]:
+    """Where the workers learn each other's addresses."""
+    from xgboost.core import XGBoostError
+    from xgboost.tracker import RabitTracker
+
+    tracker = RabitTracker(workers, spark.conf.get("spark.driver.host"), sortby="task")
+    tracker.start()
+
+    def serve() -> None:
+        with suppress(XGBoostError):  # The failed task has the better message.
+            tracker.wait_for()
+
+    Thread(target=serve, daemon=True).start()
+    yield tracker.worker_args()

@@ -1,0 +1,142 @@
+"""Turns fitted models' margins into scores, and builds the votes on those."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.comparison import score_column
+from fraud_spark.features.columns import quoted
+from fraud_spark.models.calibration import (
+    BINS_PER_UNIT,
+    MARGIN_LIMIT,
+    Calibration,
+    Percentiles,
+    calibrate,
+)
+from fraud_spark.models.fitting import Fitted
+from fraud_spark.models.recipes import Jury, Lineup
+from fraud_spark.models.scorer import Panel, Scorer, beside
+from fraud_spark.models.votes import HardVote, SoftVote
+from fraud_spark.names import FOLD, LABEL, WEIGHT
+
+Thresholds = Callable[[Sequence[Fitted]], Sequence[float]]
+
+
+def scored(rows: DataFrame, models: Sequence[Fitted], keep: Sequence[str]) -> DataFrame:
+    """A score from each model: by the fit of the row's fold or, for a row with none, the final."""
+    scorers = [[*model.by_fold, model.final] for model in models]
+    names = [score_column(position) for position in range(len(models))]
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        panel = Panel()
+        for batch in batches:
+            folds = batch[FOLD].fill_null(-1).to_numpy()
+            for fold in (present := np.unique(folds)):
+                picked = batch.filter(folds == fold) if len(present) > 1 else batch
+                scores = panel.scores([own[fold] for own in scorers], picked)
+                yield beside(picked.select(keep), dict(zip(names, scores, strict=True)))
+
+    columns = dict.fromkeys([*keep, FOLD, *(name for m in models for name in m.final.columns)])
+    schema = StructType([rows.schema[name] for name in keep])
+    for name in names:
+        schema.add(name, "double")
+    return rows.selectExpr(*quoted(columns)).mapInArrow(task, schema)
+
+
+def calibrated(
+    rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, thresholds: Thresholds
+) -> list[Fitted]:
+    """All the models, in the config's order. `rows` are the validation rows or, with no labels,
+    the training rows."""
+    done = _scaled(rows, fitted)
+    for juries in lineup.juries:
+        hard = [jury for jury in juries if isinstance(jury.vote, HardVote)]
+        voters = [done[name] for name in dict.fromkeys(n for jury in hard for n in jury.members)]
+        own = dict(zip((v.name for v in voters), thresholds(voters), strict=True)) if hard else {}
+        done |= _scaled(rows, [_vote(jury, done, own) for jury in juries])
+    return [done[name] for name in lineup.names]
+
+
+def own_threshold(scorer: Scorer) -> float | None:
+    decision = scorer.predictor.decision
+    if decision is None or scorer.calibration is None:
+        return None
+    return float(scorer.calibration.probability(np.array([decision]))[0])
+
+
+def _vote(jury: Jury, models: Mapping[str, Fitted], thresholds: Mapping[str, float]) -> Fitted:
+    if isinstance(jury.vote, HardVote):
+        ballot = jury.vote.ballot([thresholds[name] for name in jury.members])
+    else:
+        assert isinstance(jury.vote, SoftVote)
+        ballot = jury.vote.ballot(len(jury.members))
+
+    def of(*members: Scorer) -> Scorer:
+        return Scorer(
+            numbers=members[0].numbers,
+            categories=members[0].categories,
+            steps=[],
+            predictor=ballot.model_copy(),
+            conditions={name: sql for own in members for name, sql in own.conditions.items()},
+            members=list(members),
+        )
+
+    members = [models[name] for name in jury.members]
+    by_fold = [*map(of, *(member.by_fold for member in members))]
+    return Fitted(jury.name, by_fold, of(*(member.final for member in members)))
+
+
+def _scaled(rows: DataFrame, models: Sequence[Fitted]) -> dict[str, Fitted]:
+    counts, found = _by_margin(rows, models), {}
+    for position, model in enumerate(models):
+        bins, size, bad, squares = counts[counts[:, 0] == position, 1:].T
+        margins = bins / BINS_PER_UNIT
+        if not np.isfinite(margins).all():
+            raise BadInput(f'Model "{model.name}" failed: it gives some rows no score.')
+        scale = (
+            _calibration(margins, size, bad, squares)
+            if model.by_fold
+            else Percentiles.of(margins, size)
+        )
+        *by_fold, final = (
+            scorer.model_copy(update={"calibration": scale})
+            for scorer in (*model.by_fold, model.final)
+        )
+        found[model.name] = replace(model, by_fold=by_fold, final=final)
+    return found
+
+
+def _by_margin(rows: DataFrame, models: Sequence[Fitted]) -> np.ndarray:
+    """For each model and bin: the weight of all rows, that of the bad ones, and its square."""
+    kept = [name for name in (LABEL, WEIGHT) if name in rows.columns]
+    margins = F.posexplode(F.array(*map(score_column, range(len(models)))))
+    margin = F.greatest(F.lit(-MARGIN_LIMIT), F.least(F.lit(MARGIN_LIMIT), F.col("col")))
+    margin = F.when(F.isnan("col"), F.col("col")).otherwise(margin)
+    weight = F.col(WEIGHT) if WEIGHT in kept else F.lit(1)
+    bad = weight * F.coalesce(LABEL, F.lit(0))
+    bins = (
+        scored(rows, models, kept)
+        .select(*kept, margins)
+        .groupBy("pos", F.round(margin * BINS_PER_UNIT))
+    )
+    return np.array(
+        sorted(bins.agg(F.sum(weight), F.sum(bad), F.sum(weight * bad)).collect()), float
+    )
+
+
+def _calibration(
+    margins: np.ndarray, rows: np.ndarray, bad: np.ndarray, squares: np.ndarray
+) -> Calibration:
+    if not 0 < bad.sum() < rows.sum():
+        raise BadInput(
+            "Every validation row of one class has a weight of 0. Give both classes some weight."
+        )
+    # Scaling the weights up must not pass for more evidence.
+    unit = squares.sum() / bad.sum()
+    return calibrate(margins, rows / unit, bad / unit)

@@ -1,0 +1,147 @@
+"""How the models were made: what their steps found, how they learned, and what was searched."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from statistics import stdev
+
+import numpy as np
+
+from fraud_spark.features.steps import Code, Components, Selection
+from fraud_spark.features.steps.base import Recount
+from fraud_spark.models.detectors import Bottleneck, Projection
+from fraud_spark.models.leaderboard import Entry
+from fraud_spark.models.mlp import Layers
+from fraud_spark.models.rules import RuleBook
+from fraud_spark.models.search import best_of
+from fraud_spark.report.html import charts
+from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.page import Block, Chart, Points, Table
+from fraud_spark.report.html.words import MEASURES, listed
+
+_TRIALS_SHOWN = 10
+
+
+def fitting(facts: Facts) -> list[Block]:
+    """A step that several models share is shown once."""
+    parts, users = {}, defaultdict(list)
+    for entry in facts.entries:
+        for part in (*entry.scorer.steps, entry.scorer.predictor):
+            parts[id(part)] = part
+            users[id(part)].append(f'"{entry.name}"')
+    blocks = [b for key, part in parts.items() for b in _shown(facts, part, listed(users[key], 2))]
+    changes = [
+        f"{part.done}, for {listed(users[key], 2)}."
+        for key, part in parts.items()
+        if isinstance(part, Recount)
+    ]
+    if changes:
+        changes.append("Validation, test and scored rows are never added to, dropped or reweighed.")
+        blocks.insert(0, Points("Training rows", changes))
+    return blocks + [b for entry in facts.entries if entry.trials for b in _search(facts, entry)]
+
+
+def _shown(facts: Facts, part: object, whose: str) -> Iterator[Block]:
+    match part:
+        case Selection():
+            yield _selection(facts, part, whose)
+        case Components():
+            yield _variance(part, whose)
+        case Projection():
+            yield _variance(part.components, whose)
+        case Code() | Bottleneck():
+            yield _learning(
+                part.network.losses, f"the autoencoder of {whose}", "Epoch", "Mean squared error"
+            )
+        case Layers():
+            yield _learning(part.losses, whose, "Iteration", "Log loss")
+        case RuleBook():
+            yield _rules(facts, part, whose)
+
+
+def _selection(facts: Facts, found: Selection, whose: str) -> Table:
+    rows = [
+        *([facts.title(name), "confirmed"] for name in found.confirmed),
+        *([facts.title(name), "tentative, and kept"] for name in found.tentative),
+        *(
+            [facts.title(name), f"rejected: repeats {facts.title(other)}" if other else "rejected"]
+            for name, other in found.rejected.items()
+        ),
+    ]
+    title = f"{found.method} rejects {len(found.rejected)} of {len(rows)} columns, for {whose}"
+    return Table(title, ["Column", "Verdict"], rows, text_columns=2, folded=len(rows) > 20)
+
+
+def _variance(found: Components, whose: str) -> Chart:
+    shares, kept = [*accumulate(found.explained_variance)], len(found.loadings[0])
+    x, y = charts.axis("Components", "d"), charts.axis("Variance explained", ".0%")
+    line = charts.lines({"all": (range(1, len(shares) + 1), shares)}, x, y, dots=len(shares) < 70)
+    reading = f"The {kept} components that are kept explain {shares[kept - 1]:.1%}."
+    return charts.chart(
+        f"Principal components of {whose}", reading, line, charts.upright(kept, x), height=230
+    )
+
+
+def _learning(losses: Sequence[float], whose: str, step: str, loss: str) -> Chart:
+    x, y = charts.axis(step, "d"), charts.axis(loss, ".3~g")
+    reading = (
+        f"On training rows it falls from {losses[0]:.3g} to {losses[-1]:.3g}. A curve that is "
+        "still steep at its end was stopped early."
+    )
+    line = charts.lines({loss: (range(1, len(losses) + 1), losses)}, x, y)
+    return charts.chart(f"Learning curve of {whose}", reading, line, height=230)
+
+
+def _rules(facts: Facts, book: RuleBook, whose: str) -> Table:
+    sql = {c: own.sql for e in facts.entries for c, own in e.scorer.conditions.items()}
+    rows = [
+        [
+            name,
+            " and ".join(
+                sql.get(t.column)
+                or f"{facts.title(t.column)} {'>' if t.above else '<'} {t.threshold:.6g}"
+                for t in tests
+            ),
+        ]
+        for name, tests in book.rules.items()
+    ]
+    reading = "A row is an alert if any rule holds, and ranks by how many do."
+    return Table(f"The rules of {whose}", ["Rule", "Holds when"], rows, reading, text_columns=2)
+
+
+def _search(facts: Facts, entry: Entry) -> Iterator[Block]:
+    measure, trials = facts.config.choose_by, entry.trials
+    label, best = MEASURES[measure][0], best_of(trials, measure)
+    so_far = (np.minimum if measure == "log_loss" else np.maximum).accumulate(
+        [t.value for t in trials]
+    )
+    x, y = charts.axis("Trial", "d"), charts.axis(label, ".4~g", zero=False)
+    reading = (
+        f"The best so far, as the mean of {len(best.values)} folds. Trial 0 is the model as "
+        f"configured, at {trials[0].value:.4g}; the best reaches {best.value:.4g}, and having been "
+        "picked for it, leans high."
+    )
+    line = charts.lines({label: (range(len(trials)), so_far)}, x, y, dots=len(trials) < 70)
+    yield charts.chart(f'The search for "{entry.name}"', reading, line, height=230)
+    ranked = sorted(
+        enumerate(trials), key=lambda pair: pair[1].value, reverse=measure != "log_loss"
+    )
+    rows = [
+        [
+            str(number),
+            ", ".join(
+                f"{k} {format(v, '.4g' if isinstance(v, float) else '')}"
+                for k, v in t.params.items()
+            )
+            or "as configured",
+            f"{t.value:.5g} ± {stdev(t.values):.2g}",
+        ]
+        for number, t in ranked[:_TRIALS_SHOWN]
+    ]
+    yield Table(
+        f'The best trials of "{entry.name}"',
+        ["Trial", "Parameters", label],
+        rows,
+        text_columns=2,
+        folded=True,
+    )

@@ -1,0 +1,38 @@
+"""Finds the earlier trials of the very same search."""
+
+from hashlib import sha256
+
+from pyspark.sql import functions as F
+
+from fraud_spark.models.recipes import Recipe, lineup
+from fraud_spark.names import FOLD, INPUT_HASH, LABEL, PART
+from fraud_spark.store.searches import SearchJournal
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.trained import libraries
+from fraud_spark.workflows.training_rows import TrainingRows
+
+_BEARING = {"split", "history", "label_delay", "choose_by", "seed", "workers", "max_fit_rows"}
+
+
+def journal(job: Job, data: TrainingRows, recipe: Recipe) -> SearchJournal | None:
+    """Named by the rows and every setting that bears on a trial. A budget may grow."""
+    if job.config.output is None or recipe.tuning is None:
+        return None
+    train = data.rows.where(F.col(PART) == "train")
+    rows = train.agg(F.count("*"), F.bit_xor(F.xxhash64(INPUT_HASH, LABEL, FOLD))).collect()[0]
+    detectors = [own for own in lineup(job.config).recipes if own.name in recipe.detectors]
+    same = (
+        [*rows],
+        job.config.model_dump(include=_BEARING),
+        recipe.learner,
+        recipe.steps,
+        detectors,
+        recipe.tuning.space,
+        recipe.tuning.search.model_dump(exclude={"trials", "minutes"}),
+        libraries(),
+    )
+    name = sha256(repr(same).encode()).hexdigest()[:20]
+    found = SearchJournal(job.warehouse.root / "searches" / name)
+    if done := len(found.read()):
+        job.note(f'The search for "{recipe.name}" takes up {done} trials of an earlier job.')
+    return found
