@@ -20,7 +20,7 @@ from fraud_spark.workflows.batch import Batch
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.lift import measure
 from fraud_spark.workflows.reporting import model_report
-from fraud_spark.workflows.scoring_rows import score_rows
+from fraud_spark.workflows.scoring_rows import as_stored, scored
 from fraud_spark.workflows.selection import Selection
 from fraud_spark.workflows.train import fit
 from fraud_spark.workflows.trained import Trained
@@ -66,9 +66,8 @@ class Model:
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
             given = [] if history is None else [history]
             past = [read_table(job.spark, config, origin=h, layout=bundle.layout) for h in given]
-            return session.materialised(
-                score_rows(job, bundle, batch.with_history(past=past), batch.day)
-            )
+            found = scored(bundle, batch.with_history(past=past))
+            return session.materialised(as_stored(job, bundle, found, batch.day))
 
 
 class TrainedModel(Model):

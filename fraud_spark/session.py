@@ -7,11 +7,12 @@ import shutil
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from itertools import accumulate, chain
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeVar, cast
 
 from pyspark import SparkContext, SparkFiles
@@ -29,6 +30,19 @@ DELTA_SETTINGS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 _SMALL_BYTES = 100_000_000
+# Without room from the start, Java stops the job for a full collection each time that it grows.
+_COLLECTOR = ("-XX:+UseParallelGC", "-XX:InitialRAMPercentage=20", "-XX:MetaspaceSize=512m")
+# On few cores, Java's optimising compiler competes with the job. A short job is faster without it,
+# and a long one if it keeps to the code that runs for every row.
+_FEW_CORES = 4
+_NO_OPTIMISER = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
+_LATE_OPTIMISER = (
+    "-XX:Tier4InvocationThreshold=300000",
+    "-XX:Tier4MinInvocationThreshold=30000",
+    "-XX:Tier4CompileThreshold=500000",
+    "-XX:Tier4BackEdgeThreshold=500000",
+)
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -58,16 +72,20 @@ def start(
 def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, str]:
     """One machine: loopback only, with half its memory left to XGBoost and Python."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    # On a short job with few cores, the optimising compiler takes more time than it gives back.
-    compiler = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m" * (small and cores <= 4)
+    options = [QUIET_LOG, *_COLLECTOR]
+    options += ["-XX:+UseTransparentHugePages"] * _has_huge_pages()
+    if cores <= _FEW_CORES:
+        options += _NO_OPTIMISER if small else _LATE_OPTIMISER
     return DELTA_SETTINGS | {
         "spark.master": f"local[{cores}]",
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
-        "spark.driver.defaultJavaOptions": f"{QUIET_LOG} -XX:+UseParallelGC{compiler}",
+        "spark.driver.defaultJavaOptions": " ".join(options),
         "spark.python.daemon.module": "fraud_spark.daemon",
+        "spark.buffer.size": str(2**20),
+        "spark.shuffle.compress": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
@@ -75,6 +93,19 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.databricks.delta.snapshotPartitions": "1",
     }
+
+
+def warm_up(spark: SparkSession, *modules: str) -> None:
+    """While one core plans the job's first queries, another starts the Python workers and loads
+    the `modules` that will be needed later."""
+
+    def work() -> None:
+        with suppress(Exception):  # The job itself will meet any fault, and report it.
+            spark.range(0, 1, 1, 1).mapInArrow(lambda batches: batches, "id long").collect()
+            for module in modules:
+                import_module(module)
+
+    Thread(target=work, daemon=True).start()
 
 
 def is_small(*paths: str | None) -> bool:
@@ -94,6 +125,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.sql.legacy.parquet.nanosAsLong": "true",
         "spark.sql.execution.arrow.pyspark.enabled": "true",
+        # Java does not compile a long method, and the one that reads a wide table would be long.
+        "spark.sql.codegen.hugeMethodLimit": "4000",
         # Planning a filter on a hash of every column would take time exponential in their number.
         "spark.sql.constraintPropagation.enabled": "false",
         # A platform's defaults must not turn on what other engines cannot read.
@@ -190,6 +223,11 @@ def _let_the_jvm_end(spark: SparkSession) -> None:
     if local:  # The tasks ran in this JVM too, and nothing stops their timer.
         tasks = getattr(getattr(jvm.org.apache.spark, "BarrierTaskContext$"), "MODULE$")
         getattr(tasks, "org$apache$spark$BarrierTaskContext$$timer")().cancel()
+
+
+def _has_huge_pages() -> bool:
+    """Asking for them where there are none makes Java print a warning."""
+    return _HUGE_PAGES.exists() and "[never]" not in _HUGE_PAGES.read_text()
 
 
 def _memory_bytes() -> int:

@@ -16,7 +16,9 @@ def word(text: Column) -> Column:
 
 
 def label(text: Column, words: LabelWords) -> Column:
-    return F.when(word(text).isin(words.bad), 1).when(word(text).isin(words.good), 0)
+    tidied = F.when(word(text).isin(words.bad), 1).when(word(text).isin(words.good), 0)
+    # Most rows are good, and spelt plainly, so they need not be tidied.
+    return F.when(text.isin(words.good[:1]), 0).otherwise(tidied)
 
 
 def values_of(rows: DataFrame, text: Column) -> list[str]:

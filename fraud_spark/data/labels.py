@@ -73,9 +73,18 @@ def settled_labels(rows: DataFrame, config: Config, unit: TimeUnit | None, whole
                 RUNNING: F.col(RUNNING) | (~known & F.col(LABEL).isNotNull()),
             }
         )
-    if (config.input.profile or "").startswith("lending_club"):
+    if _has_vintages(config):
         return Labelled(rows) if config.split.keep_immature_vintages else _mature_vintages(rows)
     return Labelled(rows)
+
+
+def needs_whole_table(config: Config) -> bool:
+    """How old a loan is, or how far its vintage has run, shows only among all the loans."""
+    return bool(config.label_horizon) or _has_vintages(config)
+
+
+def _has_vintages(config: Config) -> bool:
+    return (config.input.profile or "").startswith("lending_club")
 
 
 def _reports(rows: DataFrame, config: Config, labels: Labels, unit: TimeUnit | None) -> DataFrame:

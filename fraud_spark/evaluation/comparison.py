@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from statistics import fmean, median, stdev
 
 import pandas as pd
@@ -90,10 +91,12 @@ def compare(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
     standings, slices = session.side_by_side(first)
     then: list = [
         lambda: _summarised(scored, standings, slices, config),
+        lambda: _in_sample(scored, standings, config),
         lambda: _pairs(scored, standings),
         lambda: _cards(scored, config.alerts.k),
     ]
-    found, pairs, cards = session.side_by_side(then)
+    found, in_sample, pairs, cards = session.side_by_side(then)
+    found |= in_sample
     for standing in standings:
         _add_figures(standing, found, config)
     for rank, standing in enumerate(standings):
@@ -141,7 +144,7 @@ def _slices(scored: Scored) -> list[Column]:
 def _summarised(
     scored: Scored, standings: Sequence[Standing], slices: Sequence[Column], config: Config
 ) -> dict[tuple[str, ...], Summary]:
-    """Training rows, test rows, folds and the champion's slices, in one pass."""
+    """Test rows, folds and the champion's slices, in one pass."""
     everyone, champion = range(scored.models), standings[0].position
     views: dict[str, list[Column]] = {"validation": [], "test": []}
     if scored.has_test:
@@ -150,12 +153,26 @@ def _summarised(
         fold = F.concat(F.lit(_FOLD_SPLIT), F.col(FOLD).cast("string"))
         views["validation"] += [_view(position, fold) for position in everyone]
     views[scored.last_part] += [_view(champion, F.col(PART), within) for within in slices]
-    rows = _long(scored.fitted_on, [_view(position, F.lit("train")) for position in everyone])
-    for part, its_views in views.items():
-        if its_views:
-            rows = rows.unionByName(_long(scored.part(part), its_views))
-    focus = Focus(config.alerts.k, tuple(standing.threshold for standing in standings))
-    return summaries(rows, _KEYS, config.quantiles, focus)
+    parts = [_long(scored.part(part), own) for part, own in views.items() if own]
+    if not parts:
+        return {}
+    return summaries(
+        reduce(DataFrame.union, parts), _KEYS, config.quantiles, _focus(standings, config)
+    )
+
+
+def _in_sample(
+    scored: Scored, standings: Sequence[Standing], config: Config
+) -> dict[tuple[str, ...], Summary]:
+    """These are most of the rows, so each carries as short a key as will do."""
+    scores = F.posexplode(F.array(*map(score_column, range(scored.models))))
+    rows = scored.fitted_on.select("*", scores.alias(MODEL, SCORE))
+    found = summaries(rows, [MODEL], config.quantiles, _focus(standings, config))
+    return {(model, "train", ALL, ALL): summary for (model,), summary in found.items()}
+
+
+def _focus(standings: Sequence[Standing], config: Config) -> Focus:
+    return Focus(config.alerts.k, tuple(standing.threshold for standing in standings))
 
 
 def _view(position: int, split: Column, within: Column | None = None) -> Column:

@@ -58,9 +58,13 @@ def ranking_only(found: Assessment) -> Assessment:
 def _assessed(
     rows: DataFrame, config: Config, threshold: float, period: Grain | None
 ) -> list[Assessment]:
-    slices = [slice_of(F.lit(ALL), F.lit(ALL)), *slices_of(common_levels(rows), period)]
     keys, focus = ("period", "segment"), Focus(config.alerts.k, (threshold,))
-    found = summaries(rows.select("*", F.inline(F.array(*slices))), keys, config.quantiles, focus)
+    if within := slices_of(common_levels(rows), period):
+        slices = F.inline(F.array(slice_of(F.lit(ALL), F.lit(ALL)), *within))
+        found = summaries(rows.select("*", slices), keys, config.quantiles, focus)
+    else:
+        whole = summaries(rows, (), config.quantiles, focus)
+        found = {(ALL, ALL): whole[()]} if whole else {}
     return [
         decided(
             dict(zip(keys, key, strict=True)),

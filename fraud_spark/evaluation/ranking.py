@@ -17,7 +17,7 @@ from fraud_spark.evaluation.counts import GOOD
 from fraud_spark.evaluation.curve import PLAIN, Focus
 from fraud_spark.evaluation.summary import Summary, joined, summarise, summarise_all
 
-DRIVER_BLOCKS = 2048
+DRIVER_BLOCKS = 4096
 RANGE_SCORES = 2**20
 _MOST_RANGES = 1000
 

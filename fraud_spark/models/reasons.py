@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -53,38 +54,42 @@ class Explainer:
         raises = np.take_along_axis(added, top, axis=1) > 0
         raises[:, 0] = True
         row, column = np.nonzero(raises)[0], top[raises]
-        texts = [
-            _text(rows[name].take(row[column == number]), self.wordings[name])
-            for number in np.unique(column)
-            for name in [self.scorer.columns[number]]
+        before, after, missing = (texts.take(column) for texts in self._phrases)
+        texts = pc.binary_join_element_wise(before, self._shown(rows, row, column), after, "")
+        ends = np.r_[0, raises.sum(axis=1).cumsum()].astype(np.int32)
+        return pa.ListArray.from_arrays(ends, pc.coalesce(texts, missing))
+
+    def _shown(self, rows: pa.RecordBatch, row: np.ndarray, column: np.ndarray) -> pa.Array:
+        """The value in each of these cells. All the numbers are spelt in one go."""
+        numbers, roughly = np.full(len(row), np.nan), np.zeros(len(row), bool)
+        words, place = [pa.nulls(1, pa.string())], np.zeros(len(row), int)
+        for number in np.unique(column):
+            name, here = self.scorer.columns[number], column == number
+            values, wording = rows[name], self.wordings[name]
+            if pa.types.is_string(values.type):
+                named = pc.utf8_slice_codeunits(values.take(row[here]), 0, _LONGEST_VALUE)
+            else:
+                own = values.to_numpy(zero_copy_only=False)[row[here]].astype(float)
+                numbers[here], roughly[here] = own * wording.factor, wording.after != ""
+                if not wording.codes:
+                    continue
+                codes = pa.array(np.arange(len(wording.codes)) + 1.0)
+                named = pa.array(list(wording.codes)).take(pc.index_in(own, codes))
+            place[here] = sum(map(len, words)) + np.arange(len(named))
+            words.append(named)
+        return pc.coalesce(pa.concat_arrays(words).take(place), _readable(numbers, roughly))
+
+    @cached_property
+    def _phrases(self) -> list[pa.Array]:
+        own = [self.wordings[name] for name in self.scorer.columns]
+        return [
+            pa.array([getattr(one, part) for one in own]) for part in ("before", "after", "missing")
         ]
-        in_row_order = pa.concat_arrays(texts).take(np.argsort(np.argsort(column, kind="stable")))
-        return pa.ListArray.from_arrays(
-            np.r_[0, raises.sum(axis=1).cumsum()].astype(np.int32), in_row_order
-        )
 
 
-def _text(values: pa.Array, wording: Wording) -> pa.Array:
-    if pa.types.is_string(values.type):
-        shown = pc.utf8_slice_codeunits(values, 0, _LONGEST_VALUE)
-    else:
-        shown = _readable(
-            values.to_numpy(zero_copy_only=False).astype(float) * wording.factor,
-            wording.after != "",
-        )
-    if wording.codes:
-        numbers = pa.array(np.arange(len(wording.codes)) + 1, values.type)
-        shown = pc.coalesce(pa.array(list(wording.codes)).take(pc.index_in(values, numbers)), shown)
-    return pc.binary_join_element_wise(wording.before, shown, wording.after, "").fill_null(
-        wording.missing
-    )
-
-
-def _readable(values: np.ndarray, roughly: bool) -> pa.Array:
+def _readable(values: np.ndarray, roughly: np.ndarray) -> pa.Array:
     """To the cent, or to one place for a ratio, and to two digits for what is smaller."""
     with np.errstate(divide="ignore"):
-        places = np.clip(
-            np.nan_to_num(1 - np.floor(np.log10(np.abs(values)))), 1 if roughly else 2, 12
-        )
+        places = np.clip(np.nan_to_num(1 - np.floor(np.log10(np.abs(values)))), 2 - roughly, 12)
     rounded = np.round(values * 10**places) / 10**places
     return pa.array(rounded + 0.0, from_pandas=True).cast(pa.string())

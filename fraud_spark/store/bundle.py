@@ -15,6 +15,8 @@ from fraud_spark.store.files import Place
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+BROADCAST_KEYS = 3_000_000
+"""Up to here the keys, of eight bytes each, go to the rows, which spares those a shuffle."""
 _MODEL = "model.json"
 _SEEN = "training_keys"
 
@@ -89,8 +91,8 @@ def load_bundle(folder: Place) -> Bundle:
 def seen_keys(folder: Place) -> DataFrame:
     if (folder / _SEEN).exists():
         keys = folder.spark.read.schema("key long, content long").parquet((folder / _SEEN).path)
-        if keys.count() == read_manifest(folder).training_rows:
-            return keys
+        if (count := keys.count()) == read_manifest(folder).training_rows:
+            return keys.hint("broadcast" if count <= BROADCAST_KEYS else "shuffle_hash")
     raise _damaged(folder, _SEEN)
 
 

@@ -36,7 +36,9 @@ def metric_rows(spark: SparkSession, figures: Sequence[Assessment]) -> DataFrame
     return session.small_frame(spark, rows, _METRICS)
 
 
-def write_figures(warehouse: Warehouse, figures: Sequence[Assessment], replaces: Key) -> None:
+def write_figures(
+    warehouse: Warehouse, figures: Sequence[Assessment], replaces: Key | None
+) -> None:
     spark = warehouse.root.spark
     tables = {"lift": lift_rows(spark, figures), "metrics": metric_rows(spark, figures)}
     session.side_by_side(

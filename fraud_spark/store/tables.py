@@ -25,6 +25,8 @@ class DeltaTable:
     place: Place
     partitions: Sequence[str] = ()
     catalog_name: str | None = None
+    indexed: Sequence[str] = ()
+    """If given, the only columns whose range in each file a new table records."""
 
     def exists(self) -> bool:
         return self.last_commit() >= 0
@@ -38,8 +40,14 @@ class DeltaTable:
         pinned = {} if commit is None else {"versionAsOf": commit}
         return self.place.spark.read.format("delta").options(**pinned).load(self.place.uri)
 
-    def replace(self, rows: DataFrame, key: Key) -> None:
-        """In one commit, put `rows` in the place of the stored rows that have this key."""
+    def replace(self, rows: DataFrame, key: Key | None) -> None:
+        """In one commit, put `rows` in the place of the stored rows that have this key.
+
+        With no key, as for a model that is new, there are none to look for.
+        """
+        if key is None:
+            self.append(rows)
+            return
         options = {"replaceWhere": condition(key), "mergeSchema": "true"}
         self._commit(rows.write.mode("overwrite").options(**options))
 
@@ -79,6 +87,8 @@ class DeltaTable:
     def _commit(self, writer: DataFrameWriter) -> None:
         writer = writer.format("delta").partitionBy(*self.partitions)
         writer = writer.options(partitionOverwriteMode="static", maxRecordsPerFile=ROWS_PER_FILE)
+        if self.indexed:
+            writer = writer.option("delta.dataSkippingStatsColumns", ",".join(self.indexed))
         self._retried(lambda: writer.save(self.place.uri))
         self._register()
 

@@ -17,6 +17,8 @@ PARTITIONS = {
     "rejects": (),
     "runs": (),
 }
+_SCORES_INDEXED = ("source", "event_time")
+"""Recording the range of every column takes a quarter of the time of writing scores."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Warehouse:
 
     def table(self, name: str) -> DeltaTable:
         catalog_name = self.database and f"{self.database}.{name}"
-        return DeltaTable(self.root / name, PARTITIONS[name], catalog_name)
+        indexed = _SCORES_INDEXED if PARTITIONS[name] else ()
+        return DeltaTable(self.root / name, PARTITIONS[name], catalog_name, indexed)
 
     @property
     def registry(self) -> Registry:

@@ -11,13 +11,24 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.data.extras import measured_columns, measures_of
-from fraud_spark.data.labels import settled_labels
+from fraud_spark.data.labels import needs_whole_table, settled_labels
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.bands import band_rates
+from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.evaluation.bands import BandRate, band_rates
 from fraud_spark.evaluation.production import judge, period_of, ranking_only
 from fraud_spark.evaluation.slices import ALL, DAY, Grain
-from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
+from fraud_spark.names import (
+    AMOUNT,
+    ID,
+    INPUT_HASH,
+    LABEL,
+    OUTCOME_TIME,
+    REASONS,
+    RUNNING,
+    SCORE,
+    TIME,
+)
 from fraud_spark.store.bundle import Bundle, seen_keys
 from fraud_spark.store.figures import write_figures
 from fraud_spark.store.scores import WAS_IN_FORCE, Scores
@@ -52,34 +63,71 @@ def evaluate_version(
     grain: Grain | None = None,
     ids_checked: bool = False,
 ) -> None:
-    key = {"model_version": bundle.version, "source": selection.source_name(job)}
     with job.step("Evaluating"):
-        stored = _stored_rows(Scores(job.warehouse, key["source"]), bundle, days)
+        stored = _stored_rows(Scores(job.warehouse, selection.source_name(job)), bundle, days)
         rows, total = session.together(
             lambda: _labelled(job, selection, bundle, stored, ids_checked), stored.count
         )
-        period = period_of(F.col(DAY), grain) if grain else F.lit(selection.label)
-        known = rows.where(F.col(LABEL).isNotNull())
-        figures, bands = session.together(
-            lambda: judge(known, job.config, bundle.alert_threshold, grain),
-            lambda: band_rates(rows, period, bundle.profile.bands),
-        )
-        named = key | {"model": bundle.model, "split": "production"}
-        figures = [
-            replace(found, key=found.key | named | {"period": selection.label})
-            if found.key["period"] == ALL
-            else replace(found, key=found.key | named)
-            for found in figures
-            if found.key["period"] != selection.label or selection.label == ALL
-        ]
-        if bundle.scorer.gives_percentiles:
-            figures = [*map(ranking_only, figures)]
-            bands = {p: [replace(b, expected_rate=None) for b in own] for p, own in bands.items()}
-        replaced = key | {"split": "production", "period": [selection.label, *bands]}
-        session.together(
-            lambda: write_figures(job.warehouse, figures, replaced),
-            lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands),
-        )
+        figures, bands = _measured(job, selection, bundle, rows, grain)
+    _tell(job, selection, bundle, figures, bands, total)
+
+
+def evaluate_scored(
+    job: Job, selection: Selection, bundle: Bundle, scored: DataFrame, total: int
+) -> None:
+    """For a new model's scores, still in memory beside their labels, so nothing is read again."""
+    with job.step("Evaluating"):
+        labelled = settled_labels(scored, job.config, bundle.layout.time_unit, whole=False)
+        job.note(*labelled.notes)
+        rows = _unseen(job, selection, bundle, labelled.rows)
+        rows = session.materialised(rows.drop(ID, TIME, INPUT_HASH, REASONS, OUTCOME_TIME, RUNNING))
+        figures, bands = _measured(job, selection, bundle, rows, None, is_new=True)
+    _tell(job, selection, bundle, figures, bands, total)
+
+
+def _measured(
+    job: Job,
+    selection: Selection,
+    bundle: Bundle,
+    rows: DataFrame,
+    grain: Grain | None,
+    is_new: bool = False,
+) -> tuple[list[Assessment], dict[str, list[BandRate]]]:
+    """The figures and the bands, which are written to their tables."""
+    key = {"model_version": bundle.version, "source": selection.source_name(job)}
+    period = period_of(F.col(DAY), grain) if grain else F.lit(selection.label)
+    known = rows.where(F.col(LABEL).isNotNull())
+    figures, bands = session.together(
+        lambda: judge(known, job.config, bundle.alert_threshold, grain),
+        lambda: band_rates(rows, period, bundle.profile.bands),
+    )
+    named = key | {"model": bundle.model, "split": "production"}
+    figures = [
+        replace(found, key=found.key | named | {"period": selection.label})
+        if found.key["period"] == ALL
+        else replace(found, key=found.key | named)
+        for found in figures
+        if found.key["period"] != selection.label or selection.label == ALL
+    ]
+    if bundle.scorer.gives_percentiles:
+        figures = [*map(ranking_only, figures)]
+        bands = {p: [replace(b, expected_rate=None) for b in own] for p, own in bands.items()}
+    replaced = key | {"split": "production", "period": [selection.label, *bands]}
+    session.together(
+        lambda: write_figures(job.warehouse, figures, None if is_new else replaced),
+        lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands, is_new),
+    )
+    return figures, bands
+
+
+def _tell(
+    job: Job,
+    selection: Selection,
+    bundle: Bundle,
+    figures: Sequence[Assessment],
+    bands: Mapping[str, Sequence[BandRate]],
+    total: int,
+) -> None:
     fresh = sum(band.rows for found in bands.values() for band in found)
     unknown = sum(band.unknown for found in bands.values() for band in found)
     counts = {"trained_on": total - fresh, "unknown": unknown, "evaluated": fresh - unknown}
@@ -101,8 +149,7 @@ def _labelled(
 ) -> DataFrame:
     """The stored scores of rows that the model never saw, with their labels as of now."""
     config, layout = job.config, bundle.layout
-    # How old a loan is, or how far its vintage has run, shows only in the whole table.
-    whole = config.label_horizon or config.input.profile or not layout.time
+    whole = needs_whole_table(config) or not layout.time
     span = (None, None) if whole else selection.span(config, layout)
     table = read_table(
         job.spark,
@@ -118,11 +165,15 @@ def _labelled(
     labelled = settled_labels(table.rows, config, layout.time_unit, whole=False)
     job.note(*labelled.notes)
     labels = labelled.rows.selectExpr(ID, LABEL, AMOUNT, *measures_of(labelled.rows, layout))
-    keys = seen_keys(job.warehouse.registry.folder(bundle.version))
-    fresh = unseen(stored, keys, layout, own_input=selection.input is None)
+    fresh = _unseen(job, selection, bundle, stored)
     return session.materialised(
         fresh.join(labels.hint("shuffle_hash"), ID, "left").drop(ID, INPUT_HASH)
     )
+
+
+def _unseen(job: Job, selection: Selection, bundle: Bundle, rows: DataFrame) -> DataFrame:
+    keys = seen_keys(job.warehouse.registry.folder(bundle.version))
+    return unseen(rows, keys, bundle.layout, own_input=selection.input is None)
 
 
 def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:

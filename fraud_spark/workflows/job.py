@@ -20,6 +20,8 @@ from fraud_spark.store.registry import new_name
 from fraud_spark.store.runs import Run, masked, write_run
 from fraud_spark.store.warehouse import Warehouse
 
+_FOR_TRAINING = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
+_LOADED_EARLY = {"train": _FOR_TRAINING, "run": _FOR_TRAINING, "score": ()}
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 
 
@@ -94,6 +96,8 @@ class Job:
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(f'output.database: there is no database "{warehouse.database}".')
+            if self.run.job in _LOADED_EARLY:
+                session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
             try:
                 yield
             except Exception as error:

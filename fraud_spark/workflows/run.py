@@ -1,8 +1,9 @@
 """`run`: train, then score and evaluate with that model."""
 
+from fraud_spark.data.labels import needs_whole_table
 from fraud_spark.errors import BadInput
 from fraud_spark.store.files import Place
-from fraud_spark.workflows.evaluate import evaluate_version
+from fraud_spark.workflows.evaluate import evaluate_scored, evaluate_version
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.score import Pinned, score
 from fraud_spark.workflows.selection import Selection
@@ -13,7 +14,15 @@ def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     if selection.input and not Place(job.spark, selection.input).matches():
         raise BadInput(f"--input: there is nothing at {selection.input}.")
     model = Pinned.of(job, train(job).version)
-    if days := score(job, selection, model, allow_empty):
-        evaluate_version(job, selection, model.bundle, {model.table: days}, ids_checked=True)
-        if selection.input is None and job.run.counts["test"]:
-            job.note("Those rows include any test rows, so they are no second opinion.")
+    # Other rows with history may borrow a label from the configured input, which is not theirs.
+    borrows = selection.input and model.bundle.history and model.bundle.history.lookback_micros
+    at_once = not (needs_whole_table(job.config) or borrows)
+    written = score(job, selection, model, allow_empty, outcomes=at_once)
+    if written.with_outcomes:
+        evaluate_scored(job, selection, model.bundle, written.with_outcomes, written.rows)
+    elif written.days:
+        evaluate_version(
+            job, selection, model.bundle, {model.table: written.days}, ids_checked=True
+        )
+    if written.days and selection.input is None and job.run.counts["test"]:
+        job.note("Those rows include any test rows, so they are no second opinion.")

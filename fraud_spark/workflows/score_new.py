@@ -22,7 +22,7 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import store_rejects
 from fraud_spark.workflows.score import Pinned
 from fraud_spark.workflows.score_gates import stop_if_broken
-from fraud_spark.workflows.scoring_rows import WANTED, score_rows
+from fraud_spark.workflows.scoring_rows import WANTED, as_stored, scored
 from fraud_spark.workflows.seen import hashed_columns, is_dated
 from fraud_spark.workflows.selection import Selection
 
@@ -40,7 +40,7 @@ def score_new(job: Job, selection: Selection, model: Pinned, span: Span | None =
     if count:
         with job.step("Scoring"):
             stop_if_broken(batch, marked.where(WANTED))
-            rows = score_rows(job, bundle, batch.with_history(marked), batch.day)
+            rows = as_stored(job, bundle, scored(bundle, batch.with_history(marked)), batch.day)
             stored.add(
                 session.materialised(rows.repartition("score_date")),
                 model.table,

@@ -69,16 +69,21 @@ def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table
     return add_history(rows, plan, F.col(WANTED))
 
 
-def score_rows(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
-    """`rows` have their history and input hash."""
+def scored(bundle: Bundle, rows: DataFrame, carried: Sequence[str] = ()) -> DataFrame:
+    """`rows` have their history and input hash. The `carried` columns stay beside the scores."""
     kept = [name for name in rows.columns if name.startswith(KEPT)]
-    threshold = bundle.alert_threshold
-    explainer = Explainer(bundle.scorer, bundle.profile.typical(), wordings(bundle), threshold)
+    typical, threshold = bundle.profile.typical(), bundle.alert_threshold
+    explainer = Explainer(bundle.scorer, typical, wordings(bundle), threshold)
+    return bundle.scorer.score(rows, [ID, TIME, INPUT_HASH, *kept, *carried], explainer)
+
+
+def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
+    """Scored rows with the columns of the `scores` table."""
     columns = {
         "id": F.col(ID),
         "event_time": F.col(TIME),
         "score": F.col(SCORE),
-        "alert": F.col(SCORE) >= threshold,
+        "alert": F.col(SCORE) >= bundle.alert_threshold,
         "reasons": F.col(REASONS),
         "model_version": F.lit(bundle.version),
         "source": F.lit(job.run.source),
@@ -86,11 +91,10 @@ def score_rows(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFr
         "input_hash": F.col(INPUT_HASH),
         "score_date": day,
     }
-    for name in kept:
+    for name in (name for name in rows.columns if name.startswith(KEPT)):
         own = name.removeprefix(KEPT)
         columns[f"input_{own}" if own in columns else own] = F.col(name)
-    scored = bundle.scorer.score(rows, [ID, TIME, INPUT_HASH, *kept], explainer)
-    return scored.select(*(column.alias(name) for name, column in columns.items()))
+    return rows.select(*(column.alias(name) for name, column in columns.items()))
 
 
 def _merged(new: DataFrame, past: DataFrame) -> DataFrame:

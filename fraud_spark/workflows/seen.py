@@ -38,4 +38,4 @@ def unseen(rows: DataFrame, keys: DataFrame, layout: Layout, own_input: bool) ->
         same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
     else:
         same = rows[INPUT_HASH] == keys["content"]
-    return rows.join(keys.hint("shuffle_hash"), same, "left_anti")
+    return rows.join(keys, same, "left_anti")

@@ -52,7 +52,7 @@ def train(job: Job) -> Bundle:
 
     def write_tables() -> None:
         if trained.figures:
-            write_figures(warehouse, trained.figures, {"model_version": version})
+            write_figures(warehouse, trained.figures, replaces=None)
         store_rejects(job, trained.data.table, trained.data.counts, config.name)
 
     with job.step("Saving"):

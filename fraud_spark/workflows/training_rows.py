@@ -75,7 +75,7 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         split = _split(labelled.rows, config, layout, counts, has_labels)
     with job.step("Building history" if history else "Preparing rows"):
         workers = workers_for(job.spark, split.train.rows, config.workers)
-        rows = _model_rows(labelled.rows, layout, split, history, conditions)
+        rows = _model_rows(labelled.rows, layout, split, history, conditions, counts.usable)
         rows = session.materialised(in_order(rows, workers))
     _describe(job, rows, counts, split, layout)
     return TrainingRows(rows, table, counts, split, history, conditions)
@@ -151,9 +151,12 @@ def _model_rows(
     split: Split,
     history: HistoryPlan | None,
     conditions: dict[str, Condition],
+    count: int,
 ) -> DataFrame:
     rows = rows.withColumns(split.columns())
-    wanted, numbers = F.col(PART).isNotNull(), layout.numbers
+    # Spark would copy the label and the id into this filter, and work them out several times.
+    wanted = F.lit(True) if split.train.rows + split.test.rows == count else F.col(PART).isNotNull()
+    numbers = layout.numbers
     if history:
         start, until = split.span
         reach = spans.within(F.col(TIME), ((start or 0) - history.lookback_micros, until))

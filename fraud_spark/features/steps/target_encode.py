@@ -12,6 +12,7 @@ from pydantic import Field
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from fraud_spark import session
 from fraud_spark.features.columns import Batch, categories_of, level_of
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.features.steps.levels import common_levels
@@ -54,13 +55,15 @@ class TargetEncode(Step):
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = categories_of(rows)
-        prior = rows.agg(F.avg(LABEL)).collect()[0][0] if names else 0.0
         measures = [
             F.array(*(F.count_if((F.col("_slice") == k) & rule) for k in range(FOLDS))).alias(name)
             for name, rule in (("seen", F.lit(True)), ("bad", F.col(LABEL) == 1))
         ]
         sliced = rows.withColumn("_slice", _fold())
-        found = common_levels(sliced, names, self.max_levels, self.min_rows, *measures)
+        prior, found = session.together(
+            lambda: rows.agg(F.avg(LABEL)).collect()[0][0] if names else 0.0,
+            lambda: common_levels(sliced, names, self.max_levels, self.min_rows, *measures),
+        )
         tables = {
             name: {row.level: self._rates(row, prior) for row in levels}
             for name, levels in found.items()
