@@ -81,7 +81,7 @@ def fit(rows: int = 2_000_000, rounds: int = 100) -> None:
         table = session.materialised(table.selectExpr("*", label, f"true AS {FITTING}"))
         block = Blocks.of(table).collected()
         matrix, rate = np.ascontiguousarray(block.matrix), float(block.label.mean())
-        training = Training(table, rows, int(block.label.sum()), rate, workers, seed=0)
+        training = Training(table, rows, int(block.label.sum()), rows, rate, workers, seed=0)
         ours = seconds("fraud-spark", lambda: XGBoost(n_estimators=rounds, **SIZE).fit(training))
         params = SIZE | {
             "objective": "binary:logistic",

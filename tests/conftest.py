@@ -7,6 +7,11 @@ from hypothesis import HealthCheck, settings
 from fraud_spark import session
 
 pytest_plugins = ["tests.projects"]
+# The tests plan thousands of small queries, so here it is the planner that must be compiled.
+USUAL_OPTIMISER = (
+    "-XX:Tier4InvocationThreshold=15000 -XX:Tier4MinInvocationThreshold=2000 "
+    "-XX:Tier4CompileThreshold=40000 -XX:Tier4BackEdgeThreshold=100000"
+)
 
 settings.register_profile(
     "seeded",
@@ -38,12 +43,11 @@ def spark(tmp_path_factory):
         {
             "spark.master": "local[2]",
             "spark.driver.memory": "3g",
-            "spark.driver.extraJavaOptions": "-Duser.timezone=Pacific/Auckland",
+            "spark.driver.extraJavaOptions": f"-Duser.timezone=Pacific/Auckland {USUAL_OPTIMISER}",
             "spark.sql.ansi.enabled": "true",
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         },
-        small=True,
         synapseml=True,
     )
     with session.job_settings(running, "UTC"):

@@ -7,8 +7,8 @@ input:
   profile: paysim
 columns:
   time: null
-  exclude: [nameDest]
-  allow: [oldbalanceOrg, newbalanceOrig, oldbalanceDest, newbalanceDest]
+  exclude: [nameDest, step]
+  allow: [oldbalanceOrg, newbalanceOrig, oldbalanceDest, newbalanceDest, share_of_balance]
   derived:
     hour: step % 24
     share_of_balance: amount / oldbalanceOrg

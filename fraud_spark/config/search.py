@@ -31,6 +31,7 @@ class Search(Settings):
     minutes: float | None = Field(None, gt=0)
     folds: int = Field(3, ge=2, le=20)
     space: dict[str, Any] = Field(default_factory=dict)
+    batch: int = Field(2, ge=1, le=1000)
     max_rows: int | None = Field(None, ge=1000)
     memory_size: int = Field(8, ge=1)
     memory_rate: float = Field(0.9, ge=0, le=1)

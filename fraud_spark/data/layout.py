@@ -51,6 +51,11 @@ class Layout(BaseModel):
     left_out: dict[str, str] = Field(default_factory=dict)
     spelt: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def lacks_good_words(self) -> bool:
+        """The label had no values yet when a model was trained without it."""
+        return self.label_words is not None and not self.label_words.good
+
     def find(self, name: str) -> str | None:
         """The cleaned name for a user's spelling."""
         known = {*self.kinds, *self.derived, *self.numbers, *self.categories}

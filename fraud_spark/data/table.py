@@ -126,7 +126,7 @@ def read_table(
     config = with_profile(config)
     choosing = layout is None
     # A model that had no labels learns how they are spelt when they arrive.
-    reads_words = layout is None or not layout.label
+    reads_words = layout is None or not layout.label or layout.lacks_good_words
     if layout and layout.missing:
         missing = {"missing": [*layout.missing, *config.input.missing]}
         config = config.model_copy(update={"input": config.input.model_copy(update=missing)})

@@ -29,6 +29,7 @@ class Training:
     rows: DataFrame
     size: int
     bad: int
+    weight: float
     rate: float
     """The share of the weight that the bad rows have."""
     workers: int
@@ -104,10 +105,6 @@ class Predictor(BaseModel):
 class Kind(Settings):
     """The fields of a kind are its `params`."""
 
-    @property
-    def needs_labels(self) -> bool:
-        return True
-
 
 class Learner(Kind):
     """A kind that is fitted on prepared rows."""
@@ -119,6 +116,10 @@ class Learner(Kind):
 
     extra: ClassVar[str | None] = None
     """The optional part of the package that fitting needs."""
+
+    @property
+    def needs_labels(self) -> bool:
+        return True
 
     @property
     def uses_barrier(self) -> bool:

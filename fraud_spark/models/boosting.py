@@ -76,7 +76,7 @@ class XGBoost(Learner):
         params |= {"objective": "binary:logistic", "updater": None}
         if self.booster == "gblinear":
             # Its penalties are per row, where a tree's are for all rows together.
-            params |= {name: params[name] / training.size for name in ("reg_alpha", "reg_lambda")}
+            params |= {name: params[name] / training.weight for name in ("reg_alpha", "reg_lambda")}
             params["updater"] = "coord_descent"
         booster = Boost(params, rounds, None if self.n_estimators else patience).fit(training)
         if self.booster != "gblinear":

@@ -80,6 +80,7 @@ class Fitter:
         readers, done = Counter((r.steps, r.detectors) for r in recipes), dict[str, list[Scorer]]()
         for are_detectors in (True, False):
             turn = [r for r in recipes if isinstance(r.learner, Detector) == are_detectors]
+            own = [replace(fold, by_class=False) for fold in folds] if are_detectors else folds
             jobs = [
                 partial(
                     self._fit,
@@ -90,7 +91,7 @@ class Fitter:
                     f"{recipe.name}, fold {number + 1}" if len(folds) > 1 else recipe.name,
                 )
                 for recipe in turn
-                for number, fold in enumerate(folds)
+                for number, fold in enumerate(own)
             ]
             scorers = iter(session.side_by_side(jobs, self._at_once(folds)))
             done |= {recipe.name: [next(scorers) for _ in folds] for recipe in turn}
@@ -121,14 +122,16 @@ class Fitter:
         search, config, rows = recipe.tuning.search, self.config, self._training_part
         # A single validation fold stays unseen, so that it can compare this model with the others.
         rows = rows if self.split.out_of_fold else rows.where(F.col(FOLD) == -1)
-        folds = cross_validation(rows, config, search.folds, self.split.span).each()
+        # Another draw than the folds that will judge the result.
+        reseeded = config.model_copy(update={"seed": config.seed + 1})
+        folds = cross_validation(rows, reseeded, search.folds, self.split.span).each()
         most = min(filter(None, [search.max_rows, self.most_rows]), default=None)
         size = min(folds[-1].fitted.rows, most or folds[-1].fitted.rows)
         workers = workers_for(rows.sparkSession, size, config.workers)
         if workers != self.rows.rdd.getNumPartitions():
             rows = session.materialised(in_order(rows, workers))
         shared = workers, config.seed, self.amount, most
-        preparers = [Preparer(rows, fold, *shared, thins_held_out=True) for fold in folds]
+        preparers = [Preparer(rows, fold, *shared, for_search=True) for fold in folds]
         detectors = self._on([others[name] for name in recipe.detectors], preparers)
         jobs = [
             partial(fold.training, recipe.steps, [detectors[n][k] for n in recipe.detectors], True)

@@ -68,7 +68,7 @@ class LogisticRegression(OnScaledNumbers):
         regression = classification.LogisticRegression(
             **training.columns,
             family="binomial",
-            regParam=1 / (self.C * training.size),
+            regParam=1 / (self.C * training.weight),
             elasticNetParam=self.l1_ratio,
             maxIter=self.max_iter,
             tol=self.tol,
@@ -83,7 +83,7 @@ class LinearSvm(OnScaledNumbers):
     C: float = Field(1, gt=0)
     max_iter: int = Field(50, ge=1)
     tol: float = Field(1e-5, gt=0)
-    balance: float = Field(0.2, ge=0, le=1)
+    balance: float = Field(1, ge=0, le=1)
     """The least weight of the rarer class beside the other's. Where the classes overlap, the best
     plane for a rare one calls every row good, and ranks nothing."""
 
@@ -98,7 +98,7 @@ class LinearSvm(OnScaledNumbers):
             featuresCol=VECTOR,
             labelCol=LABEL,
             weightCol=FIT_WEIGHT,
-            regParam=1 / (self.C * training.size * (1 + rarer * (times - 1))),
+            regParam=1 / (self.C * training.weight * (1 + rarer * (times - 1))),
             maxIter=self.max_iter,
             tol=self.tol,
             standardization=False,

@@ -16,10 +16,10 @@ from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import categories_of, numbers_of, quoted, width_of
 from fraud_spark.features.sample import drawn, in_order
 from fraud_spark.features.steps.base import Stage, Step
-from fraud_spark.features.steps.resampling import weighted
+from fraud_spark.features.steps.resampling import Balancing, weighted
 from fraud_spark.models.base import Training
 from fraud_spark.models.scorer import Panel, Scorer, beside, member_column
-from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL, SAMPLED
+from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL, SAMPLED, WEIGHT
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
@@ -29,8 +29,10 @@ SAMPLE_CELLS = 2_000_000
 class Prepared:
     rows: DataFrame
     size: Size
-    rate: float
+    weight: float
+    bad_weight: float
     kernels: tuple[Any, ...] = ()
+    thinned: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,10 @@ class Preparer:
     amount: str | None = None
     most_rows: int | None = None
     """Beyond this, the commoner class is sampled, and each kept row stands for those dropped."""
-    thins_held_out: bool = False
+    by_class: bool = True
+    """A model that must not see labels gets an even sample instead."""
+    for_search: bool = False
+    """A trial is judged on these held-out rows, so they are thinned too and carry their weights."""
     _done: session.Shared = field(default_factory=session.Shared, init=False, repr=False)
 
     def training(
@@ -54,10 +59,10 @@ class Preparer:
         found = self._after(steps, detectors)
         if steps and not width_of(found.rows):
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
-        size, shared = found.size, (self.workers, self.seed, self.amount, reused)
-        key = "training", steps, *map(id, detectors)
+        counts = found.size.rows, found.size.bad, found.weight, found.bad_weight / found.weight
+        training = Training(found.rows, *counts, self.workers, self.seed, self.amount, reused)
         return self._done.get(
-            key, lambda: Training(found.rows, size.rows, size.bad, found.rate, *shared)
+            ("training", steps, *map(id, detectors)), lambda: training
         ), found.kernels
 
     def _after(self, steps: tuple[Step, ...], detectors: Sequence[Scorer]) -> Prepared:
@@ -65,6 +70,12 @@ class Preparer:
             if not steps:
                 return self._start(detectors)
             before = self._after(steps[:-1], detectors)
+            if before.thinned and isinstance(steps[-1], Balancing):
+                # The step sets the balance, which the weights of thinning would undo.
+                even = F.when(F.col(FITTING), 1.0).otherwise(F.col(FIT_WEIGHT))
+                before = replace(
+                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), thinned=False
+                )
             stage: Any = Stage(steps[-1], self.seed).fit(before.rows.where(FITTING))
             after = replace(
                 before, rows=stage.transform(before.rows), kernels=(*before.kernels, stage.kernel)
@@ -76,35 +87,40 @@ class Preparer:
     def _start(self, detectors: Sequence[Scorer]) -> Prepared:
         fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
         rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
-        rows, size = rows.selectExpr(ID, LABEL, FITTING, *quoted(features)), fold.fitted
-        rate, share = size.bad / size.rows, kept_share(size, self.most_rows)
-        if share < 1:
-            common = int(rate > 0.5)
-            thinned = F.col(LABEL).eqNullSafe(common) | F.isnull(LABEL)
-            thinned &= F.lit(True) if self.thins_held_out else F.col(FITTING)
-            rows = rows.where(~thinned | drawn(share, self.seed, "memory"))
-            rows = weighted(rows, F.when(thinned, 1 / share).otherwise(1.0))
-            kept = round((size.rows - size.rarer) * share)
-            size = Size(size.rarer + kept, kept if common else size.bad)
-        rows = self._sampled(_with_scores(rows, detectors) if detectors else rows, size)
-        return Prepared(rows, size, rate)
+        if self.for_search and WEIGHT in rows.columns:
+            rows = weighted(rows, F.when(F.col(FITTING), 1.0).otherwise(F.col(WEIGHT)))
+        own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in rows.columns]
+        size = fold.fitted if self.by_class else Size(fold.fitted.rows, 0)
+        found = Prepared(rows.selectExpr(*own, *quoted(features)), size, size.rows, size.bad)
+        if (share := kept_share(size, self.most_rows)) < 1:
+            found = self._thinned(found, share)
+        rows = _with_scores(found.rows, detectors) if detectors else found.rows
+        return replace(found, rows=self._sampled(rows, found.size))
+
+    def _thinned(self, found: Prepared, share: float) -> Prepared:
+        size, common = found.size, int(found.size.bad > found.size.rarer)
+        thinned = F.lit(True) if self.for_search else F.col(FITTING)
+        thinned &= F.col(LABEL) == common if self.by_class else F.lit(True)
+        rows = found.rows.where(~thinned | drawn(share, self.seed, "memory"))
+        kept = round((size.rows - size.rarer) * share)
+        return replace(
+            found,
+            rows=weighted(rows, F.when(thinned, 1 / share).otherwise(1.0)),
+            size=Size(size.rarer + kept, kept if common else size.bad),
+            thinned=True,
+        )
 
     def _recounted(self, found: Prepared, step: Step) -> Prepared:
         rows = session.materialised(in_order(found.rows, self.workers))
         weight = F.col(FIT_WEIGHT) if FIT_WEIGHT in rows.columns else F.lit(1)
-        count, bad, rate = (
-            rows.where(FITTING)
-            .agg(
-                F.count("*"),
-                F.count_if(F.col(LABEL) == 1),
-                F.try_divide(F.sum(weight * F.col(LABEL)), F.sum(weight)),
-            )
-            .collect()[0]
-        )
+        label = F.coalesce(LABEL, F.lit(0))
+        sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
+        count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
         size = Size(count, bad)
         if size.rarer < min(MIN_ROWS_PER_CLASS, found.size.rarer) or not count:
             raise BadInput(f"{step.slot} leaves only {size} to train on.")
-        return replace(found, rows=self._sampled(rows, size), size=size, rate=rate or 0)
+        rows = self._sampled(rows, size)
+        return replace(found, rows=rows, size=size, weight=total, bad_weight=bad_weight)
 
     def _sampled(self, rows: DataFrame, size: Size) -> DataFrame:
         width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))

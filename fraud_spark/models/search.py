@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from fraud_spark import session
 from fraud_spark.config.search import Range
+from fraud_spark.errors import FraudSparkError
 from fraud_spark.evaluation.intervals import ranking_measures
 from fraud_spark.evaluation.summary import surprise
 from fraud_spark.features.blocks import Block
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
     from optuna.samplers import BaseSampler
 
+_WORST = {"log_loss": 10.0, "roc_auc": 0.0, "average_precision": 0.0}
 _REACH = MARGIN_LIMIT * BINS_PER_UNIT
 
 
@@ -34,6 +36,7 @@ class Trial(BaseModel, frozen=True):
     values: list[float]
     """The measure in each fold."""
     seconds: float
+    failure: str | None = None
 
     @property
     def value(self) -> float:
@@ -72,7 +75,7 @@ class Searcher:
             if len(trials) == most or self._out_of_time(trials):
                 return trials
             tell(self._progress(trials))
-            numbers = range(len(trials), len(trials) + self.at_once)
+            numbers = range(len(trials), len(trials) + self.tuning.search.batch)
             numbers = range(numbers.start, min(numbers.stop, most or numbers.stop))
             latest = self._tried([self._proposed(study, n) if n else {} for n in numbers])
             if journal is not None:
@@ -83,13 +86,25 @@ class Searcher:
 
     def _tried(self, proposals: Sequence[dict[str, Any]]) -> list[Trial]:
         started = time.monotonic()
-        jobs = [partial(self._measured, self.tuned(p), f) for p in proposals for f in self.folds]
-        values = np.reshape(session.side_by_side(jobs, self.at_once), (len(proposals), -1))
-        seconds = (time.monotonic() - started) / len(proposals)
-        return [
-            Trial(params=params, values=own.tolist(), seconds=seconds)
-            for params, own in zip(proposals, values, strict=True)
-        ]
+        jobs = [partial(self._attempt, params, fold) for params in proposals for fold in self.folds]
+        results = iter(session.side_by_side(jobs, self.at_once))
+        seconds, trials = (time.monotonic() - started) / len(proposals), []
+        for params in proposals:
+            own = [next(results) for _ in self.folds]
+            failure = next((result for result in own if isinstance(result, str)), None)
+            worst = [_WORST[self.measure]] * len(own)
+            values = worst if failure else [*map(float, own)]
+            trials.append(Trial(params=params, values=values, seconds=seconds, failure=failure))
+        return trials
+
+    def _attempt(self, params: dict[str, Any], fold: Training) -> float | str:
+        """Parameters that a model refuses lose the trial. The model as configured must work."""
+        try:
+            return self._measured(self.tuned(params), fold)
+        except FraudSparkError as error:
+            if not params:
+                raise
+            return str(error)
 
     def _measured(self, learner: Learner, fold: Training) -> float:
         """On the held-out rows, counted by margin, and calibrated as the finished model will be."""

@@ -42,9 +42,7 @@ class Ballot(Predictor):
 
 
 class Vote(Kind):
-    @property
-    def needs_labels(self) -> bool:
-        return False
+    """A kind that is built from its members' scores, and so needs no fit."""
 
 
 class HardVote(Vote):

@@ -124,7 +124,7 @@ class Terminal:
             known = [part.rows - part.unknown for part in parts]
             observed, expected = (
                 sum(n * (rate or 0) for n, rate in zip(known, found, strict=True)) / sum(known)
-                if any(known)
+                if any(rate is not None for rate in found) and any(known)
                 else None
                 for found in ([p.observed_rate for p in parts], [p.expected_rate for p in parts])
             )

@@ -1,5 +1,6 @@
 """`run`: train, then score and evaluate with that model."""
 
+from fraud_spark.data.extras import measured_columns
 from fraud_spark.data.labels import needs_whole_table
 from fraud_spark.errors import BadInput
 from fraud_spark.store.files import Place
@@ -14,9 +15,13 @@ def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     if selection.input and not Place(job.spark, selection.input).matches():
         raise BadInput(f"--input: there is nothing at {selection.input}.")
     model = Pinned.of(job, train(job).version)
-    # Other rows with history may borrow a label from the configured input, which is not theirs.
-    borrows = selection.input and model.bundle.history and model.bundle.history.lookback_micros
-    at_once = not (needs_whole_table(job.config) or borrows)
+    # Other rows may borrow a label through their history, or lack a column that only evaluation
+    # needs, which must not keep their scores from being written.
+    history = model.bundle.history
+    risky = selection.input and (
+        measured_columns(job.config) or (history and history.lookback_micros)
+    )
+    at_once = not (needs_whole_table(job.config) or risky)
     written = score(job, selection, model, allow_empty, outcomes=at_once)
     if written.with_outcomes:
         evaluate_scored(job, selection, model.bundle, written.with_outcomes, written.rows)

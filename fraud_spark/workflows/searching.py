@@ -11,10 +11,20 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.trained import libraries
 from fraud_spark.workflows.training_rows import TrainingRows
 
-_BEARING = {"split", "history", "label_delay", "choose_by", "seed", "workers", "max_fit_rows"}
+_NO_BEARING = {
+    "name",
+    "input",
+    "models",
+    "grid",
+    "quantiles",
+    "promote",
+    "alerts",
+    "output",
+    "mlflow",
+}
 
 
-def journal(job: Job, data: TrainingRows, recipe: Recipe) -> SearchJournal | None:
+def journal(job: Job, data: TrainingRows, most_rows: int, recipe: Recipe) -> SearchJournal | None:
     """Named by the rows and every setting that bears on a trial. A budget may grow."""
     if job.config.output is None or recipe.tuning is None:
         return None
@@ -23,7 +33,8 @@ def journal(job: Job, data: TrainingRows, recipe: Recipe) -> SearchJournal | Non
     detectors = [own for own in lineup(job.config).recipes if own.name in recipe.detectors]
     same = (
         [*rows],
-        job.config.model_dump(include=_BEARING),
+        min(most_rows, data.split.train.rows),
+        job.config.model_dump(exclude=_NO_BEARING),
         recipe.learner,
         recipe.steps,
         detectors,

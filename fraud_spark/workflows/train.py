@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import Profile
 from fraud_spark.features.columns import categories_of, numbers_of
@@ -83,6 +84,11 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
         )
     with job.step("Fitting"):
         fitted = _fitter(job, data).fit(models.recipes)
+    if data.split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
+        job.note(
+            f'{CAUTION}The parameters of "{tuned[0]}" were chosen on the rows that also validate '
+            "it, so its validation figures lean high. Test rows played no part."
+        )
     entries = _ranked(job, data, models, fitted, audit)
     best = entries[0]
     bundle = Bundle(
@@ -130,7 +136,7 @@ def _fitter(job: Job, data: TrainingRows) -> Fitter:
         amount=data.layout.amount,
         conditions=data.conditions,
         most_rows=most,
-        journal=partial(journal, job, data),
+        journal=partial(journal, job, data, most),
         tell=job.tell,
     )
 

@@ -11,6 +11,10 @@ import pytest
 from fraud_spark import jars
 
 TREES = {"trees": {"kind": "xgboost", "params": {"n_estimators": 20, "learning_rate": 0.3}}}
+WITH_SYNAPSEML = {
+    "light": {"kind": "lightgbm", "params": {"n_estimators": 20, "learning_rate": 0.3}},
+    "odd": {"kind": "isolation_forest", "params": {"n_estimators": 10}},
+}
 
 
 @pytest.fixture
@@ -84,7 +88,14 @@ def test_trains_and_scores_on_two_workers_and_survives_losing_one(cluster, proje
     assert 'Model "trees" failed' in doomed.finish(1, seconds=90)
     assert project.versions() == []
 
+    project.configure(models=TREES | WITH_SYNAPSEML)
     cluster.submit("train", project.config).finish()
+    found = project.table("metrics").query("split == 'validation' and metric == 'roc_auc'")
+    aucs = found.query("period == 'all'").set_index("model").value
+    assert aucs["light"] == pytest.approx(aucs["trees"], abs=0.02)
+    assert aucs["trees"] > 0.8
+    assert "odd" in aucs
+
     scoring = cluster.submit("score", project.config, "--from", "2024-02-01")
     cluster.kill_an_executor(scoring)
     scoring.finish()

@@ -36,8 +36,10 @@ SUPERVISED = {
         n_estimators=5, learning_rate=0.5, min_samples_leaf=20, max_features=0.5, random_state=0
     ),
     "adaboost": make_pipeline(FILL, ensemble.AdaBoostClassifier(n_estimators=100, random_state=0)),
-    "linear_svm": svm.LinearSVC(loss="hinge", class_weight={1: 3}, max_iter=20_000, random_state=0),
-    "rbf_svm": svm.SVC(class_weight={1: 3}),
+    "linear_svm": svm.LinearSVC(
+        loss="hinge", class_weight="balanced", max_iter=20_000, random_state=0
+    ),
+    "rbf_svm": svm.SVC(class_weight="balanced"),
     "mlp": MLPClassifier(16, "logistic", solver="lbfgs", max_iter=15, random_state=0),
     "bayesian_network": make_pipeline(FILL, KBinsDiscretizer(8, encode="ordinal"), CategoricalNB()),
 }

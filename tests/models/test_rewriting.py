@@ -22,7 +22,7 @@ def training(spark):
     )
     frame["_label"] = (frame.x + random.normal(size=500) > frame.n / 4) * 1
     rows = spark.createDataFrame(frame.assign(_fitting=True, _sampled=True)).coalesce(1)
-    return Training(rows, size=500, bad=frame._label.sum(), rate=0.3, workers=1, seed=0)
+    return Training(rows, size=500, bad=frame._label.sum(), weight=500, rate=0.3, workers=1, seed=0)
 
 
 def matrix_and(rows, output):

@@ -69,6 +69,15 @@ def test_a_search_beats_a_poor_start_and_goes_on_after_a_kill_as_if_unbroken(ben
     assert resumed.validation("roc_auc") > 0.9
 
 
+def test_parameters_that_a_model_refuses_lose_their_trial_only(bench):
+    search = {"trials": 1, "folds": 2, "space": {"min_child_weight": [1e6]}}
+    model = {"m": {"kind": "lightgbm", "params": {"n_estimators": 3}, "search": search}}
+    first, refused = bench.fit(model)["m"].trials
+    assert first.failure is None
+    assert "stopped after 1 of 3 trees" in refused.failure
+    assert refused.value > first.value
+
+
 def test_a_budget_in_minutes_ends_the_search(bench):
     search = {"minutes": 1e-5, "sampler": "tpe", "folds": 2}
     assert len(bench.fit({"m": {"kind": "decision_tree", "search": search}})["m"].trials) == 2

@@ -17,6 +17,7 @@ from fraud_spark.features.steps.resampling import Balancing, of_class
 from fraud_spark.names import ID, VECTOR
 
 _BATCH = 10_000
+_MOST_LEVELS = 1001
 
 
 class Smote(Balancing):
@@ -77,7 +78,9 @@ def synthetic(
         is_number[group] = False
     spread = np.median(matrix[:, is_number].std(axis=0)) if is_number.any() else 1
     levels = [np.unique(matrix[:, group], axis=0, return_inverse=True) for group in groups]
-    apart = [np.eye(len(values))[own.ravel()] * spread / np.sqrt(2) for values, own in levels]
+    # The rates of very many levels are left out of the distance: nearly all of them differ.
+    few = [(len(values), own.ravel()) for values, own in levels if len(values) <= _MOST_LEVELS]
+    apart = [np.eye(size)[own] * spread / np.sqrt(2) for size, own in few]
     search = NearestNeighbors(n_neighbors=min(neighbours, len(matrix) - 1))
     nearest = search.fit(np.hstack([matrix[:, is_number], *apart])).kneighbors()[1]
     for start in range(0, count, _BATCH):

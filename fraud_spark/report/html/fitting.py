@@ -134,7 +134,7 @@ def _search(facts: Facts, entry: Entry) -> Iterator[Block]:
                 for k, v in t.params.items()
             )
             or "as configured",
-            f"{t.value:.5g} ± {stdev(t.values):.2g}",
+            f"failed: {t.failure}" if t.failure else f"{t.value:.5g} ± {stdev(t.values):.2g}",
         ]
         for number, t in ranked[:_TRIALS_SHOWN]
     ]
