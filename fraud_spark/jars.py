@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -107,6 +108,6 @@ def _fetch(group: str, artifact: str, release: str, folder: Path) -> None:
 if __name__ == "__main__":
     try:
         java()
-        print(",".join(map(str, delta_jars())))
+        print(",".join(map(str, needed(synapseml="synapseml" in sys.argv[1:]))))
     except FraudSparkError as error:
         raise SystemExit(str(error)) from None

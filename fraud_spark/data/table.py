@@ -63,9 +63,9 @@ class Table:
     _strict_label: bool = field(repr=False)
     _id_key: Column = field(repr=False)
 
-    def count(self) -> Counts:
+    def count(self, classes: bool = True) -> Counts:
         """One pass. Raises BadInput for a label value that is neither bad nor good."""
-        label, time = F.col(names.LABEL), F.unix_micros(names.TIME)
+        label, time = F.col(names.LABEL) if classes else F.lit(None), F.unix_micros(names.TIME)
         text = F.col(str(self.layout.label)) if self._strict_label else F.lit(None)
         tallies = self._judged.groupBy(_FAULT).agg(
             F.count("*").alias("rows"),

@@ -53,7 +53,7 @@ class Batch:
             span=span,
             extras=extras,
         )
-        counts = accounted(job, table)
+        counts = accounted(job, table, classes=False)
         # In a table of many days, a row with no time is no fault of the selected ones.
         shared = span != (None, None) and not (selection.input or job.config.input.date_partition)
         stop_on_rejects(job, table, counts, source, selection.label, counts.undated * shared)

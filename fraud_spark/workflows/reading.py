@@ -11,9 +11,9 @@ from fraud_spark.workflows.job import Job
 _ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
 
 
-def accounted(job: Job, table: Table, prefix: str = "") -> Counts:
+def accounted(job: Job, table: Table, prefix: str = "", classes: bool = True) -> Counts:
     """Count the rows, check their ids, and say where each row went."""
-    counts, _ = session.together(table.count, table.check_ids)
+    counts, _ = session.together(lambda: table.count(classes), table.check_ids)
     job.run.input_version = table.version
     job.run.counts |= {prefix + name: getattr(counts, name) for name in _ACCOUNTS}
     others = [f"{n:,} {name}" for name in _ACCOUNTS[2:] if (n := getattr(counts, name))]
