@@ -14,7 +14,7 @@ from fraud_spark.config.search import Range, Space
 from fraud_spark.features.steps import FOR_TREES
 from fraud_spark.features.steps.base import Step
 from fraud_spark.models.base import Learner, Share, Training
-from fraud_spark.models.boosters import Boost
+from fraud_spark.models.boosters import Boost, bins_for
 from fraud_spark.models.trees import Trees
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class AdaBoost(Learner):
     n_estimators: int = Field(100, ge=1)
     learning_rate: Share = 0.5
     max_depth: int = Field(1, ge=1, le=30)
-    max_bin: int = Field(256, ge=2)
+    max_bin: int | None = Field(None, ge=2)
 
     @property
     def uses_barrier(self) -> bool:
@@ -46,6 +46,7 @@ class AdaBoost(Learner):
         params = self.model_dump(exclude={"n_estimators"}) | {
             "objective": "binary:logistic",  # Only to read `base_score` as a probability.
             "base_score": training.rate,
+            "max_bin": self.max_bin or bins_for(training),
             "reg_lambda": 1e-6,
             "min_child_weight": 1e-3,
         }

@@ -123,6 +123,11 @@ class Boost:
         return [fitting, *rest]
 
 
+def bins_for(training: Training) -> int:
+    """In a column or two, only finer bins can part a rare class from the rest."""
+    return 256 if training.width > 2 else 2048
+
+
 def _columns(matrix: np.ndarray) -> pa.Table | np.ndarray:
     """XGBoost reads Arrow columns a third faster than a matrix, unless there are no rows."""
     return (

@@ -14,7 +14,7 @@ from fraud_spark.config.search import Range, Space
 from fraud_spark.features.steps import FOR_TREES, Impute
 from fraud_spark.features.steps.base import Step
 from fraud_spark.models.base import Learner, Share, Training
-from fraud_spark.models.boosters import Boost
+from fraud_spark.models.boosters import Boost, bins_for
 from fraud_spark.models.spark_trees import rewritten
 from fraud_spark.models.trees import Trees
 from fraud_spark.names import SAMPLED
@@ -33,7 +33,7 @@ class DecisionTree(Learner):
     device: Literal["cpu", "cuda"] = "cpu"
     max_depth: int = Field(6, ge=1, le=30)
     min_samples_leaf: int = Field(20, ge=1)
-    max_bin: int = Field(256, ge=2)
+    max_bin: int | None = Field(None, ge=2)
 
     @property
     def uses_barrier(self) -> bool:
@@ -50,6 +50,7 @@ class DecisionTree(Learner):
         return self._grown(training, trees=1, rows=1, columns=1)
 
     def _grown(self, training: Training, trees: int, rows: float | None, columns: float) -> Trees:
+        bins = self.max_bin or bins_for(training)
         if self.engine == "spark":
             forest = RandomForestRegressor(
                 **training.columns,
@@ -59,7 +60,7 @@ class DecisionTree(Learner):
                 minInstancesPerNode=self.min_samples_leaf,
                 featureSubsetStrategy="all" if columns == 1 else str(columns),
                 subsamplingRate=rows or 1,
-                maxBins=self.max_bin,
+                maxBins=bins,
                 seed=training.seed,
             ).fit(training.vectors)
             sample = training.vectors.where(SAMPLED)
@@ -72,7 +73,7 @@ class DecisionTree(Learner):
             "min_child_weight": self.min_samples_leaf,
             "colsample_bynode": columns,
             "subsample": rows or BOOTSTRAP_SHARE,
-            "max_bin": self.max_bin,
+            "max_bin": bins,
             "reg_lambda": 1,
             "base_score": training.rate,
             "device": self.device,

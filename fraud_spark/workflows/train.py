@@ -155,6 +155,11 @@ def _ranked(
     if audit is None:
         job.terminal.say(f"Alerts start at a score of {best.threshold:.6g}.")
         return entries
+    if best.validation("alerts") and not best.figures["train"].metrics["alerts"].value:
+        job.note(
+            f"{CAUTION}The saved fit gives no training row a score as high as the threshold that "
+            "the folds' fits chose, so it may never raise an alert. Choose a steadier kind of model."
+        )
     job.terminal.leaderboard(entries, job.config.choose_by)
     shown = "test" if "test" in best.figures else "validation"
     job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
