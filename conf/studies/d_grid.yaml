@@ -17,7 +17,7 @@ models:
   adaboost: {kind: adaboost, params: {n_estimators: 50}}
   bayes: {kind: naive_bayes}
   logistic: {kind: logistic_regression, params: {C: 1}}
-  svm: {kind: rbf_svm, params: {n_components: 40, max_iter: 20, balance: 0}}
+  svm: {kind: rbf_svm, params: {n_components: 40, max_iter: 20, rare_weight: 1}}
   vote: {kind: hard_vote}
 grid:
   - plain: [{kind: scale, params: {clip: null}}]

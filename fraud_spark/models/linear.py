@@ -17,6 +17,9 @@ from fraud_spark.features.steps.resampling import weighted
 from fraud_spark.models.base import Learner, Margin, Predictor, Training, softened
 from fraud_spark.names import FIT_WEIGHT, LABEL, VECTOR
 
+MOST_RARE_WEIGHT = 100
+"""More than this, and the riskiest rows are ranked worse."""
+
 
 class Linear(Predictor):
     """A gap adds nothing."""
@@ -83,16 +86,16 @@ class LinearSvm(OnScaledNumbers):
     C: float = Field(1, gt=0)
     max_iter: int = Field(50, ge=1)
     tol: float = Field(1e-5, gt=0)
-    balance: float = Field(1, ge=0, le=1)
-    """The least weight of the rarer class beside the other's. Where the classes overlap, the best
-    plane for a rare one calls every row good, and ranks nothing."""
+    rare_weight: float | None = Field(None, ge=1)
+    """Where the classes overlap, the best plane for a rare one calls every row good, and ranks
+    nothing. So by default the rarer class is weighed up towards the other."""
 
     def fit(self, training: Training) -> Predictor:
         return self._plane(training.vectors, training)
 
     def _plane(self, vectors: DataFrame, training: Training) -> Linear:
         rarer = min(training.rate, 1 - training.rate)
-        times = max(1, self.balance * (1 - rarer) / rarer)
+        times = self.rare_weight or min(MOST_RARE_WEIGHT, (1 - rarer) / rarer)
         factor = F.when(F.col(LABEL) == int(training.rate <= 0.5), times).otherwise(1.0)
         svm = classification.LinearSVC(
             featuresCol=VECTOR,

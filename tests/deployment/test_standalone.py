@@ -56,7 +56,7 @@ def cluster(start, submit, free_port, bare_python, tmp_path):
             return submit("--master", url, "--driver-memory", "1g", *options, *words)
 
         def kill_an_executor(self, job, after=0):
-            """One whose task has loaded XGBoost, that many seconds later."""
+            """One whose task is loading XGBoost, and with it scikit-learn, some seconds later."""
             found = job.until(lambda: next(filter(None, map(busy_executor, workers)), None))
             time.sleep(after)
             found.kill()
@@ -69,7 +69,7 @@ def busy_executor(worker):
     with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
         for executor in psutil.Process(worker.pid).children():
             for task in executor.children(recursive=True):
-                if "libxgboost" in Path(f"/proc/{task.pid}/maps").read_text():
+                if "sklearn" in Path(f"/proc/{task.pid}/maps").read_text():
                     return executor
     return None
 
