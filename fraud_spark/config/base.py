@@ -7,6 +7,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from fraud_spark.errors import BadInput, did_you_mean
 
+_SHAPES = {
+    "tuple_type": "a list, as in [1, 2]",
+    "model_type": "keys and values, as in {key: value}",
+}
+
 
 class Settings(BaseModel):
     """Immutable, and strict about its keys."""
@@ -38,6 +43,8 @@ class Settings(BaseModel):
             raise BadInput(f"{path} is required.")
         if fault["type"] == "value_error":
             problem = str(fault["ctx"]["error"])
+        elif fault["type"] in _SHAPES:
+            problem = f"expected {_SHAPES[fault['type']]}, found {fault['input']!r:.80}."
         else:
             problem = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, found {fault['input']!r:.80}."
         raise BadInput(f"{path}: {problem}" if path else problem)

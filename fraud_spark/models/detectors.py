@@ -96,7 +96,7 @@ class PcaError(Detector):
         if len(kernel.loadings[0]) == training.width:
             raise BadInput(
                 f"with all {training.width} components, every row is rebuilt without error. "
-                "Keep fewer."
+                "Keep fewer or, with one column, use another kind."
             )
         return Projection(components=kernel)
 

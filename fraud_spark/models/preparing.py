@@ -15,7 +15,7 @@ from fraud_spark.data.positions import Size
 from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import categories_of, numbers_of, quoted, width_of
 from fraud_spark.features.sample import drawn, in_order
-from fraud_spark.features.steps.base import Stage, Step
+from fraud_spark.features.steps.base import Recount, Stage, Step
 from fraud_spark.features.steps.resampling import Balancing, weighted
 from fraud_spark.models.base import Training
 from fraud_spark.models.scorer import Panel, Scorer, beside, member_column
@@ -120,7 +120,9 @@ class Preparer:
         if size.rarer < min(MIN_ROWS_PER_CLASS, found.size.rarer) or not count:
             raise BadInput(f"{step.slot} leaves only {size} to train on.")
         rows = self._sampled(rows, size)
-        return replace(found, rows=rows, size=size, weight=total, bad_weight=bad_weight)
+        *earlier, last = found.kernels
+        kernels = (*earlier, Recount(done=f"{last.done}, which leaves {size}"))
+        return Prepared(rows, size, total, bad_weight, kernels, found.thinned)
 
     def _sampled(self, rows: DataFrame, size: Size) -> DataFrame:
         width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))

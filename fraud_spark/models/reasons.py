@@ -12,6 +12,7 @@ from fraud_spark.models.contributions import Typical, contributions
 from fraud_spark.models.scorer import Scorer
 
 TOP = 3
+LEAST_SHARE = 0.05
 _LONGEST_VALUE = 60
 
 
@@ -49,9 +50,10 @@ class Explainer:
         return reasons
 
     def _worded(self, rows: pa.RecordBatch, added: np.ndarray) -> pa.Array:
-        """A column that lowers the score is no reason, but an alert always has its first."""
+        """A column that hardly raises the score is no reason, but an alert always has its first."""
         top = np.argsort(-added, axis=1, kind="stable")[:, :TOP]
-        raises = np.take_along_axis(added, top, axis=1) > 0
+        sizes = np.take_along_axis(added, top, axis=1)
+        raises = sizes > np.maximum(LEAST_SHARE * sizes[:, :1], 0)
         raises[:, 0] = True
         row, column = np.nonzero(raises)[0], top[raises]
         before, after, missing = (texts.take(column) for texts in self._phrases)

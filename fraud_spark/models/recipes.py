@@ -87,7 +87,7 @@ def _in_grid(
         suffix = "".join(f"/{name}" for name, _ in cell)
         added = [step for _, steps in cell for step in steps]
         for name, model in models.items():
-            stepless = _is(model, Vote) or _is(model, Rules)
+            stepless = any(_is(model, kind) for kind in (Vote, Rules, Detector))
             found[name + suffix] = model.model_copy(
                 update={
                     "steps": model.steps if stepless else [*model.steps, *added],

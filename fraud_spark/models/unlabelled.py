@@ -6,9 +6,13 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.assess import assess
-from fraud_spark.evaluation.comparison import daily_rows, score_column
+from fraud_spark.evaluation.assess import Curve, assessment
+from fraud_spark.evaluation.comparison import MODEL, daily_rows, score_column
+from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.policy import Policy
+from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.recipes import Lineup
@@ -24,22 +28,37 @@ def chosen(rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, config: Co
     share = budget / daily_rows(rows.withColumn(FOLD, F.lit(0))) if budget else ALERT_SHARE
 
     def thresholds(models: Sequence[Fitted]) -> list[float]:
-        return [own_threshold(model.final) or float(np.clip(1 - share, 0, 1)) for model in models]
+        return [threshold for threshold, _ in _measured(rows, models, share, config)]
 
     members = {name for juries in lineup.juries for jury in juries for name in jury.members}
-    model, *others = (
-        m for m in calibrated(rows, fitted, lineup, thresholds) if m.name not in members
-    )
-    scores = scored(rows, [model], []).select(
-        F.col(score_column(0)).alias(SCORE), F.lit(0).alias(LABEL)
-    )
-    curve, threshold = assess(scores, [])[0].curve, thresholds([model])[0]
+    models = calibrated(rows, fitted, lineup, thresholds)
+    model, *others = (model for model in models if model.name not in members)
+    ((threshold, curve),) = _measured(rows, [model], share, config)
+    alerted = curve.rows[curve.threshold >= threshold].max(initial=0) / curve.rows[-1]
     notes = [
         "There are no labels, so nothing shows how well this model finds fraud. A score is a "
-        "percentile among the training rows, not a probability."
+        "percentile among the training rows, not a probability.",
+        f"Alerts start at a score of {threshold:.6g}, which {alerted:.2%} of those rows reach.",
     ]
+    if own_threshold(model.final) is None and alerted > share * (1 + 1e-9):
+        notes.append(f"That is over the {share:.2%} asked for, as so many tie for the top score.")
     if others:
-        notes.append(
-            f'With nothing to choose by, "{model.name}" is kept. A vote would use them all.'
-        )
+        notes.append(f'With nothing to choose by, "{model.name}" is kept. A vote would use all.')
     return Entry(model.name, model.final, threshold, curve, notes)
+
+
+def _measured(
+    rows: DataFrame, models: Sequence[Fitted], share: float, config: Config
+) -> list[tuple[float, Curve]]:
+    """Each model's threshold, which at most that share of the rows reach, and its curve."""
+    policy, fixed = Policy(Alerts(per_day=share)), [own_threshold(m.final) for m in models]
+    scores = F.posexplode(F.array(*map(score_column, range(len(models))))).alias(MODEL, SCORE)
+    long = scored(rows, models, []).select(scores, F.lit(0).alias(LABEL))
+    focus = Focus(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
+    found, results = summaries(long, [MODEL], config.quantiles, focus), []
+    for position, own in enumerate(fixed):
+        summary = found[(str(position),)]
+        best = np.argmax(policy.merit(summary.points.sums, summary.total))
+        curve = assessment({}, summary, config.seed, brief=True).curve
+        results.append((own or float(summary.points.score[best]), curve))
+    return results

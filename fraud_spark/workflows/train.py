@@ -153,12 +153,11 @@ def _ranked(
     best = entries[0]
     job.note(*best.notes)
     if audit is None:
-        job.terminal.say(f"Alerts start at a score of {best.threshold:.6g}.")
         return entries
     if best.validation("alerts") and not best.figures["train"].metrics["alerts"].value:
         job.note(
             f"{CAUTION}The saved fit gives no training row a score as high as the threshold that "
-            "the folds' fits chose, so it may never raise an alert. Choose a steadier kind of model."
+            "the folds' fits chose, so it may never raise an alert. Choose another kind of model."
         )
     job.terminal.leaderboard(entries, job.config.choose_by)
     shown = "test" if "test" in best.figures else "validation"

@@ -55,3 +55,18 @@ def test_a_local_master_listens_on_loopback_and_keeps_the_users_memory():
 def test_an_unknown_job_lists_the_real_ones():
     with pytest.raises(BadInput, match="one of alerts, demo"):
         command(ROOT / "jobs", ["--master", "local", "trian"])
+
+
+@pytest.mark.parametrize(
+    ("words", "wanted"),
+    [
+        (["train", "ulb.yaml"], False),
+        (["score", "ulb_every_kind.yaml"], False),
+        (["train", "ulb_every_kind.yaml"], True),
+        (["run", "ulb.yaml", "--set=models={m: {kind: lightgbm}}"], True),
+    ],
+)
+def test_synapseml_is_added_only_to_train_a_kind_that_needs_it(words, wanted):
+    job, config, *rest = words
+    line = command(ROOT / "jobs", ["--master", "yarn", job, str(ROOT / "conf" / config), *rest])
+    assert ("synapseml-lightgbm" in settings(line)["spark.jars"]) == wanted

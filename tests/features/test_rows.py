@@ -82,6 +82,10 @@ def test_a_one_class_svm_removes_about_its_share_and_the_far_rows(rows):
     assert len(gone) == pytest.approx(30, abs=10)
 
 
+def test_among_few_distinct_rows_none_is_an_outlier(rows):
+    assert len(after(rows.drop("x", "y", "rare"), steps.OneHot(), steps.SvmOutliers())) == SIZE / 2
+
+
 def test_clipping_keeps_every_row(rows):
     before, found = after(rows), after(rows, steps.ZscoreOutliers(action="clip", threshold=2))
     assert len(found) == SIZE / 2

@@ -1,13 +1,17 @@
 """What earlier releases stored must still open. Never regenerate a folder under formats/."""
 
 import json
+import lzma
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from fraud_spark.errors import BadInput
+from fraud_spark.models.scorer import Scorer
 from fraud_spark.store.bundle import FORMAT, load_bundle
 from fraud_spark.store.files import Place
 from tests.projects import Project
@@ -51,3 +55,12 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(spark, tmp_path, file, cha
     (folder / file).write_text(change((folder / file).read_text()))
     with pytest.raises(BadInput, match=f"{folder}.*{message}"):
         load_bundle(Place(spark, str(folder)))
+
+
+def test_stored_scorers_of_every_kind_and_step_give_their_stored_scores():
+    stored = pq.read_table(FORMATS / "scorers" / "rows.parquet").to_batches()[0]
+    scorers = json.loads(lzma.decompress((FORMATS / "scorers" / "scorers.json.xz").read_bytes()))
+    assert len(scorers) > 25
+    for name, fields in scorers.items():
+        found = Scorer.model_validate_json(json.dumps(fields)).load()(stored)
+        np.testing.assert_allclose(found, stored[f"score of {name}"], rtol=1e-5, err_msg=name)

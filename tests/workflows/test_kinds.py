@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from fraud_spark import api
 from tests.projects import SETTINGS
 
 TREE = {"kind": "decision_tree"}
@@ -37,6 +38,19 @@ def test_without_labels_scores_are_percentiles_and_can_be_judged_later(project, 
     assert found["roc_auc"] > 0.6
     assert pd.isna(found["log_loss"])
     assert "champion" in project.job("models")
+
+
+def test_without_labels_a_tie_that_overruns_the_budget_is_said(spark, payments):
+    rows = spark.createDataFrame(
+        payments[["id", "channel"]].assign(odd=(payments.id % 20 == 0) * 1.0)
+    )
+    model = api.train(
+        rows,
+        quiet=True,
+        columns={"id": "id"},
+        models={"m": {"kind": "pca_error", "params": {"components": 1}}},
+    )
+    assert any("over the 1.00% asked for" in note for note in model.notes)
 
 
 def test_a_teams_rules_are_exact_and_name_themselves(project, payments):

@@ -15,7 +15,11 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reporting import tracking_report
 
 BUNDLE = SimpleNamespace(
-    version="v1", model="trees", layout=Layout(), history=None, scorer=SimpleNamespace(conditions={}, columns=[])
+    version="v1",
+    model="trees",
+    layout=Layout(),
+    history=None,
+    scorer=SimpleNamespace(conditions={}, columns=[]),
 )
 
 

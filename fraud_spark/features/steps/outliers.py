@@ -16,6 +16,8 @@ from fraud_spark.features.radial import closeness
 from fraud_spark.features.steps.base import FittedStage, Kernel, Recount, Step
 from fraud_spark.names import FITTING, LABEL
 
+_ON_THE_BORDER = 1e-5
+
 
 class Limits(Kernel):
     kind: Literal["clip"] = "clip"
@@ -100,13 +102,16 @@ class SvmOutliers(_Outliers):
         # most other rows fall outside.
         gamma = self.gamma or 0.1 / max(float(sample.var(axis=0).sum()), 1e-9)
         svm = OneClassSVM(nu=self.nu, gamma=gamma, tol=1e-6).fit(sample)
+        support, pull = svm.support_vectors_, svm.dual_coef_[0]
+        depths = closeness(sample.astype(float), support, gamma) @ pull
+        # Among few distinct rows, many lie on the border itself, and those are no outliers.
+        border = np.quantile(depths, self.nu, method="lower") * (1 - _ON_THE_BORDER)
         if self.action == "clip":
-            inside = sample[svm.predict(sample) == 1].T.tolist()
+            inside = sample[depths >= border].T.tolist()
             ranges = {name: (min(own), max(own)) for name, own in zip(names, inside, strict=False)}
             # A rare flag may be 1 in no row inside, and must not be wiped out.
             kernel = Limits(limits={n: ends for n, ends in ranges.items() if ends[0] < ends[1]})
             return FittedStage(kernel, kernel.transform)
-        support, pull, border = svm.support_vectors_, svm.dual_coef_[0], -svm.intercept_[0]
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:

@@ -94,8 +94,9 @@ def leak_audit(facts: Facts, audit: Audit) -> list[Block]:
 
 
 def _strongest(facts: Facts) -> list[str]:
-    order = np.argsort(-np.abs(facts.effects.terms).mean(axis=0), kind="stable")
-    return [facts.effects.rows.schema.names[place] for place in order]
+    sizes = np.abs(facts.effects.terms).mean(axis=0)
+    order = np.argsort(-sizes, kind="stable")
+    return [facts.effects.rows.schema.names[place] for place in order if sizes[place]]
 
 
 def _ranks(values: pd.Series) -> pd.Series:

@@ -59,7 +59,7 @@ def unmeasured(facts: Facts) -> list[Block]:
     return [
         f'"{best.name}" ranks rows by how unusual they are, and alerts start at a score of '
         f"{best.threshold:.6g}. An unusual row need not be a bad one. Once labels arrive, set "
-        "columns.label and run evaluate to see how well these scores rank.",
+        "columns.label and run evaluate to see how it ranks later rows.",
         Points("What training noted", facts.record["notes"]),
     ]
 
