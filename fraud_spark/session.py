@@ -84,7 +84,6 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
         "spark.driver.defaultJavaOptions": " ".join(options),
         "spark.python.daemon.module": "fraud_spark.daemon",
-        "spark.buffer.size": str(2**20),
         "spark.shuffle.compress": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
@@ -126,7 +125,7 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.legacy.parquet.nanosAsLong": "true",
         "spark.sql.execution.arrow.pyspark.enabled": "true",
         # Java does not compile a long method, and the one that reads a wide table would be long.
-        "spark.sql.codegen.hugeMethodLimit": "4000",
+        "spark.sql.codegen.hugeMethodLimit": "8000",
         # Planning a filter on a hash of every column would take time exponential in their number.
         "spark.sql.constraintPropagation.enabled": "false",
         # A platform's defaults must not turn on what other engines cannot read.
