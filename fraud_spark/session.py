@@ -98,13 +98,13 @@ def warm_up(spark: SparkSession, *modules: str) -> None:
     """While one core plans the job's first queries, another starts the Python workers and loads
     the `modules` that will be needed later."""
 
-    def work() -> None:
+    def start_workers() -> None:
         with suppress(Exception):  # The job itself will meet any fault, and report it.
             spark.range(0, 1, 1, 1).mapInArrow(lambda batches: batches, "id long").collect()
-            for module in modules:
-                import_module(module)
 
-    Thread(target=work, daemon=True).start()
+    Thread(target=start_workers, daemon=True).start()
+    # No daemon: Python can crash if it exits in the middle of an import.
+    Thread(target=lambda: [*map(import_module, modules)]).start()
 
 
 def is_small(*paths: str | None) -> bool:

@@ -31,6 +31,15 @@ def model_inputs(numbers: Sequence[str], categories: Sequence[str]) -> list[str]
     return [*(f"{finite(name)} AS `{name}`" for name in numbers), *quoted(categories)]
 
 
+def beside_inputs(names: Iterable[str]) -> list[str]:
+    """Columns that pass unchanged through the same select as the model inputs.
+
+    Spark gives a select a method of its own only if it reads every column twice. Without one, the
+    scan's method is too long for Java to compile, and takes twice the time.
+    """
+    return [f"CASE WHEN {name} IS NOT NULL THEN {name} END AS {name}" for name in quoted(names)]
+
+
 def finite(name: str) -> str:
     # Infinity times zero is NaN, which `nanvl` then turns into null like any other.
     return f"nanvl(float(`{name}`) + float(`{name}`) * float(0), float(null))"

@@ -61,9 +61,8 @@ class Preparer:
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
         counts = found.size.rows, found.size.bad, found.weight, found.bad_weight / found.weight
         training = Training(found.rows, *counts, self.workers, self.seed, self.amount, reused)
-        return self._done.get(
-            ("training", steps, *map(id, detectors)), lambda: training
-        ), found.kernels
+        key = "training", steps, *map(id, detectors)
+        return self._done.get(key, lambda: training), found.kernels
 
     def _after(self, steps: tuple[Step, ...], detectors: Sequence[Scorer]) -> Prepared:
         def computed() -> Prepared:

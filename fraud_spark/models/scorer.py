@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, StringType, StructType
 
-from fraud_spark.features.columns import Batch, model_inputs, quoted
+from fraud_spark.features.columns import Batch, beside_inputs, model_inputs
 from fraud_spark.features.steps import AnyKernel
 from fraud_spark.models.base import Margin
 from fraud_spark.models.calibration import Calibration, Percentiles
@@ -50,7 +50,7 @@ class Scorer(BaseModel):
     def inputs(self, rows: DataFrame, keep: Sequence[str]) -> DataFrame:
         """`columns` as a task takes them, after `keep`."""
         own = [*model_inputs(self.numbers, self.categories), *self.conditions]
-        return with_conditions(rows, self.conditions).selectExpr(*quoted(keep), *own)
+        return with_conditions(rows, self.conditions).selectExpr(*beside_inputs(keep), *own)
 
     def prepared(self, rows: pa.RecordBatch) -> Batch:
         return Panel().prepared(self, rows, {})

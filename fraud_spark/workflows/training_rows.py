@@ -16,7 +16,7 @@ from fraud_spark.data.split import Split, split_by_hash, split_by_time, unsplit
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.evaluation.policy import check_roles
-from fraud_spark.features.columns import model_inputs
+from fraud_spark.features.columns import beside_inputs, model_inputs
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
 from fraud_spark.features.sample import in_order
 from fraud_spark.models.cluster import workers_for
@@ -161,21 +161,10 @@ def _model_rows(
         start, until = split.span
         reach = spans.within(F.col(TIME), ((start or 0) - history.lookback_micros, until))
         rows, numbers = add_history(rows.where(reach), history, wanted), numbers + history.features
-    kept = [
-        ID,
-        TIME,
-        LABEL,
-        AMOUNT,
-        OUTCOME_TIME,
-        PART,
-        FOLD,
-        INPUT_HASH,
-        *({GROUP} & set(rows.columns)),
-        *conditions,
-        *measures_of(rows, layout),
-    ]
+    kept = [ID, TIME, LABEL, AMOUNT, OUTCOME_TIME, INPUT_HASH, *({GROUP} & set(rows.columns))]
+    own = [*beside_inputs([*kept, *conditions]), PART, FOLD, *measures_of(rows, layout)]
     rows = with_conditions(with_input_hash(rows.where(wanted), layout), conditions)
-    return rows.selectExpr(*kept, *model_inputs(numbers, layout.categories))
+    return rows.selectExpr(*own, *model_inputs(numbers, layout.categories))
 
 
 def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: Layout) -> None:
