@@ -1,6 +1,6 @@
 """Runs the configs of conf/studies on a folder of public data, and prints their figures.
 
-    python benchmarks/studies.py DATA_FOLDER            every run, which takes hours on two cores
+    python benchmarks/studies.py DATA_FOLDER            every run
     python benchmarks/studies.py DATA_FOLDER a a_raw    some of them
 
 docs/studies.md names the files that the folder must hold.
