@@ -73,6 +73,11 @@ def score_column(position: int) -> str:
     return f"{SCORE}_{position}"
 
 
+def by_model(models: int) -> Column:
+    """Turns a score column for each model into a row for each, with MODEL and SCORE."""
+    return F.posexplode(F.array(*map(score_column, range(models)))).alias(MODEL, SCORE)
+
+
 def daily_rows(rows: DataFrame) -> float:
     """The volume of the days with validation rows: a median, as the ends may be cut short."""
     weight = F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1)
@@ -165,8 +170,7 @@ def _in_sample(
     scored: Scored, standings: Sequence[Standing], config: Config
 ) -> dict[tuple[str, ...], Summary]:
     """These are most of the rows, so each carries as short a key as will do."""
-    scores = F.posexplode(F.array(*map(score_column, range(scored.models))))
-    rows = scored.fitted_on.select("*", scores.alias(MODEL, SCORE))
+    rows = scored.fitted_on.select("*", by_model(scored.models))
     found = summaries(rows, [MODEL], config.quantiles, _focus(standings, config))
     return {(model, "train", ALL, ALL): summary for (model,), summary in found.items()}
 

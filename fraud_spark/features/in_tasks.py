@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, DoubleType, StringType, StructField, StructType
 
 from fraud_spark import session
-from fraud_spark.features.columns import Batch, categories_of, numbers_of, own_columns
+from fraud_spark.features.columns import Batch, categories_of, numbers_of, own_columns, width_of
 from fraud_spark.names import VECTOR
 
 Task = Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]
@@ -62,10 +62,8 @@ def applied(rows: DataFrame, apply: Callable[[Batch], Batch]) -> DataFrame:
 
 def _blank(rows: DataFrame) -> Batch:
     """One row of zeros, to learn which columns a kernel makes."""
-    vector = None
-    if VECTOR in rows.columns:
-        vector = np.zeros((1, rows.schema[VECTOR].metadata["ml_attr"]["num_attrs"]))
     numbers = {name: np.zeros(1) for name in numbers_of(rows)}
+    vector = np.zeros((1, width_of(rows) - len(numbers))) if VECTOR in rows.columns else None
     return Batch(1, numbers, {name: pa.array([""]) for name in categories_of(rows)}, vector)
 
 

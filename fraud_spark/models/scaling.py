@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.comparison import score_column
+from fraud_spark.evaluation.comparison import MODEL, by_model, score_column
 from fraud_spark.features.columns import quoted
 from fraud_spark.models.calibration import (
     BINS_PER_UNIT,
@@ -23,7 +23,7 @@ from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.recipes import Jury, Lineup
 from fraud_spark.models.scorer import Panel, Scorer, beside
 from fraud_spark.models.votes import HardVote, SoftVote
-from fraud_spark.names import FOLD, LABEL, WEIGHT
+from fraud_spark.names import FOLD, LABEL, SCORE, WEIGHT
 
 Thresholds = Callable[[Sequence[Fitted]], Sequence[float]]
 
@@ -115,15 +115,14 @@ def _scaled(rows: DataFrame, models: Sequence[Fitted]) -> dict[str, Fitted]:
 def _by_margin(rows: DataFrame, models: Sequence[Fitted]) -> np.ndarray:
     """For each model and bin: the weight of all rows, that of the bad ones, and its square."""
     kept = [name for name in (LABEL, WEIGHT) if name in rows.columns]
-    margins = F.posexplode(F.array(*map(score_column, range(len(models)))))
-    margin = F.greatest(F.lit(-MARGIN_LIMIT), F.least(F.lit(MARGIN_LIMIT), F.col("col")))
-    margin = F.when(F.isnan("col"), F.col("col")).otherwise(margin)
+    margin = F.greatest(F.lit(-MARGIN_LIMIT), F.least(F.lit(MARGIN_LIMIT), F.col(SCORE)))
+    margin = F.when(F.isnan(SCORE), F.col(SCORE)).otherwise(margin)
     weight = F.col(WEIGHT) if WEIGHT in kept else F.lit(1)
     bad = weight * F.coalesce(LABEL, F.lit(0))
     bins = (
         scored(rows, models, kept)
-        .select(*kept, margins)
-        .groupBy("pos", F.round(margin * BINS_PER_UNIT))
+        .select(*kept, by_model(len(models)))
+        .groupBy(MODEL, F.round(margin * BINS_PER_UNIT))
     )
     return np.array(
         sorted(bins.agg(F.sum(weight), F.sum(bad), F.sum(weight * bad)).collect()), float

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Curve, assessment
-from fraud_spark.evaluation.comparison import MODEL, daily_rows, score_column
+from fraud_spark.evaluation.comparison import MODEL, by_model, daily_rows
 from fraud_spark.evaluation.curve import Focus
 from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.ranking import summaries
@@ -17,7 +17,7 @@ from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.recipes import Lineup
 from fraud_spark.models.scaling import calibrated, own_threshold, scored
-from fraud_spark.names import FOLD, LABEL, SCORE
+from fraud_spark.names import FOLD, LABEL
 
 ALERT_SHARE = 0.01
 
@@ -52,8 +52,7 @@ def _measured(
 ) -> list[tuple[float, Curve]]:
     """Each model's threshold, which at most that share of the rows reach, and its curve."""
     policy, fixed = Policy(Alerts(per_day=share)), [own_threshold(m.final) for m in models]
-    scores = F.posexplode(F.array(*map(score_column, range(len(models))))).alias(MODEL, SCORE)
-    long = scored(rows, models, []).select(scores, F.lit(0).alias(LABEL))
+    long = scored(rows, models, []).select(by_model(len(models)), F.lit(0).alias(LABEL))
     focus = Focus(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
     found, results = summaries(long, [MODEL], config.quantiles, focus), []
     for position, own in enumerate(fixed):
