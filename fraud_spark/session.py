@@ -19,7 +19,7 @@ from pyspark import SparkContext, SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from fraud_spark import jars
+from fraud_spark import jars, machine
 
 _Result = TypeVar("_Result")
 _Other = TypeVar("_Other")
@@ -30,20 +30,7 @@ DELTA_SETTINGS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 _SMALL_BYTES = 100_000_000
-# Without room from the start, Java stops the job for a full collection each time that it grows.
-_COLLECTOR = ("-XX:+UseParallelGC", "-XX:InitialRAMPercentage=20", "-XX:MetaspaceSize=512m")
-# On few cores, Java's optimising compiler competes with the job. A short job is faster without it,
-# and a long one if it keeps to the code that runs for every row.
-_FEW_CORES = 4
-_NO_OPTIMISER = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
-_LATE_OPTIMISER = (
-    "-XX:Tier4InvocationThreshold=300000",
-    "-XX:Tier4MinInvocationThreshold=30000",
-    "-XX:Tier4CompileThreshold=500000",
-    "-XX:Tier4BackEdgeThreshold=500000",
-)
-_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_DAEMON = "fraud_spark.daemon"
 
 
 def start(
@@ -71,20 +58,19 @@ def start(
 
 def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, str]:
     """One machine: loopback only, with half its memory left to XGBoost and Python."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    options = [QUIET_LOG, *_COLLECTOR]
-    options += ["-XX:+UseTransparentHugePages"] * _has_huge_pages()
-    if cores <= _FEW_CORES:
-        options += _NO_OPTIMISER if small else _LATE_OPTIMISER
+    cores, options = machine.cores(), [QUIET_LOG, *machine.java_options(small)]
     return DELTA_SETTINGS | {
         "spark.master": f"local[{cores}]",
-        "spark.driver.memory": f"{max(1024, _memory_bytes() // 2**21)}m",
+        "spark.driver.memory": f"{max(1024, machine.memory_bytes() // 2**21)}m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
         "spark.driver.defaultJavaOptions": " ".join(options),
-        "spark.python.daemon.module": "fraud_spark.daemon",
+        "spark.python.daemon.module": _DAEMON,
+        # SQL's tasks set this. With it, `warm_up` starts the daemon that they will use.
+        "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
         "spark.shuffle.compress": "false",
+        "spark.shuffle.checksum.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": str(2 * cores),
@@ -100,9 +86,11 @@ def warm_up(spark: SparkSession, *modules: str) -> None:
 
     def start_workers() -> None:
         with suppress(Exception):  # The job itself will meet any fault, and report it.
-            spark.range(0, 1, 1, 1).mapInArrow(lambda batches: batches, "id long").collect()
+            context.parallelize([0], 1).count()
 
-    Thread(target=start_workers, daemon=True).start()
+    context = spark.sparkContext
+    if context.getConf().get("spark.python.daemon.module") == _DAEMON:
+        Thread(target=start_workers, daemon=True).start()
     # No daemon: Python can crash if it exits in the middle of an import.
     Thread(target=lambda: [*map(import_module, modules)]).start()
 
@@ -128,6 +116,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.codegen.hugeMethodLimit": "8000",
         # Planning a filter on a hash of every column would take time exponential in their number.
         "spark.sql.constraintPropagation.enabled": "false",
+        # A task that writes one day then has no need to sort its rows by day.
+        "spark.sql.maxConcurrentOutputFileWriters": "2",
         # A platform's defaults must not turn on what other engines cannot read.
         "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
         "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",
@@ -222,14 +212,3 @@ def _let_the_jvm_end(spark: SparkSession) -> None:
     if local:  # The tasks ran in this JVM too, and nothing stops their timer.
         tasks = getattr(getattr(jvm.org.apache.spark, "BarrierTaskContext$"), "MODULE$")
         getattr(tasks, "org$apache$spark$BarrierTaskContext$$timer")().cancel()
-
-
-def _has_huge_pages() -> bool:
-    """Asking for them where there are none makes Java print a warning."""
-    return _HUGE_PAGES.exists() and "[never]" not in _HUGE_PAGES.read_text()
-
-
-def _memory_bytes() -> int:
-    limits = [Path(file).read_text().strip() for file in _MEMORY_LIMITS if Path(file).exists()]
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([machine, *(int(limit) for limit in limits if limit.isdigit())])

@@ -7,7 +7,7 @@ and takes no objective of our own.
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +18,18 @@ from pyspark.sql import SparkSession
 
 from fraud_spark.features.blocks import Block, Blocks
 from fraud_spark.models.base import Training
+from fraud_spark.models.gaps import Copies
 
 if TYPE_CHECKING:
     from xgboost import Booster, DMatrix
 
 Objective = Callable[[np.ndarray, "DMatrix"], tuple[np.ndarray, np.ndarray]]
-BIN_ROWS = 200_000
-"""The edges of the bins come from at least so many rows, and from all where there are under twice
-as many. Finding them in every row of a large table takes as long as twenty rounds."""
+LARGE_ROWS = 400_000
+BIN_ROWS = 40_000
+"""On a large table the edges of the bins come from so many rows of each class, or a few more.
+Finding them in every row would take as long as twenty rounds."""
+_DEEPEST_FILLED = 12
+"""Deeper trees can have too many nodes to rewrite."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,11 @@ class Boost:
         workers, spark = 1 if self._is_linear else training.workers, blocks.frame.sparkSession
         threads = int(spark.sparkContext.getConf().get("spark.task.cpus") or 1)
         fixed = {"seed": training.seed, "nthread": threads, "verbosity": 0}
-        stride, width = max(1, training.size // BIN_ROWS), blocks.width
+        classes = (training.size - training.bad, training.bad) if is_large(training) else None
+        width = blocks.width
         with _tracker(spark, workers) if workers > 1 else nullcontext() as meeting:
             first, *_ = blocks.each_task(
-                lambda own: self._in_task(own, width, stride, fixed, meeting), barrier=workers > 1
+                lambda own: self._in_task(own, width, classes, fixed, meeting), barrier=workers > 1
             )
         return Booster({"nthread": 1}, model_file=first)
 
@@ -60,7 +65,7 @@ class Boost:
         self,
         blocks: Iterator[Block],
         width: int,
-        stride: int,
+        classes: tuple[int, int] | None,
         fixed: dict[str, Any],
         meeting: dict[str, Any] | None,
     ) -> bytearray | None:
@@ -76,6 +81,7 @@ class Boost:
         held = list(blocks)
         sides = [Block.joined([b for b in held if b.fitting == s], width) for s in (True, False)]
         del held
+        fills_gaps = classes and not self._is_linear and params["max_depth"] <= _DEEPEST_FILLED
         place = {"dmlc_task_id": f"{rank:06}"}
         with (
             xgboost.config_context(verbosity=0),
@@ -83,7 +89,10 @@ class Boost:
             if meeting
             else nullcontext(),
         ):
-            fitting, *watched = self._matrices(sides[: 2 if self.patience else 1], stride, params)
+            sides = sides[: 2 if self.patience else 1]
+            if copies := _copies_for(sides[0].matrix) if fills_gaps else None:
+                sides = [replace(side, matrix=copies.filled(side.matrix)) for side in sides]
+            fitting, *watched = self._matrices(sides, classes, params)
             del sides
             booster = xgboost.train(
                 params,
@@ -102,9 +111,13 @@ class Boost:
             raise RuntimeError("device is cuda, but this task can see no GPU.")
         if self.patience and not self._is_linear:
             booster = booster[: booster.best_iteration + 1]
-        return None if rank else booster.save_raw("ubj")
+        if rank:
+            return None
+        return (copies.with_gaps(booster) if copies else booster).save_raw("ubj")
 
-    def _matrices(self, sides: list[Block], stride: int, params: dict[str, Any]) -> list["DMatrix"]:
+    def _matrices(
+        self, sides: list[Block], classes: tuple[int, int] | None, params: dict[str, Any]
+    ) -> list["DMatrix"]:
         from xgboost import DMatrix, QuantileDMatrix
 
         def given(block: Block) -> dict[str, Any]:
@@ -114,8 +127,10 @@ class Boost:
         if self._is_linear:
             return [DMatrix(block.matrix, **given(block)) for block in sides]
         bins = {"max_bin": params["max_bin"]}
-        sample = _columns(sides[0].matrix[::stride])
-        edges = QuantileDMatrix(sample, nthread=params["nthread"], **bins) if stride > 1 else None
+        edges = None
+        if classes:
+            sample = _balanced(sides[0], classes)
+            edges = QuantileDMatrix(_columns(sample.matrix), **bins, **given(sample))
         fitting = QuantileDMatrix(_columns(sides[0].matrix), ref=edges, **bins, **given(sides[0]))
         rest = [
             QuantileDMatrix(_columns(b.matrix), ref=fitting, **bins, **given(b)) for b in sides[1:]
@@ -123,9 +138,37 @@ class Boost:
         return [fitting, *rest]
 
 
+def is_large(training: Training) -> bool:
+    return training.size >= LARGE_ROWS
+
+
 def bins_for(training: Training) -> int:
     """In a column or two, only finer bins can part a rare class from the rest."""
-    return 256 if training.width > 2 else 2048
+    if training.width <= 2:
+        return 2048
+    return 64 if is_large(training) else 256
+
+
+def _copies_for(matrix: np.ndarray) -> Copies | None:
+    """Of the columns with a gap on any worker, if they are at most half of all."""
+    from xgboost.collective import Op, allreduce
+
+    gappy = np.flatnonzero(allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX))
+    width = matrix.shape[1]
+    return Copies(width, gappy.tolist()) if 0 < len(gappy) <= width / 2 else None
+
+
+def _balanced(block: Block, classes: tuple[int, int]) -> Block:
+    """A sample in which the classes weigh the same, given their sizes over all the workers.
+
+    Half the edges then fall among the rare rows. Even edges put a whole tail into one bin.
+    """
+    strides = np.maximum(1, np.array(classes) // BIN_ROWS)
+    picked = np.concatenate(
+        [np.flatnonzero(block.label == label)[::stride] for label, stride in enumerate(strides)]
+    )
+    label, weights = block.label[picked], BIN_ROWS * strides / np.maximum(1, classes)
+    return Block(block.matrix[picked], label, weights[label.astype(int)])
 
 
 def _columns(matrix: np.ndarray) -> pa.Table | np.ndarray:

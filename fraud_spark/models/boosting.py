@@ -12,7 +12,7 @@ from fraud_spark.config.search import Range, Space
 from fraud_spark.features.steps import FOR_TREES
 from fraud_spark.features.steps.base import Step
 from fraud_spark.models.base import Learner, Predictor, Share, Training
-from fraud_spark.models.boosters import Boost
+from fraud_spark.models.boosters import Boost, is_large
 from fraud_spark.models.linear import Linear
 from fraud_spark.models.trees import Trees
 
@@ -100,6 +100,6 @@ def _suited_to(training: Training) -> dict[str, Any]:
         "learning_rate": 0.1 if training.size >= MANY_ROWS else 0.05,
         "max_depth": 6 if many else 4,
         "colsample_bytree": min(1, max(0.8 if many else 0.3, MIN_COLUMNS / training.width)),
-        "max_bin": 256 if many else 1024,
+        "max_bin": (128 if is_large(training) else 256) if many else 1024,
         "base_score": training.rate,
     }

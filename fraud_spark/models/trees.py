@@ -1,12 +1,12 @@
 """Predicts with any trees in XGBoost's format."""
 
-import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fraud_spark.models.base import Margin, Predictor
+from fraud_spark.models.gaps import Copies, without_gaps
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -14,10 +14,7 @@ if TYPE_CHECKING:
 Output = Literal["log_odds", "probability", "isolation"]
 _FLOOR = 1e-5
 """Keeps the log-odds of a forest's vote of 0 or 1 finite."""
-
-
 _REWRITE_BYTES, _REWRITE_AFTER_ROWS = 2_000_000, 50_000
-_HUGE = np.finfo(np.float32).max
 
 
 class Trees(Predictor):
@@ -61,44 +58,17 @@ class Trees(Predictor):
 
 @dataclass
 class _Predictor:
-    """XGBoost walks its trees twice as fast over rows with no gaps, and gives the same sums.
-
-    So in a long task, gaps become the lowest number. A split that sends them right reads a copy of
-    its column, in which they are the highest.
-    """
+    """In a long task, it is worth rewriting small trees for rows with no gaps."""
 
     booster: "Booster"
     may_rewrite: bool
     rows: int = 0
-    copied: list[int] | None = None
+    copies: Copies | None = None
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         self.rows += len(matrix)
         if self.may_rewrite and self.rows > _REWRITE_AFTER_ROWS and np.isnan(matrix).any():
-            self._rewrite(matrix.shape[1])
-        if self.copied is not None:
-            both = np.empty((len(matrix), matrix.shape[1] + len(self.copied)), np.float32, "F")
-            np.fmax(matrix, -_HUGE, out=both[:, : matrix.shape[1]])
-            np.fmin(matrix[:, self.copied], _HUGE, out=both[:, matrix.shape[1] :])
-            matrix = both
-        return self.booster.inplace_predict(matrix, predict_type="margin")
-
-    def _rewrite(self, width: int) -> None:
-        model, self.may_rewrite = json.loads(self.booster.save_raw("json")), False
-        inner = model["learner"]["gradient_booster"]
-        trees, copies = inner.get("gbtree", inner)["model"]["trees"], dict[int, int]()
-        for tree in trees:
-            if np.abs(tree["split_conditions"]).max() >= _HUGE:
-                return
-            columns = tree["split_indices"]
-            for node, (child, left) in enumerate(
-                zip(tree["left_children"], tree["default_left"], strict=True)
-            ):
-                if child > 0 and not left:
-                    columns[node] = copies.setdefault(columns[node], width + len(copies))
-        for sizes in (model["learner"]["learner_model_param"], *(t["tree_param"] for t in trees)):
-            sizes["num_feature"] = str(width + len(copies))
-        self.booster = type(self.booster)(
-            {"nthread": 1}, model_file=bytearray(json.dumps(model), "utf-8")
-        )
-        self.copied = list(copies)
+            self.booster, self.copies = without_gaps(self.booster) or (self.booster, None)
+            self.may_rewrite = False
+        filled = self.copies.filled(matrix) if self.copies else matrix
+        return self.booster.inplace_predict(filled, predict_type="margin")

@@ -49,7 +49,8 @@ class Manifest(BaseModel):
 
 def save_contents(folder: Place, bundle: Bundle, seen: DataFrame) -> str:
     """Write all but the manifest, and return the checksum that the manifest must carry."""
-    seen.write.parquet((folder / _SEEN).path)
+    hashes = {"compression": "none", "parquet.enable.dictionary": "false"}  # They do not shrink.
+    seen.write.options(**hashes).parquet((folder / _SEEN).path)
     content = bundle.model_dump_json().encode()
     (folder / _MODEL).write(content)
     return sha256(content).hexdigest()

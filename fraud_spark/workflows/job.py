@@ -92,12 +92,12 @@ class Job:
         started = time.monotonic()
         if not (self.config.input.path or self.config.input.table):
             raise BadInput("input.path or input.table is required.")
+        if self.run.job in _LOADED_EARLY and self.config.output:
+            session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
         warehouse = self.warehouse
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(f'output.database: there is no database "{warehouse.database}".')
-            if self.run.job in _LOADED_EARLY:
-                session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
             try:
                 yield
             except Exception as error:
