@@ -6,8 +6,9 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark import session
 from fraud_spark.features.columns import quoted
-from fraud_spark.names import ID
+from fraud_spark.names import ID, SAMPLED
 
 
 def drawn(share: float, seed: int, purpose: str = "sample") -> Column:
@@ -18,6 +19,12 @@ def drawn(share: float, seed: int, purpose: str = "sample") -> Column:
 def luck(seed: int, purpose: str) -> Column:
     """From 0 up to 1. A row has a different draw for each purpose."""
     return F.pmod(F.xxhash64(F.lit(purpose), F.lit(seed), ID), F.lit(2**30)) / 2**30
+
+
+def in_one_task(rows: DataFrame) -> DataFrame:
+    """The rows marked as the sample, as one partition: the order in which sums and quantile
+    sketches merge would move the result. Every task takes part in finding them."""
+    return session.materialised(rows.where(SAMPLED)).coalesce(1)
 
 
 def collected(rows: DataFrame, columns: Sequence[str], categories: Sequence[str]) -> pa.RecordBatch:

@@ -37,7 +37,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Preparer:
-    """`rows` are the training part's model inputs, in a partition per worker."""
+    """`rows` are the training part's model inputs."""
 
     rows: DataFrame
     fold: Fold
@@ -50,6 +50,8 @@ class Preparer:
     """A model that must not see labels gets an even sample instead."""
     for_search: bool = False
     """A trial is judged on these held-out rows, so they are thinned too and carry their weights."""
+    in_order: bool = True
+    """Whether the rows are already in order, in a partition per worker."""
     _done: session.Shared = field(default_factory=session.Shared, init=False, repr=False)
 
     def training(
@@ -93,7 +95,12 @@ class Preparer:
         found = Prepared(rows.selectExpr(*own, *quoted(features)), size, size.rows, size.bad)
         if (share := kept_share(size, self.most_rows)) < 1:
             found = self._thinned(found, share)
-        rows = _with_scores(found.rows, detectors) if detectors else found.rows
+        rows = (
+            found.rows
+            if self.in_order
+            else session.materialised(in_order(found.rows, self.workers))
+        )
+        rows = _with_scores(rows, detectors) if detectors else rows
         return replace(found, rows=self._sampled(rows, found.size))
 
     def _thinned(self, found: Prepared, share: float) -> Prepared:

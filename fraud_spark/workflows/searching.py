@@ -24,7 +24,7 @@ _NO_BEARING = {
 }
 
 
-def journal(job: Job, data: TrainingRows, most_rows: int, recipe: Recipe) -> SearchJournal | None:
+def journal(job: Job, data: TrainingRows, recipe: Recipe) -> SearchJournal | None:
     """Named by the rows and every setting that bears on a trial. A budget may grow."""
     if job.config.output is None or recipe.tuning is None:
         return None
@@ -33,7 +33,7 @@ def journal(job: Job, data: TrainingRows, most_rows: int, recipe: Recipe) -> Sea
     detectors = [own for own in lineup(job.config).recipes if own.name in recipe.detectors]
     same = (
         [*rows],
-        min(most_rows, data.split.train.rows),
+        min(data.most_rows, data.split.train.rows),
         job.config.model_dump(exclude=_NO_BEARING),
         recipe.learner,
         recipe.steps,

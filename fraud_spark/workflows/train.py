@@ -12,9 +12,9 @@ from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import Profile
 from fraud_spark.features.columns import categories_of, numbers_of
-from fraud_spark.features.sample import collected, drawn
+from fraud_spark.features.sample import collected, drawn, in_order
 from fraud_spark.models import unlabelled
-from fraud_spark.models.cluster import check_cluster, rows_that_fit
+from fraud_spark.models.cluster import check_cluster
 from fraud_spark.models.fitting import Fitted, Fitter
 from fraud_spark.models.leaderboard import Entry, leaderboard
 from fraud_spark.models.preparing import kept_share
@@ -112,8 +112,7 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
 
 
 def _fitter(job: Job, data: TrainingRows) -> Fitter:
-    columns = len(numbers_of(data.rows)) + len(categories_of(data.rows))
-    most = job.config.max_fit_rows or rows_that_fit(job.spark, columns)
+    most = data.most_rows
     if (share := kept_share(data.split.train, most)) < 1:
         cause = (
             "max_fit_rows is" if job.config.max_fit_rows else "The executors' memory holds about"
@@ -136,7 +135,8 @@ def _fitter(job: Job, data: TrainingRows) -> Fitter:
         amount=data.layout.amount,
         conditions=data.conditions,
         most_rows=most,
-        journal=partial(journal, job, data, most),
+        in_order=data.split.train.rows <= most,
+        journal=partial(journal, job, data),
         tell=job.tell,
     )
 
@@ -175,4 +175,4 @@ def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:
     columns = [*numbers_of(data.rows), *categories, *data.conditions]
     share = min(PROFILE_ROWS, PROFILE_CELLS // len(columns)) / data.split.train.rows
     rows = data.rows.where((F.col(PART) == "train") & drawn(share, seed))
-    return collected(rows, columns, categories)
+    return collected(in_order(rows, 1), columns, categories)

@@ -16,10 +16,10 @@ from fraud_spark.data.split import Split, split_by_hash, split_by_time, unsplit
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.evaluation.policy import check_roles
-from fraud_spark.features.columns import beside_inputs, model_inputs
+from fraud_spark.features.columns import beside_inputs, categories_of, model_inputs, numbers_of
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
 from fraud_spark.features.sample import in_order
-from fraud_spark.models.cluster import workers_for
+from fraud_spark.models.cluster import rows_that_fit, workers_for
 from fraud_spark.models.recipes import Lineup
 from fraud_spark.models.rules import Condition, with_conditions
 from fraud_spark.names import AMOUNT, FOLD, GROUP, ID, INPUT_HASH, LABEL, OUTCOME_TIME, PART, TIME
@@ -43,6 +43,8 @@ class TrainingRows:
     split: Split
     history: HistoryPlan | None
     conditions: dict[str, Condition]
+    most_rows: int
+    """That one fit can take. A table with more is left in no order, as only a sample needs one."""
 
     @property
     def layout(self) -> Layout:
@@ -74,11 +76,14 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         job.note(*labelled.notes)
         split = _split(labelled.rows, config, layout, counts, has_labels)
     with job.step("Building history" if history else "Preparing rows"):
-        workers = workers_for(job.spark, split.train.rows, config.workers)
         rows = _model_rows(labelled.rows, layout, split, history, conditions, counts.usable)
-        rows = session.materialised(in_order(rows, workers))
+        columns = len(numbers_of(rows)) + len(categories_of(rows))
+        most_rows = config.max_fit_rows or rows_that_fit(job.spark, columns)
+        if split.train.rows <= most_rows:
+            rows = in_order(rows, workers_for(job.spark, split.train.rows, config.workers))
+        rows = session.materialised(rows)
     _describe(job, rows, counts, split, layout)
-    return TrainingRows(rows, table, counts, split, history, conditions)
+    return TrainingRows(rows, table, counts, split, history, conditions, most_rows)
 
 
 def _check_roles(config: Config, layout: Layout) -> None:

@@ -8,9 +8,9 @@ from pyspark.ml.feature import Imputer
 from pyspark.sql import DataFrame
 
 from fraud_spark.features.columns import Batch, categories_of, numbers_of, quoted, with_expressions
+from fraud_spark.features.sample import in_one_task
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.features.steps.levels import common_levels
-from fraud_spark.names import SAMPLED
 
 
 class Fills(Kernel):
@@ -45,8 +45,7 @@ class Impute(Step):
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = numbers_of(rows)
-        # One partition, because the order in which quantile sketches merge moves the median.
-        sample = rows.where(SAMPLED).coalesce(1)
+        sample = in_one_task(rows)
         size, *counts = sample.selectExpr(
             *map("count({})".format, ["*", *quoted(names)])
         ).collect()[0]

@@ -11,8 +11,9 @@ from pyspark.sql import DataFrame
 from fraud_spark import session
 from fraud_spark.errors import BadInput
 from fraud_spark.features.columns import Batch, numbers_of, packed
+from fraud_spark.features.sample import in_one_task
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
-from fraud_spark.names import SAMPLED, VECTOR
+from fraud_spark.names import VECTOR
 
 DEFAULT_VARIANCE = 0.95
 
@@ -51,7 +52,7 @@ class Pca(Step):
         return self
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        sample = packed(rows.where(SAMPLED).coalesce(1), numbers_of(rows))
+        sample = packed(in_one_task(rows), numbers_of(rows))
         # Spark's PCA centres when it fits but not when it transforms.
         centre = StandardScaler(
             withMean=True, withStd=False, inputCol=VECTOR, outputCol="_centred"
