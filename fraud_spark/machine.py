@@ -32,8 +32,8 @@ _LATE_OPTIMISER = (
     # and gives up at once on the long methods that Spark generates for each query. They take it
     # seconds, in which the tasks run slow, profiling code.
     "-XX:CompileCommand=quiet",
-    f"-XX:CompileCommand=CompileThresholdScaling,{_GENERATED},0.01",
-    f"-XX:CompileCommand=MaxNodeLimit,{_GENERATED},1000",
+    f"-XX:CompileCommand=option,{_GENERATED},double,CompileThresholdScaling,0.01",
+    f"-XX:CompileCommand=option,{_GENERATED},intx,MaxNodeLimit,1000",
 )
 
 

@@ -118,6 +118,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.constraintPropagation.enabled": "false",
         # A task that writes one day then has no need to sort its rows by day.
         "spark.sql.maxConcurrentOutputFileWriters": "2",
+        # A task holds a whole row group in memory, and a large one outlives Java's nursery.
+        "parquet.block.size": str(16 * 2**20),
         # A platform's defaults must not turn on what other engines cannot read.
         "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
         "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",

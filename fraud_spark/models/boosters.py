@@ -81,7 +81,6 @@ class Boost:
         held = list(blocks)
         sides = [Block.joined([b for b in held if b.fitting == s], width) for s in (True, False)]
         del held
-        fills_gaps = classes and not self._is_linear and params["max_depth"] <= _DEEPEST_FILLED
         place = {"dmlc_task_id": f"{rank:06}"}
         with (
             xgboost.config_context(verbosity=0),
@@ -90,7 +89,8 @@ class Boost:
             else nullcontext(),
         ):
             sides = sides[: 2 if self.patience else 1]
-            if copies := _copies_for(sides[0].matrix) if fills_gaps else None:
+            copies = self._copies(sides[0].matrix) if classes else None
+            if copies:
                 sides = [replace(side, matrix=copies.filled(side.matrix)) for side in sides]
             fitting, *watched = self._matrices(sides, classes, params)
             del sides
@@ -114,6 +114,16 @@ class Boost:
         if rank:
             return None
         return (copies.with_gaps(booster) if copies else booster).save_raw("ubj")
+
+    def _copies(self, matrix: np.ndarray) -> Copies | None:
+        """Of the columns with a gap on any worker, if they are at most half of all."""
+        from xgboost.collective import Op, allreduce
+
+        if self._is_linear or self.params["max_depth"] > _DEEPEST_FILLED:
+            return None
+        gappy = np.flatnonzero(allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX))
+        width = matrix.shape[1]
+        return Copies(width, gappy.tolist()) if 0 < len(gappy) <= width / 2 else None
 
     def _matrices(
         self, sides: list[Block], classes: tuple[int, int] | None, params: dict[str, Any]
@@ -142,20 +152,12 @@ def is_large(training: Training) -> bool:
     return training.size >= LARGE_ROWS
 
 
-def bins_for(training: Training) -> int:
-    """In a column or two, only finer bins can part a rare class from the rest."""
+def bins_for(training: Training, balanced: bool = True) -> int:
+    """In a column or two, only finer bins can part a rare class from the rest. The
+    `balanced` edges of a large table do so with fewer."""
     if training.width <= 2:
         return 2048
-    return 64 if is_large(training) else 256
-
-
-def _copies_for(matrix: np.ndarray) -> Copies | None:
-    """Of the columns with a gap on any worker, if they are at most half of all."""
-    from xgboost.collective import Op, allreduce
-
-    gappy = np.flatnonzero(allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX))
-    width = matrix.shape[1]
-    return Copies(width, gappy.tolist()) if 0 < len(gappy) <= width / 2 else None
+    return 64 if balanced and is_large(training) else 256
 
 
 def _balanced(block: Block, classes: tuple[int, int]) -> Block:

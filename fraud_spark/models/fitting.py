@@ -16,6 +16,7 @@ from fraud_spark.data.folds import Fold, cross_validation
 from fraud_spark.data.split import Split
 from fraud_spark.errors import BadInput, FraudSparkError, root_cause
 from fraud_spark.features.columns import categories_of, numbers_of
+from fraud_spark.features.sample import in_order
 from fraud_spark.models.cluster import workers_for
 from fraud_spark.models.detectors import Detector
 from fraud_spark.models.preparing import Preparer
@@ -47,7 +48,7 @@ class Fitter:
     amount: str | None = None
     conditions: Mapping[str, Condition] = field(default_factory=dict)
     most_rows: int | None = None
-    in_order: bool = True
+    ordered: bool = True
     """Whether the rows are already in order, in a partition per worker."""
     journal: Callable[[Recipe], Journal | None] = lambda _: None
     tell: Callable[[str], None] = lambda _: None
@@ -75,11 +76,11 @@ class Fitter:
     def _preparers(self, folds: Sequence[Fold]) -> list[Preparer]:
         workers = (
             self.rows.rdd.getNumPartitions()
-            if self.in_order
+            if self.ordered
             else workers_for(self.rows.sparkSession, self.split.train.rows, self.config.workers)
         )
         shared = workers, self.config.seed, self.amount, self.most_rows
-        return [Preparer(self._training_part, f, *shared, in_order=self.in_order) for f in folds]
+        return [Preparer(self._training_part, f, *shared, ordered=self.ordered) for f in folds]
 
     def _on(self, recipes: Sequence[Recipe], folds: Sequence[Preparer]) -> Scorers:
         """Small fits run side by side. Detectors go first, as they may be features of the rest."""
@@ -134,9 +135,12 @@ class Fitter:
         most = min(filter(None, [search.max_rows, self.most_rows]), default=None)
         size = min(folds[-1].fitted.rows, most or folds[-1].fitted.rows)
         workers = workers_for(rows.sparkSession, size, config.workers)
-        in_order = self.in_order and workers == self.rows.rdd.getNumPartitions()
+        if self.ordered and workers != self.rows.rdd.getNumPartitions():
+            rows = session.materialised(in_order(rows, workers))
         shared = workers, config.seed, self.amount, most
-        preparers = [Preparer(rows, f, *shared, for_search=True, in_order=in_order) for f in folds]
+        preparers = [
+            Preparer(rows, f, *shared, for_search=True, ordered=self.ordered) for f in folds
+        ]
         detectors = self._on([others[name] for name in recipe.detectors], preparers)
         jobs = [
             partial(fold.training, recipe.steps, [detectors[n][k] for n in recipe.detectors], True)

@@ -50,7 +50,7 @@ class DecisionTree(Learner):
         return self._grown(training, trees=1, rows=1, columns=1)
 
     def _grown(self, training: Training, trees: int, rows: float | None, columns: float) -> Trees:
-        bins = self.max_bin or bins_for(training)
+        bins = self.max_bin or bins_for(training, balanced=self.engine == "xgboost")
         if self.engine == "spark":
             forest = RandomForestRegressor(
                 **training.columns,

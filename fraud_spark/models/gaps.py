@@ -46,7 +46,7 @@ def without_gaps(booster: "Booster") -> tuple["Booster", Copies] | None:
     model, width = json.loads(booster.save_raw("json")), booster.num_features()
     copies: dict[int, int] = {}
     for tree, node in _splits(model):
-        if abs(tree["split_conditions"][node]) >= _FAR / 2:
+        if not -_FAR < np.float32(tree["split_conditions"][node]) <= _FAR:
             return None
         if not tree["default_left"][node]:
             columns = tree["split_indices"]

@@ -50,7 +50,7 @@ class Preparer:
     """A model that must not see labels gets an even sample instead."""
     for_search: bool = False
     """A trial is judged on these held-out rows, so they are thinned too and carry their weights."""
-    in_order: bool = True
+    ordered: bool = True
     """Whether the rows are already in order, in a partition per worker."""
     _done: session.Shared = field(default_factory=session.Shared, init=False, repr=False)
 
@@ -86,6 +86,11 @@ class Preparer:
         return self._done.get((steps, *map(id, detectors)), computed)
 
     def _start(self, detectors: Sequence[Scorer]) -> Prepared:
+        found = self._done.get("taken", self._taken)
+        rows = _with_scores(found.rows, detectors) if detectors else found.rows
+        return replace(found, rows=self._sampled(rows, found.size))
+
+    def _taken(self) -> Prepared:
         fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
         rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
         if self.for_search and WEIGHT in rows.columns:
@@ -95,13 +100,9 @@ class Preparer:
         found = Prepared(rows.selectExpr(*own, *quoted(features)), size, size.rows, size.bad)
         if (share := kept_share(size, self.most_rows)) < 1:
             found = self._thinned(found, share)
-        rows = (
-            found.rows
-            if self.in_order
-            else session.materialised(in_order(found.rows, self.workers))
-        )
-        rows = _with_scores(rows, detectors) if detectors else rows
-        return replace(found, rows=self._sampled(rows, found.size))
+        if self.ordered:
+            return found
+        return replace(found, rows=session.materialised(in_order(found.rows, self.workers)))
 
     def _thinned(self, found: Prepared, share: float) -> Prepared:
         size, common = found.size, int(found.size.bad > found.size.rarer)

@@ -117,7 +117,7 @@ def _model(name: str, model: ModelConfig, models: Mapping[str, ModelConfig]) -> 
     assert isinstance(kind, Learner)
     given = [_build(STEPS, step, f"{where}.steps.{n}") for n, step in enumerate(model.steps)]
     for step, spelt in zip(given, model.steps, strict=True):
-        if step.reads_labels and not kind.needs_labels:
+        if step.uses_labels and not kind.needs_labels:
             raise BadInput(f"{where} learns without labels, but its step {spelt.kind} reads them.")
         if isinstance(step, ClassWeights) and not kind.takes_weights:
             raise BadInput(

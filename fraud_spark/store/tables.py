@@ -17,8 +17,6 @@ Key = Mapping[str, str | Collection[str | date | bool]]
 _Result = TypeVar("_Result")
 ATTEMPTS = 6
 ROWS_PER_FILE = 5_000_000
-_ROW_GROUP = {"parquet.block.size": 16 * 2**20}
-"""A writer holds a whole row group in memory."""
 _LOST_A_RACE = ("DELTA_CONCURRENT_", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_CHANGED")
 
 
@@ -89,7 +87,6 @@ class DeltaTable:
     def _commit(self, writer: DataFrameWriter) -> None:
         writer = writer.format("delta").partitionBy(*self.partitions)
         writer = writer.options(partitionOverwriteMode="static", maxRecordsPerFile=ROWS_PER_FILE)
-        writer = writer.options(**_ROW_GROUP)
         if self.indexed:
             writer = writer.option("delta.dataSkippingStatsColumns", ",".join(self.indexed))
         self._retried(lambda: writer.save(self.place.uri))

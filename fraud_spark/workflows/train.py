@@ -135,7 +135,7 @@ def _fitter(job: Job, data: TrainingRows) -> Fitter:
         amount=data.layout.amount,
         conditions=data.conditions,
         most_rows=most,
-        in_order=data.split.train.rows <= most,
+        ordered=data.ordered,
         journal=partial(journal, job, data),
         tell=job.tell,
     )

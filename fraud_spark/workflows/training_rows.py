@@ -44,7 +44,9 @@ class TrainingRows:
     history: HistoryPlan | None
     conditions: dict[str, Condition]
     most_rows: int
-    """That one fit can take. A table with more is left in no order, as only a sample needs one."""
+    """That one fit can take."""
+    ordered: bool
+    """False where the rows outnumber the samples of all the fits, which are then ordered alone."""
 
     @property
     def layout(self) -> Layout:
@@ -79,11 +81,20 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         rows = _model_rows(labelled.rows, layout, split, history, conditions, counts.usable)
         columns = len(numbers_of(rows)) + len(categories_of(rows))
         most_rows = config.max_fit_rows or rows_that_fit(job.spark, columns)
-        if split.train.rows <= most_rows:
+        fits = len(split.folds.sizes) + 1 if split.out_of_fold else 1
+        if ordered := split.train.rows <= fits * most_rows:
             rows = in_order(rows, workers_for(job.spark, split.train.rows, config.workers))
+        elif not (history and history.entity_features):  # That has spread them already.
+            rows = _spread(rows)
         rows = session.materialised(rows)
     _describe(job, rows, counts, split, layout)
-    return TrainingRows(rows, table, counts, split, history, conditions, most_rows)
+    return TrainingRows(rows, table, counts, split, history, conditions, most_rows, ordered)
+
+
+def _spread(rows: DataFrame) -> DataFrame:
+    """Over all the tasks, if the input came in too few pieces."""
+    slots = session.slots(rows.sparkSession)
+    return rows.repartition(slots, ID) if rows.rdd.getNumPartitions() < slots else rows
 
 
 def _check_roles(config: Config, layout: Layout) -> None:

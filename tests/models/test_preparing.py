@@ -37,3 +37,15 @@ def test_a_model_without_labels_gets_an_even_sample(bench):
 def test_a_balancing_step_still_reaches_its_ratio(bench):
     _, (good, bad) = by_class(bench, (ClassWeights(),))
     assert good == pytest.approx(bad)
+
+
+def test_the_sample_of_an_unordered_table_does_not_depend_on_its_partitions(bench):
+    def by_worker(rows):
+        fold = bench.split.each_fold()[0]
+        preparer = Preparer(rows, fold, 2, 0, most_rows=600, ordered=False)
+        kept = preparer.training((), [], reused=False)[0].rows
+        return kept.select(F.spark_partition_id().alias("worker"), "_id").collect()
+
+    found = by_worker(bench.rows)
+    assert {row.worker for row in found} == {0, 1}
+    assert by_worker(bench.rows.repartition(5)) == found

@@ -89,7 +89,7 @@ def test_a_search_and_steps_in_grouped_folds_reach_the_tables_and_the_report(pro
         "net": {"kind": "mlp", "params": {"max_iter": 3}, "steps": steps},
     }
     split = {"cross_validation": "grouped", "group_by": "card", "folds": 2}
-    project.configure(models=models, split=split, max_fit_rows=2000)
+    project.configure(models=models, split=split, max_fit_rows=1500)
     assert "every bad row and" in project.job("train")
     found = (
         project.table("metrics").query("split == 'validation'").set_index(["model", "metric"]).value

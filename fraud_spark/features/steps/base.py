@@ -65,10 +65,6 @@ class Step(Settings):
         """Whether the step adds or removes rows. It may only touch those marked as fitting."""
         return False
 
-    @property
-    def reads_labels(self) -> bool:
-        return self.uses_labels
-
     @abstractmethod
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         """Learn from `rows`, all of which are training rows."""

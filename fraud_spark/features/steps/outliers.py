@@ -46,7 +46,7 @@ class _Outliers(Step):
         return self.action == "remove"
 
     @property
-    def reads_labels(self) -> bool:
+    def uses_labels(self) -> bool:  # type: ignore[override]
         return self.changes_rows and self.keep_bad
 
     @property
