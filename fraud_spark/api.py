@@ -16,7 +16,7 @@ from fraud_spark.report.terminal import Terminal
 from fraud_spark.store import figures as tables
 from fraud_spark.store.bundle import Bundle, load_bundle, publish
 from fraud_spark.store.files import Place
-from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.lift import measure
 from fraud_spark.workflows.reporting import model_report
@@ -60,7 +60,7 @@ class Model:
                 "`history=rows` if these rows are all there is."
             )
         with session.job_settings(job.spark, config.timezone):
-            batch = Batch.read(job, Selection(), bundle, kept_columns(config), origin=rows)
+            batch = SelectedRows.read(job, Selection(), bundle, kept_columns(config), origin=rows)
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")

@@ -1,7 +1,8 @@
 """The failures that a user can act on. Each becomes one message and an exit code."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 CAUTION = "Caution: "
@@ -24,6 +25,15 @@ class GateFailed(FraudSparkError):
     """A check on leaks, data quality or drift stopped the job."""
 
     exit_code = 3
+
+
+@contextmanager
+def naming(setting: str, instead: str) -> Iterator[None]:
+    """For shared code whose messages name `setting`, where the user has another to change."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(str(error).replace(setting, instead)) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

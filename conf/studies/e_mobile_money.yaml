@@ -21,7 +21,7 @@ models:
   logistic_l2: {kind: logistic_regression, params: {C: 1}, steps: [{kind: regression_impute}]}
   network: {kind: mlp, params: {max_iter: 60}, steps: [{kind: knn_impute, params: {donors: 500}}]}
 gates:
-  # With the balances, these models are too good to be true, and would be stopped.
+  # With the balances, these models are too good to be true, and may be stopped.
   max_model_precision: 1
 output:
   path: out/study_e

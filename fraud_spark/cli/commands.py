@@ -251,7 +251,10 @@ def run(
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
-    """Train, then score and evaluate with that model."""
+    """Train, then score and evaluate with that model.
+
+    Training reads the configured input. --input and the dates choose only the rows to score.
+    """
     from fraud_spark.workflows.run import run
     from fraud_spark.workflows.selection import Selection
 

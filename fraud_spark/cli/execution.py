@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fraud_spark.errors import FraudSparkError, root_cause
+from fraud_spark.errors import BadInput, FraudSparkError, root_cause
 
 if TYPE_CHECKING:
     from fraud_spark.config.table import Input
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 def data_source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
     from fraud_spark.config.loading import with_overrides
 
+    for override in overrides or []:
+        if not override.strip().startswith(("input.", "input=")):
+            raise BadInput(f'--set takes only input.KEY=VALUE here, found "{override}".')
     return with_overrides({"input": {"table" if is_table else "path": data}}, overrides or []).input
 
 

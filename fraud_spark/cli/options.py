@@ -36,16 +36,26 @@ Other = Annotated[
 ]
 SourceName = Annotated[
     str | None,
-    Option("--source", metavar="NAME", help="The name that the scores are stored under."),
+    Option(
+        "--source",
+        metavar="NAME",
+        help="The name to store scores under. Default: the config's, or the --input path.",
+    ),
 ]
 Day = Annotated[date | None, day_option("--date", "One day.")]
 From = Annotated[date | None, day_option("--from", "The first day.")]
 Until = Annotated[date | None, day_option("--until", "The day after the last.")]
 Model = Annotated[
-    str | None, Option("--model", metavar="VERSION", help="A version other than the champion.")
+    str | None,
+    Option(
+        "--model",
+        metavar="VERSION",
+        help="A version other than the one in force. Its scores are in shadow_scores.",
+    ),
 ]
 AllowEmpty = Annotated[bool, Option("--allow-empty", help="Accept days with few or no rows.")]
 ByPeriod = Annotated[
-    Literal["day", "month", "quarter"] | None, Option(help="Also by each such period.")
+    Literal["day", "month", "quarter"] | None,
+    Option(help="Also by each such period. Widens the dates to whole periods."),
 ]
 Catalog = Annotated[bool, Option("--table", help="DATA is the name of a catalog table.")]

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from fraud_spark.errors import BadInput, did_you_mean
 
 _SHAPES = {
-    "tuple_type": "a list, as in [1, 2]",
-    "model_type": "keys and values, as in {key: value}",
+    **dict.fromkeys(("tuple_type", "list_type"), "a list, as in [a, b]"),
+    **dict.fromkeys(("model_type", "dict_type"), "keys and values, as in {key: value}"),
 }
 
 
@@ -27,9 +27,16 @@ class Settings(BaseModel):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in given:
                 if key not in known and key not in cls.model_fields:
-                    hint = did_you_mean(str(key), known) or f" Known: {', '.join(known) or 'none'}."
-                    raise ValueError(f'unknown key "{key}".{hint}')
+                    raise ValueError(f'unknown key "{key}".{cls._hint(str(key), known)}')
         return given
+
+    @classmethod
+    def _hint(cls, key: str, known: list[str]) -> str:
+        for name, field in cls.model_fields.items():
+            if isinstance(field.default, Settings) and key in type(field.default).model_fields:
+                return f" It goes under `{name}`, as {name}.{key}."
+        params = " Parameters go under `params`." * ("params" in known)
+        return did_you_mean(key, known) or f" Known: {', '.join(known) or 'none'}.{params}"
 
     @classmethod
     def checked(cls, given: Any, where: str = "") -> Self:

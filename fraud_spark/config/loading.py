@@ -86,7 +86,12 @@ def _with(settings: Any, path: list[str], value: Any) -> Any:
     if not path:
         return value
     key, rest = path[0], path[1:]
-    if isinstance(settings, list) and key.isdigit() and int(key) < len(settings):
+    if isinstance(settings, list) and key.isdigit():
+        if int(key) >= len(settings):
+            raise BadInput(
+                f"--set names item {key} of a list of {len(settings)}, numbered from 0. To add an "
+                "item, set the whole list."
+            )
         return [
             _with(item, rest, value) if n == int(key) else item for n, item in enumerate(settings)
         ]

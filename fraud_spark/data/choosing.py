@@ -14,6 +14,7 @@ from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import Scan
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
+from fraud_spark.names import ID
 
 _SQL_TYPES = {"number": "DOUBLE", "boolean": "BOOLEAN", "time": "TIMESTAMP"}
 _SINGLE_ROLES = ("id", "time", "amount", "label", "outcome_time")
@@ -211,6 +212,8 @@ def _wanted(candidates: set[str], config: Config, names: Names) -> tuple[set[str
     for name in candidates - allowed:
         if headers.is_row_index(scan.spelt.get(name, name)):
             barred[name] = "a row index or unnamed"
+        elif scan.spelt.get(name) == ID:
+            barred[name] = "an id"
         elif reason := "a date" if name == partition else names.profile.bars(name):
             barred[name] = reason
     return candidates - barred.keys(), barred

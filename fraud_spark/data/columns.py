@@ -15,7 +15,7 @@ from fraud_spark.data.parsing import RECORD, Parser, instant, is_parsed
 from fraud_spark.data.sample import take_sample
 from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
 from fraud_spark.data.sources import open_source
-from fraud_spark.data.typed import WANTED, with_wanted
+from fraud_spark.data.typed import PASSES_WHERE, with_wanted
 from fraud_spark.errors import BadInput
 from fraud_spark.session import job_settings
 
@@ -40,7 +40,7 @@ def read_columns(
         where, filters = expressions.resolved(source.where or "", scan.spelt)
         parser = _parser(scan, source, dict(wanted), filters, time_unit)
         rows = with_wanted(parser.typed(parser.kinds), where or None, "`where`")
-        rows = rows.where(~F.col(SKIPPED) & (F.col(WANTED) | F.col(BROKEN)))
+        rows = rows.where(~F.col(SKIPPED) & (F.col(PASSES_WHERE) | F.col(BROKEN)))
         with reading(scan.name):
             _check_readable(rows, parser)
             values = [_value(rows, parser, *column, time_unit, positive) for column in wanted]

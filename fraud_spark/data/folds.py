@@ -14,7 +14,7 @@ from fraud_spark.errors import BadInput
 from fraud_spark.names import GROUP, ID, TIME
 
 MIN_ROWS_PER_CLASS = 10
-FEW_EVENTS = 1_000
+OUT_OF_FOLD_BELOW = 1_000
 """With fewer rows than this in the rarer class, none can be spared: validation is out of fold."""
 VALIDATION_EVENTS = 2_000
 MAX_VALIDATION_SHARE = 0.2
@@ -64,7 +64,7 @@ def validation(
     size = Size.of(counts)
     held_out = 1 - min(MAX_VALIDATION_SHARE, VALIDATION_EVENTS / size.rarer)
     return _automatic(
-        rows, counts, config, _even(count) if size.rarer < FEW_EVENTS else [held_out], span
+        rows, counts, config, _even(count) if size.rarer < OUT_OF_FOLD_BELOW else [held_out], span
     )
 
 

@@ -10,8 +10,8 @@ from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import TimeUnit, micros, moment, months, seconds
 from fraud_spark.config.table import Labels
-from fraud_spark.data.table import read_columns
-from fraud_spark.errors import BadInput
+from fraud_spark.data.columns import read_columns
+from fraud_spark.errors import BadInput, naming
 from fraud_spark.names import FRAUD_AT, GOOD_AT, ID, LABEL, OUTCOME_TIME, RUNNING, TIME
 
 MOSTLY_RUNNING = 0.5
@@ -89,13 +89,11 @@ def _has_vintages(config: Config) -> bool:
 
 def _reports(rows: DataFrame, config: Config, labels: Labels, unit: TimeUnit | None) -> DataFrame:
     """The earliest report of each payment."""
-    listed = read_columns(
-        rows.sparkSession,
-        labels,
-        {labels.key: "text", labels.time: "time"},
-        timezone=config.timezone,
-        time_unit=unit,
-    ).toDF(ID, _REPORTED)
+    wanted: dict = {labels.key: "text", labels.time: "time"}
+    with naming("`input.", "`labels."):
+        listed = read_columns(
+            rows.sparkSession, labels, wanted, timezone=config.timezone, time_unit=unit
+        ).toDF(ID, _REPORTED)
     first = listed.groupBy(ID).agg(F.min(_REPORTED).alias(_REPORTED))
     if config.labels_as_of is None:
         return first

@@ -56,6 +56,10 @@ class Layout(BaseModel):
         """The label had no values yet when a model was trained without it."""
         return self.label_words is not None and not self.label_words.good
 
+    def spelling(self, name: str) -> str:
+        """As the user's table has it."""
+        return self.spelt.get(name, name)
+
     def find(self, name: str) -> str | None:
         """The cleaned name for a user's spelling."""
         known = {*self.kinds, *self.derived, *self.numbers, *self.categories}

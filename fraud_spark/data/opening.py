@@ -89,6 +89,8 @@ def _scan(
     spark: SparkSession, config: Config, origin: Origin, profile: Profile, wanted: set[str]
 ) -> Scan:
     scan = open_source(spark, config.input, origin).matched(wanted, profile.aliases)
+    if scan.ingested:
+        scan = scan.without({headers.cleaned(name) for name in config.columns.derived} - wanted)
     partition = config.input.date_partition
     if partition and origin is None and not headers.find(partition, scan.spelt):
         raise scan.lacks("input.date_partition", partition)
@@ -143,7 +145,7 @@ def _fitted(layout: Layout, scan: Scan, config: Config, profile: Profile) -> Lay
 
 def _check_present(layout: Layout, scan: Scan, profile: Profile) -> None:
     needed = stored_behind(in_use(layout), layout, profile)
-    absent = [layout.spelt.get(name, name) for name in needed if name not in scan.spelt]
+    absent = [layout.spelling(name) for name in needed if name not in scan.spelt]
     if absent:
         listed = ", ".join(f'"{name}"' for name in absent[:10])
         more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""

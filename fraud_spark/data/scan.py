@@ -14,6 +14,7 @@ from pyspark.sql.types import DataType
 
 from fraud_spark.data import headers
 from fraud_spark.errors import BadInput, did_you_mean
+from fraud_spark.names import ID
 
 SKIPPED = "_skipped"
 """True for a blank line, a remark or a total."""
@@ -59,12 +60,17 @@ class Scan:
     """Files in a folder of CSV files that are not CSV by their name."""
     size: int = 0
     """Bytes of CSV."""
+    ingested: bool = False
+    """Whether this is a `clean` table, which holds derived columns and a label of 0 or 1."""
 
     @classmethod
     def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":
+        ingested = frame.columns[-1:] == [ID] and bool(re.search(r"(^|[/.])clean/*$", name))
+        if ingested and "id" in frame.columns:  # Cleaned, the two would have one name.
+            frame = frame.drop(ID)
         spelt = headers.spellings(frame.columns, name)
         marks = {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
-        return cls(frame.toDF(*spelt).withColumns(marks), name, spelt, version)
+        return cls(frame.toDF(*spelt).withColumns(marks), name, spelt, version, ingested=ingested)
 
     @cached_property
     def types(self) -> dict[str, DataType]:
@@ -93,6 +99,10 @@ class Scan:
             spelt={new.get(name, name): spelling for name, spelling in self.spelt.items()},
             patchy=[new.get(name, name) for name in self.patchy],
         )
+
+    def without(self, names: Collection[str]) -> "Scan":
+        spelt = {name: spelling for name, spelling in self.spelt.items() if name not in names}
+        return replace(self, frame=self.frame.drop(*names), spelt=spelt)
 
     def with_empty(self, name: str) -> "Scan":
         frame = self.frame.withColumn(name, F.lit(None).cast("string"))

@@ -130,7 +130,8 @@ def split_by_time(
                 "when the test part began. Remove label_delay to wait for them."
             )
     elif isinstance(wanted, Period):
-        raise BadInput("split.test holds no labelled row.")
+        extent_told = f" {_dates('Labelled', counts, config)}" if len(counts) else ""
+        raise BadInput(f"split.test holds no labelled row.{extent_told}")
     elif wanted:
         notes.append("There is no test part: the labelled rows have too few distinct times.")
     way_out = " Test on less (split.test)" + (

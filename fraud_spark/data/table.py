@@ -12,17 +12,15 @@ from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span, micros
 from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
-from fraud_spark.data.columns import read_columns
 from fraud_spark.data.extras import Extras
+from fraud_spark.data.label_values import YES_NO
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import KEY, RECORD, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.scan import BROKEN, SKIPPED, reading
 from fraud_spark.data.texts import quoted
-from fraud_spark.data.typed import WANTED, Typed, stored_behind, with_wanted
+from fraud_spark.data.typed import PASSES_WHERE, Typed, stored_behind, with_wanted
 from fraud_spark.errors import BadInput
-
-__all__ = ["Counts", "Table", "read_columns", "read_table"]
 
 _ROLES = (names.ID, names.TIME, names.LABEL, names.AMOUNT, names.OUTCOME_TIME, names.RUNNING)
 _FAULT = "_fault"
@@ -106,7 +104,7 @@ class Table:
             found = ids.repeated(self._judged.where(F.col(_FAULT).isNull()), self._id_key)
         if found:
             raise BadInput(
-                f'columns.id is "{self.layout.spelt.get(self.layout.id, self.layout.id)}", but '
+                f'columns.id is "{self.layout.spelling(self.layout.id)}", but '
                 f'the id "{found[0]:.80}" occurs {found[1]:,} times in {self.name}. Remove the '
                 "duplicates, or set `columns.id` to null to have ids made from the rows."
             )
@@ -147,7 +145,7 @@ def read_table(
     }
     values = typed.values(needed, undated if typed.profile.scores_undated else None)
     values = with_wanted(values, where or None, "input.where")
-    if reads_words:
+    if reads_words or _spelt_otherwise(typed, config):
         typed = _with_label_words(typed, values, config)
     values = values.withColumns(typed.roles(values))
     if typed.layout.time and span != (None, None):
@@ -168,11 +166,20 @@ def _day_scored(config: Config, span: Span) -> int:
     return micros(today, config.timezone) if span[0] is None else span[0]
 
 
+def _spelt_otherwise(typed: Typed, config: Config) -> bool:
+    """Whether one of this table and the model's is `clean`, which has applied `positive`."""
+    if config.columns.positive is None or str(config.columns.positive).lower() in YES_NO.bad:
+        return False
+    return typed.has_ingested_label or typed.layout.label_words == YES_NO
+
+
 def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
     label, positive, profile = typed.layout.label, config.columns.positive, typed.profile
     words = profile.label_words if same_name(label, profile.columns.label) else None
-    if label and positive is not None:
-        rows = values.where(F.col(WANTED) & ~F.col(SKIPPED) & ~F.col(BROKEN))
+    if positive is not None and typed.has_ingested_label:
+        words = YES_NO
+    elif label and positive is not None:
+        rows = values.where(F.col(PASSES_WHERE) & ~F.col(SKIPPED) & ~F.col(BROKEN))
         with reading(typed.parser.scan.name):
             found = label_values.values_of(rows, F.col(label))
         words = label_values.words_for(positive, found, typed.parser.scan.spelt[label])
@@ -197,7 +204,7 @@ def _table(
         # that it takes to be random.
         fault = F.when(F.spark_partition_id() >= 0, fault)
     judged = values.withColumn(_FAULT, fault)
-    usable = values.where(WANTED).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
+    usable = values.where(PASSES_WHERE).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
     rows = usable.selectExpr(
         *_ROLES, *_outputs(typed, values, shown), *(extra.sql(typed, values) for extra in extras)
     )
@@ -236,7 +243,7 @@ def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing:
         F.when(F.col(SKIPPED), _SKIP),
         F.when(F.col(BROKEN), "the line has more or fewer fields than the header"),
         parser.unreadable(stored_behind(filters, layout, typed.profile)),
-        F.when(~F.coalesce(WANTED, F.lit(False)), _FILTER),
+        F.when(~F.coalesce(PASSES_WHERE, F.lit(False)), _FILTER),
         parser.unreadable(checked),
     ]
     if layout.id:

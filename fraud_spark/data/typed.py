@@ -15,7 +15,7 @@ from fraud_spark.data.profiles.base import Profile, Statuses
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
-WANTED = "_wanted"
+PASSES_WHERE = "_passes_where"
 """Whether the row passes `input.where`."""
 
 
@@ -96,6 +96,11 @@ class Typed:
         return isinstance(stored, T.IntegralType) and not self.parser.source.missing
 
     @property
+    def has_ingested_label(self) -> bool:
+        scan = self.parser.scan
+        return scan.ingested and scan.types.get(self.layout.label or "") == T.IntegerType()
+
+    @property
     def statuses(self) -> Statuses | None:
         own = self.layout.label == self.profile.columns.label and not self.layout.label_words
         return self.profile.statuses if own else None
@@ -129,8 +134,8 @@ class Typed:
 
 def with_wanted(frame: DataFrame, where: str | None, setting: str) -> DataFrame:
     if where is None:
-        return frame.withColumn(WANTED, F.lit(True))
-    frame = expressions.with_expression(frame, WANTED, where, setting)
-    if not isinstance(frame.schema[WANTED].dataType, T.BooleanType):
+        return frame.withColumn(PASSES_WHERE, F.lit(True))
+    frame = expressions.with_expression(frame, PASSES_WHERE, where, setting)
+    if not isinstance(frame.schema[PASSES_WHERE].dataType, T.BooleanType):
         raise BadInput(f"{setting} must be true or false for each row, as in amount > 0.")
     return frame

@@ -15,8 +15,6 @@ from fraud_spark.evaluation.metrics import Metric, metrics
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.evaluation.summary import Summary
 
-__all__ = ["Assessment", "Curve", "LiftRow", "Metric", "assess", "decided"]
-
 
 @dataclass(frozen=True)
 class Assessment:

@@ -7,7 +7,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile, Profile, size_quartiles
+from fraud_spark.evaluation.profile import Profile, size_quartiles
 
 MIN_ROWS = 50
 """Fewer rows than this can look like anything."""
@@ -26,7 +26,7 @@ def breakages(
     ).toPandas()
     if len(glance) < MIN_ROWS:
         return []
-    columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
+    columns = profile.columns
     suspects = [
         name
         for name in rows.columns

@@ -11,9 +11,10 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.assess import Assessment, Metric, decided
+from fraud_spark.evaluation.assess import Assessment, decided
 from fraud_spark.evaluation.cards import Days, card_precision, daily_precision
 from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.metrics import Metric, as_loss
 from fraud_spark.evaluation.paired import against_champion, bin_edges, joint_counts
 from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.ranking import summaries
@@ -129,11 +130,10 @@ def validated(
         threshold, notes = policy.fit(summary.points) if own is None else (own, [_OWN_THRESHOLD])
         figures = {"validation": decided({}, summary, threshold, config)}
         standings.append(Standing(int(position), threshold, notes, figures))
-    sign = 1 if config.choose_by == "log_loss" else -1
 
     def order(standing: Standing) -> tuple[float, int]:
         value = standing.figures["validation"].metrics[config.choose_by].value
-        return sign * (value or 0), standing.position
+        return as_loss(config.choose_by, value or 0), standing.position
 
     return sorted(standings, key=order)
 

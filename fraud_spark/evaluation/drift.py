@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile, Profile
+from fraud_spark.evaluation.profile import Profile
 
 PERIOD = "_period"
 SCORE_COLUMN = "(score)"
@@ -36,7 +36,7 @@ def drift(
     without: Collection[str] = (),
 ) -> dict[str, list[Drift]]:
     """By `_period`, from exact counts. `rows` are model inputs, and `load` gives their scorer."""
-    columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
+    columns = profile.columns
     columns = {name: column for name, column in columns.items() if name not in without}
     lows = -np.array([band.min_score for band in profile.bands])
 

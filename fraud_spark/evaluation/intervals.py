@@ -115,3 +115,8 @@ def _caught(passed: Floats, bad: Floats, shares: Floats) -> Floats:
     along, up = (np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0))) for counts in (passed, bad))
     along, up = along / along[:, -1:] + offsets, up / up[:, -1:]
     return np.interp(shares + offsets, along.ravel(), up.ravel())
+
+
+def wilson(rate: float, rows: float, z: float) -> tuple[float, float]:
+    centre, reach = rows * rate + z**2 / 2, z * (rows * rate * (1 - rate) + z**2 / 4) ** 0.5
+    return max(0, centre - reach) / (rows + z**2), (centre + reach) / (rows + z**2)

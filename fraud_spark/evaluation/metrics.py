@@ -82,3 +82,8 @@ def _losses(summary: Summary, rows: float) -> dict[str, Metric]:
     log_loss, mean_score, brier = (sums / rows).tolist()
     values = log_loss, mean_score, brier, brier, brier**0.5
     return dict(zip(LOSSES, map(Metric, values), strict=True))
+
+
+def as_loss(measure: str, value: float) -> float:
+    """Of a measure that can choose a model, so that lower is better."""
+    return value if measure == "log_loss" else -value

@@ -23,8 +23,6 @@ from fraud_spark.evaluation.slices import (
 )
 from fraud_spark.names import CARD, SCORE
 
-__all__ = ["judge", "period_of", "ranking_only"]
-
 
 def judge(
     rows: DataFrame, config: Config, threshold: float, period: Grain | None

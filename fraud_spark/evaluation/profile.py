@@ -80,6 +80,10 @@ class Profile(BaseModel, frozen=True):
     categories: dict[str, CategoryProfile]
     bands: list[Band]
 
+    @property
+    def columns(self) -> dict[str, NumberProfile | CategoryProfile]:
+        return {**self.numbers, **self.categories}
+
     @classmethod
     def of(
         cls,

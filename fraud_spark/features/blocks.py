@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from fraud_spark import session
-from fraud_spark.features.columns import Batch, numbers_of, quoted, width_of
+from fraud_spark.features.columns import Batch, all_quoted, numbers_of, width_of
 from fraud_spark.features.in_tasks import for_arrow
 from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, SAMPLED, VECTOR
 
@@ -51,7 +51,7 @@ class Blocks:
     def of(cls, rows: DataFrame) -> "Blocks":
         numbers = numbers_of(rows)
         own = [name for name in (LABEL, FIT_WEIGHT, FITTING, VECTOR) if name in rows.columns]
-        frame = for_arrow(rows.selectExpr(*quoted([*numbers, *own])), "float32")
+        frame = for_arrow(rows.selectExpr(*all_quoted([*numbers, *own])), "float32")
         return cls(frame, width_of(rows), partial(_from_rows, numbers))
 
     def packed(self) -> "Blocks":
@@ -92,7 +92,9 @@ class Blocks:
 
 def sample_of(rows: DataFrame, names: Sequence[str] | None = None) -> Block:
     """The bounded sample of the training rows: their whole matrix, or some of their numbers."""
-    chosen = rows if names is None else rows.selectExpr(*quoted([*names, LABEL, FITTING, SAMPLED]))
+    chosen = (
+        rows if names is None else rows.selectExpr(*all_quoted([*names, LABEL, FITTING, SAMPLED]))
+    )
     return Blocks.of(chosen.where(SAMPLED)).collected()
 
 

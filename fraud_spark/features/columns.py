@@ -28,7 +28,7 @@ def model_inputs(numbers: Sequence[str], categories: Sequence[str]) -> list[str]
     Expressions for every column are SQL text over cleaned names, here and in the steps: built as
     Column objects, 500 of them take many thousand calls into the JVM.
     """
-    return [*(f"{finite(name)} AS `{name}`" for name in numbers), *quoted(categories)]
+    return [*(f"{finite(name)} AS `{name}`" for name in numbers), *all_quoted(categories)]
 
 
 def beside_inputs(names: Iterable[str]) -> list[str]:
@@ -37,7 +37,7 @@ def beside_inputs(names: Iterable[str]) -> list[str]:
     Spark gives a select a method of its own only if it reads every column twice. Without one, the
     scan's method is too long for Java to compile, and takes twice the time.
     """
-    return [f"CASE WHEN {name} IS NOT NULL THEN {name} END AS {name}" for name in quoted(names)]
+    return [f"CASE WHEN {name} IS NOT NULL THEN {name} END AS {name}" for name in all_quoted(names)]
 
 
 def finite(name: str) -> str:
@@ -45,13 +45,13 @@ def finite(name: str) -> str:
     return f"nanvl(float(`{name}`) + float(`{name}`) * float(0), float(null))"
 
 
-def quoted(names: Iterable[str]) -> list[str]:
+def all_quoted(names: Iterable[str]) -> list[str]:
     return [f"`{name}`" for name in names]
 
 
 def with_expressions(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
     """`withColumns` for SQL text."""
-    columns = dict(zip(rows.columns, quoted(rows.columns), strict=True)) | dict(expressions)
+    columns = dict(zip(rows.columns, all_quoted(rows.columns), strict=True)) | dict(expressions)
     return rows.selectExpr(*(f"{sql} AS `{name}`" for name, sql in columns.items()))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from fraud_spark.config.base import Settings
-from fraud_spark.errors import FraudSparkError
+from fraud_spark.errors import BadInput
 
 _POOLS, _TAPS = 2, 3
 Shape = Literal["dense", "convolutional"]
@@ -107,7 +107,7 @@ class Descent(Settings):
             state, values = epoch(state, seen[order.reshape(-1, size)])
             losses.append(float(values.mean()))
         if not np.isfinite(losses[-1]):
-            raise FraudSparkError("the autoencoder diverged. Lower its learning_rate.")
+            raise BadInput("the autoencoder diverged. Lower its learning_rate.")
         return Network(
             shape=shape,
             low=scales[0].tolist(),

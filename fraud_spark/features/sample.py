@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
-from fraud_spark.features.columns import quoted
+from fraud_spark.features.columns import all_quoted
 from fraud_spark.names import ID, SAMPLED
 
 
@@ -30,7 +30,7 @@ def in_one_task(rows: DataFrame) -> DataFrame:
 def collected(rows: DataFrame, columns: Sequence[str], categories: Sequence[str]) -> pa.RecordBatch:
     """Model inputs as the batch that a scoring task would get. The caller bounds the rows."""
     types = dict.fromkeys(columns, pa.float32()) | dict.fromkeys(categories, pa.string())
-    frame = rows.selectExpr(*quoted(types)).toPandas()
+    frame = rows.selectExpr(*all_quoted(types)).toPandas()
     return pa.RecordBatch.from_pandas(frame, pa.schema(types), preserve_index=False)
 
 

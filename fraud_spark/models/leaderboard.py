@@ -9,8 +9,9 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.data.split import Split
-from fraud_spark.evaluation.assess import Assessment, Curve
+from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.comparison import Scored, compare, daily_rows, validated
+from fraud_spark.evaluation.curve import Curve
 from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.models.fitting import Fitted

@@ -13,7 +13,7 @@ from fraud_spark import session
 from fraud_spark.data.folds import MIN_ROWS_PER_CLASS, Fold
 from fraud_spark.data.positions import Size
 from fraud_spark.errors import BadInput
-from fraud_spark.features.columns import categories_of, numbers_of, quoted, width_of
+from fraud_spark.features.columns import all_quoted, categories_of, numbers_of, width_of
 from fraud_spark.features.sample import drawn, in_order
 from fraud_spark.features.steps.base import Recount, Stage, Step
 from fraud_spark.features.steps.resampling import Balancing, weighted
@@ -97,7 +97,7 @@ class Preparer:
             rows = weighted(rows, F.when(F.col(FITTING), 1.0).otherwise(F.col(WEIGHT)))
         own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in rows.columns]
         size = fold.fitted if self.by_class else Size(fold.fitted.rows, 0)
-        found = Prepared(rows.selectExpr(*own, *quoted(features)), size, size.rows, size.bad)
+        found = Prepared(rows.selectExpr(*own, *all_quoted(features)), size, size.rows, size.bad)
         if (share := kept_share(size, self.most_rows)) < 1:
             found = self._thinned(found, share)
         if self.ordered:

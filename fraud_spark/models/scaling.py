@@ -11,7 +11,7 @@ from pyspark.sql.types import StructType
 
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.comparison import MODEL, by_model, score_column
-from fraud_spark.features.columns import quoted
+from fraud_spark.features.columns import all_quoted
 from fraud_spark.models.calibration import (
     BINS_PER_UNIT,
     MARGIN_LIMIT,
@@ -46,7 +46,7 @@ def scored(rows: DataFrame, models: Sequence[Fitted], keep: Sequence[str]) -> Da
     schema = StructType([rows.schema[name] for name in keep])
     for name in names:
         schema.add(name, "double")
-    return rows.selectExpr(*quoted(columns)).mapInArrow(task, schema)
+    return rows.selectExpr(*all_quoted(columns)).mapInArrow(task, schema)
 
 
 def calibrated(

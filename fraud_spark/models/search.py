@@ -14,6 +14,7 @@ from fraud_spark import session
 from fraud_spark.config.search import Range
 from fraud_spark.errors import FraudSparkError
 from fraud_spark.evaluation.intervals import ranking_measures
+from fraud_spark.evaluation.metrics import as_loss
 from fraud_spark.evaluation.summary import surprise
 from fraud_spark.features.blocks import Block
 from fraud_spark.models.base import Learner, Training
@@ -184,7 +185,7 @@ class Searcher:
 
 
 def loss_of(trial: Trial, measure: str) -> float:
-    return trial.value if measure == "log_loss" else -trial.value
+    return as_loss(measure, trial.value)
 
 
 def best_of(trials: Sequence[Trial], measure: str) -> Trial:

@@ -26,7 +26,10 @@ class Tuning:
         if search.space:
             space = {name: _span(span, f"{where}.{name}") for name, span in search.space.items()}
         if not space:
-            raise BadInput(f"{where} is required: nothing is left in this kind's default space.")
+            raise BadInput(
+                f"{where} is required: this kind has no default space, or `params` fixes it. "
+                "Give each parameter a list, or {low, high}."
+            )
         for name in space:
             if name not in fields or name in ("engine", "device"):
                 hint = did_you_mean(name, fields.keys() - {name})

@@ -8,9 +8,9 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.assess import Curve, assessment
+from fraud_spark.evaluation.assess import assessment
 from fraud_spark.evaluation.comparison import MODEL, by_model, daily_rows
-from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.curve import Curve, Focus
 from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.models.fitting import Fitted

@@ -11,9 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fraud_spark.evaluation.assess import Assessment, Metric
+from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.bands import BandRate
 from fraud_spark.evaluation.drift import Drift
+from fraud_spark.evaluation.metrics import Metric
 from fraud_spark.models.leaderboard import Entry
 
 _HEARTBEAT_SECONDS = 30

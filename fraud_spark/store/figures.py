@@ -7,7 +7,9 @@ from functools import partial
 from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark import session
-from fraud_spark.evaluation.assess import Assessment, LiftRow, Metric
+from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.evaluation.lift import LiftRow
+from fraud_spark.evaluation.metrics import Metric
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.store.tables import Key
 from fraud_spark.store.warehouse import Warehouse

@@ -17,13 +17,13 @@ from fraud_spark.names import TIME
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, stop_on_rejects
-from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, with_history
+from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_history
 from fraud_spark.workflows.seen import with_input_hash
 from fraud_spark.workflows.selection import Selection
 
 
 @dataclass(frozen=True)
-class Batch:
+class SelectedRows:
     job: Job
     selection: Selection
     bundle: Bundle
@@ -40,7 +40,7 @@ class Batch:
         extras: Extras = (),
         span: Span | None = None,
         origin: DataFrame | None = None,
-    ) -> "Batch":
+    ) -> "SelectedRows":
         check_assumptions(job.config, bundle)
         run, source = job.run, selection.source_name(job)
         run.source, run.period, run.model_version = source, selection.label, bundle.version
@@ -83,7 +83,7 @@ class Batch:
         self, marked: DataFrame | None = None, past: Sequence[Table] = ()
     ) -> DataFrame:
         """All the rows or, given them with a mark on some, those."""
-        rows = self.rows.withColumn(WANTED, F.lit(True)) if marked is None else marked
+        rows = self.rows.withColumn(TO_SCORE, F.lit(True)) if marked is None else marked
         return with_history(self.job, self.bundle, rows, [*past, *self._look_back()])
 
     def _look_back(self) -> list[Table]:

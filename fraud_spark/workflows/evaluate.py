@@ -16,8 +16,8 @@ from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.bands import BandRate, band_rates
-from fraud_spark.evaluation.production import judge, period_of, ranking_only
-from fraud_spark.evaluation.slices import ALL, DAY, Grain
+from fraud_spark.evaluation.production import judge, ranking_only
+from fraud_spark.evaluation.slices import ALL, DAY, Grain, period_of
 from fraud_spark.names import (
     AMOUNT,
     ID,

@@ -1,10 +1,9 @@
 """`ingest`: any input as the typed `clean` table, and its `rejects`."""
 
 from fraud_spark.data.table import read_table
-from fraud_spark.errors import BadInput
 from fraud_spark.names import ID
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.reading import accounted, stop_on_rejects, store_rejects
+from fraud_spark.workflows.reading import accounted, stop_if_empty, stop_on_rejects, store_rejects
 
 
 def ingest(job: Job) -> None:
@@ -13,8 +12,7 @@ def ingest(job: Job) -> None:
         table = read_table(job.spark, job.config, every_column=True)
         counts = accounted(job, table)
     stop_on_rejects(job, table, counts, source)
-    if not counts.usable:
-        raise BadInput("The input has no rows.")
+    stop_if_empty(table, counts)
     clean = job.warehouse.table("clean")
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]

@@ -63,7 +63,7 @@ class Job:
     @property
     def warehouse(self) -> Warehouse:
         if self.config.output is None:
-            raise BadInput("output.path is required.")
+            raise BadInput("output.path is required: the folder for tables, models and reports.")
         return Warehouse(Place(self.spark, self.config.output.path), self.config.output.database)
 
     def note(self, *texts: str) -> None:
@@ -97,7 +97,10 @@ class Job:
         warehouse = self.warehouse
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
-                raise BadInput(f'output.database: there is no database "{warehouse.database}".')
+                raise BadInput(
+                    f'output.database: there is no database "{warehouse.database}". '
+                    "Create it, or remove the setting."
+                )
             try:
                 yield
             except Exception as error:

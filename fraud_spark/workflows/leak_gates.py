@@ -66,7 +66,7 @@ def stop_if_too_good(job: Job, data: TrainingRows, entries: Sequence[Entry], fou
     top = [name for name, move in list(leaned_on.items())[:TOP_COLUMNS] if move]
     raise GateFailed(
         f"{claim}, which is too good to be true, and was not saved. It leans most on: "
-        f"{', '.join(data.layout.spelt.get(name, name) for name in top)}. List any that are not "
+        f"{', '.join(data.layout.spelling(name) for name in top)}. List any that are not "
         "known at scoring time under columns.exclude. If all are, set gates.max_model_precision: 1."
     )
 

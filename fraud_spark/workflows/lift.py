@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.table import Source
-from fraud_spark.data.table import read_columns
-from fraud_spark.errors import BadInput
+from fraud_spark.data.columns import read_columns
+from fraud_spark.errors import BadInput, naming
 from fraud_spark.evaluation.assess import Assessment, assess
 from fraud_spark.names import AMOUNT, LABEL, SCORE
 from fraud_spark.report.terminal import Terminal
@@ -34,9 +34,10 @@ def lift(
     source = data.table or Place(spark, str(data.path)).name
     key = {"model_version": EXTERNAL, "model": score, "source": source, "split": "production"}
     with session.job_settings(spark, "UTC"), terminal.progress("Measuring", str):
-        found, unknown = measure(
-            spark, data, label, score, amount=amount, positive=positive, quantiles=quantiles
-        )
+        with naming("columns.positive", "--positive"):
+            found, unknown = measure(
+                spark, data, label, score, amount=amount, positive=positive, quantiles=quantiles
+            )
         write_figures(Warehouse(Place(spark, output)), [replace(found, key=key)], key)
     if unknown:
         terminal.say(f"{unknown:,} rows have no label yet and are left out.")

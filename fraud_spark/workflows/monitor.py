@@ -4,12 +4,11 @@ from pyspark.sql import functions as F
 
 from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.drift import PERIOD, drift
-from fraud_spark.evaluation.production import period_of
-from fraud_spark.evaluation.slices import Grain
+from fraud_spark.evaluation.slices import Grain, period_of
 from fraud_spark.report.wording import titles
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.store.tracking import write_by_period
-from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.selection import Selection
 
@@ -17,9 +16,12 @@ from fraud_spark.workflows.selection import Selection
 def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
     selection, bundle = selection.widened(grain), job.warehouse.registry.load(selection.model)
     with job.step("Measuring drift"):
-        batch = Batch.read(job, selection, bundle)
+        batch = SelectedRows.read(job, selection, bundle)
         if not batch.counts.usable:
-            raise GateFailed("The selection has no rows to monitor.")
+            raise GateFailed(
+                f"{batch.table.name} has no rows to monitor ({selection.label}). Check the dates, "
+                "or run again once the data has landed."
+            )
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
         rows = bundle.scorer.inputs(batch.with_history().withColumn(PERIOD, period), [PERIOD])
         # One day has one weekday, which is no drift.

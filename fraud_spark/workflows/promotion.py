@@ -9,10 +9,11 @@ from fraud_spark.data.layout import Layout
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import assess
+from fraud_spark.evaluation.metrics import as_loss
 from fraud_spark.names import ID, INPUT_HASH, LABEL, PART, SCORE, TIME, WEIGHT
 from fraud_spark.store.bundle import Bundle, seen_keys
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.scoring_rows import WANTED, check_assumptions, with_history
+from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_history
 from fraud_spark.workflows.seen import unseen, with_input_hash
 from fraud_spark.workflows.trained import Trained
 
@@ -62,7 +63,7 @@ def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
     metric = job.config.choose_by
     ours, theirs = (float(found.metrics[metric].value or 0) for found in figures)
     return (
-        ours < theirs if metric == "log_loss" else ours > theirs,
+        as_loss(metric, ours) < as_loss(metric, theirs),
         f"On {figures[0].rows:,} rows that neither was trained on, {metric} is {ours:.4f} "
         f"against {theirs:.4f} for {champion}.",
     )
@@ -78,6 +79,6 @@ def _champion_scores(job: Job, bundle: Bundle, test: DataFrame, layout: Layout) 
     )
     keys = seen_keys(job.warehouse.registry.folder(bundle.version))
     fresh = unseen(test.select(ID, TIME, INPUT_HASH), keys, bundle.layout, own_input=True)
-    marks = session.materialised(fresh.select(ID, F.lit(True).alias(WANTED)))
-    marked = rows.join(marks, ID, "left").fillna({WANTED: False})
+    marks = session.materialised(fresh.select(ID, F.lit(True).alias(TO_SCORE)))
+    marked = rows.join(marks, ID, "left").fillna({TO_SCORE: False})
     return bundle.scorer.score(with_history(job, bundle, marked, []), [ID])

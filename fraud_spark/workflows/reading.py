@@ -4,7 +4,7 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.data.table import Counts, Table
-from fraud_spark.errors import GateFailed
+from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.workflows.job import Job
 
@@ -22,6 +22,12 @@ def accounted(job: Job, table: Table, prefix: str = "", classes: bool = True) ->
         *table.notes,
     )
     return counts
+
+
+def stop_if_empty(table: Table, counts: Counts) -> None:
+    if not counts.usable:
+        cause = " that pass input.where" if counts.filtered else ""
+        raise BadInput(f"{table.name} is empty: it has no rows{cause}.")
 
 
 def store_rejects(
@@ -44,7 +50,7 @@ def stop_on_rejects(
         return
     blamed, limit = counts.rejected - excused, job.config.gates.max_reject_share
     share = blamed / max(1, counts.usable + blamed)
-    commonest = sorted(counts.reasons.items(), key=lambda reason: -reason[1])[:3]
+    commonest = list(counts.reasons.items())[:3]
     causes = "; ".join(f"{reason} ({count:,})" for reason, count in commonest)
     if share <= limit:
         job.note(f"Rejected: {causes}.")

@@ -36,7 +36,7 @@ def model_report(job: Job, trained: Trained) -> str:
         effects=Effects.of(bundle.scorer, bundle.profile.typical(), trained.sample),
         titles=layout.spelt | titles(bundle),
         roles=_roles(layout),
-        left_out={layout.spelt.get(name, name): why for name, why in layout.left_out.items()},
+        left_out={layout.spelling(name): why for name, why in layout.left_out.items()},
         folds=len(trained.data.split.folds.sizes),
         libraries=libraries(),
     )
@@ -80,7 +80,7 @@ def _roles(layout: Layout) -> dict[str, str]:
         "Entities": layout.entities,
     }
     named = {
-        role: ", ".join(layout.spelt.get(name, name) for name in columns if name)
+        role: ", ".join(layout.spelling(name) for name in columns if name)
         for role, columns in roles.items()
     }
     return {role: text for role, text in named.items() if text}

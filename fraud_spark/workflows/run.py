@@ -11,7 +11,7 @@ from fraud_spark.workflows.selection import Selection
 from fraud_spark.workflows.train import train
 
 
-def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
+def run(job: Job, selection: Selection, allow_empty: bool) -> None:
     if selection.input and not Place(job.spark, selection.input).matches():
         raise BadInput(f"--input: there is nothing at {selection.input}.")
     model = Pinned.of(job, train(job).version)

@@ -12,7 +12,7 @@ from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.names import AMOUNT, CARD, LABEL, OUTCOME_TIME, RUNNING, WEIGHT
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.store.scores import Scores
-from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import store_rejects
 from fraud_spark.workflows.score_gates import stop_if_broken, stop_if_short, stop_if_wiping
@@ -49,7 +49,7 @@ def score(
     bundle, in_force = model.bundle, model.table == "scores"
     extras = [*kept_columns(job.config), *(measured_columns(job.config) if outcomes else ())]
     with job.step("Reading rows to score"):
-        batch = Batch.read(job, selection, bundle, extras)
+        batch = SelectedRows.read(job, selection, bundle, extras)
         stored = Scores(job.warehouse, selection.source_name(job))
         days = _rows_by_day(batch)
         if not allow_empty:
@@ -82,7 +82,7 @@ def score(
     return Written(list(days), batch.counts.usable, found if outcomes else None)
 
 
-def _with_outcomes(batch: Batch) -> DataFrame:
+def _with_outcomes(batch: SelectedRows) -> DataFrame:
     rows = batch.with_history()
     if batch.bundle.layout.entities:
         rows = rows.withColumn(CARD, F.col(batch.bundle.layout.entities[0]))
@@ -91,7 +91,7 @@ def _with_outcomes(batch: Batch) -> DataFrame:
     return session.materialised(scored(batch.bundle, rows, carried).withColumn(DAY, batch.day))
 
 
-def _rows_by_day(batch: Batch) -> dict[date, int]:
+def _rows_by_day(batch: SelectedRows) -> dict[date, int]:
     if not batch.counts.usable:
         return {}
     if not batch.bundle.layout.time:

@@ -10,10 +10,10 @@ from fraud_spark.evaluation.breakage import breakages
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.store.scores import Held
-from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.batch import SelectedRows
 
 
-def stop_if_short(batch: Batch, days: Mapping[date, int]) -> None:
+def stop_if_short(batch: SelectedRows, days: Mapping[date, int]) -> None:
     """A day that was asked for and is not there means that an upstream load has not landed."""
     counts, least = batch.counts, batch.job.config.gates.min_rows
     if not counts.rows_in and batch.selection.label == ALL:
@@ -31,7 +31,7 @@ def stop_if_short(batch: Batch, days: Mapping[date, int]) -> None:
         )
 
 
-def stop_if_wiping(batch: Batch, days: Mapping[date, int], held: Sequence[Held]) -> None:
+def stop_if_wiping(batch: SelectedRows, days: Mapping[date, int], held: Sequence[Held]) -> None:
     """A stray row dated last week must not take the place of that whole day."""
     if batch.selection.label != ALL or not batch.bundle.layout.time:
         return
@@ -44,7 +44,7 @@ def stop_if_wiping(batch: Batch, days: Mapping[date, int], held: Sequence[Held])
             )
 
 
-def stop_if_broken(batch: Batch, rows: DataFrame) -> None:
+def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     layout = batch.bundle.layout
     columns = model_inputs(layout.numbers, layout.categories)
     if not (columns and batch.job.config.gates.broken_input):

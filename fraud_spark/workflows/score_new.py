@@ -17,12 +17,12 @@ from fraud_spark.store.files import Place
 from fraud_spark.store.registry import new_name
 from fraud_spark.store.runs import Run
 from fraud_spark.store.scores import Scores
-from fraud_spark.workflows.batch import Batch
+from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import store_rejects
 from fraud_spark.workflows.score import Pinned
 from fraud_spark.workflows.score_gates import stop_if_broken
-from fraud_spark.workflows.scoring_rows import WANTED, as_stored, scored
+from fraud_spark.workflows.scoring_rows import TO_SCORE, as_stored, scored
 from fraud_spark.workflows.seen import hashed_columns, is_dated
 from fraud_spark.workflows.selection import Selection
 
@@ -34,12 +34,12 @@ def score_new(job: Job, selection: Selection, model: Pinned, span: Span | None =
     bundle = model.bundle
     stored = Scores(job.warehouse, selection.source_name(job))
     with job.step("Finding new rows"):
-        batch = Batch.read(job, selection, bundle, kept_columns(job.config), span)
+        batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), span)
         marked = session.materialised(_marked(batch, stored, model))
-        count = job.run.counts["scored"] = marked.where(WANTED).count()
+        count = job.run.counts["scored"] = marked.where(TO_SCORE).count()
     if count:
         with job.step("Scoring"):
-            stop_if_broken(batch, marked.where(WANTED))
+            stop_if_broken(batch, marked.where(TO_SCORE))
             rows = as_stored(job, bundle, scored(bundle, batch.with_history(marked)), batch.day)
             stored.add(
                 session.materialised(rows.repartition("score_date")),
@@ -99,12 +99,12 @@ def start_following(
     return writer.trigger(processingTime=POLL).foreachBatch(on_commit).start()
 
 
-def _marked(batch: Batch, stored: Scores, model: Pinned) -> DataFrame:
+def _marked(batch: SelectedRows, stored: Scores, model: Pinned) -> DataFrame:
     """A version that read other columns left a fingerprint that cannot show a change."""
     rows, bundle = batch.rows, model.bundle
     earlier = stored.read(model.table)
     if earlier is None:
-        return rows.withColumn(WANTED, F.lit(True))
+        return rows.withColumn(TO_SCORE, F.lit(True))
     if model.table == "shadow_scores":
         earlier = earlier.where(F.col("model_version") == bundle.version)
     first = batch.first_day
@@ -130,6 +130,6 @@ def _marked(batch: Batch, stored: Scores, model: Pinned) -> DataFrame:
     changed = F.col("_stored").isNull() | (F.col("_stored.hash") != F.col(INPUT_HASH))
     return (
         rows.join(latest, ID, "left")
-        .withColumn(WANTED, F.coalesce(changed, F.lit(False)))
+        .withColumn(TO_SCORE, F.coalesce(changed, F.lit(False)))
         .drop("_stored")
     )

@@ -27,7 +27,7 @@ from fraud_spark.report.wording import wordings
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.job import Job
 
-WANTED = "_to_score"
+TO_SCORE = "_to_score"
 
 
 def assumptions(config: Config, uses_labels: bool = True) -> dict[str, str | None]:
@@ -54,9 +54,9 @@ def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table
     """The rows marked as wanted, with their history among `rows` and in `past`."""
     plan = bundle.history
     if plan is None:
-        return rows.where(WANTED)
+        return rows.where(TO_SCORE)
     for table in past:
-        rows = _merged(rows, table.rows.withColumn(WANTED, F.lit(False)))
+        rows = _merged(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
     # That date is for training and evaluation. Scoring uses every label that has arrived.
     config = job.config.model_copy(update={"labels_as_of": None})
     rows = session.materialised(with_arrivals(rows, config, bundle.layout.time_unit))
@@ -66,7 +66,7 @@ def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table
         and rows.where(F.col(LABEL).isNotNull()).isEmpty()
     ):
         job.note("No row in the look-back has a label, so these scores know of no past fraud.")
-    return add_history(rows, plan, F.col(WANTED))
+    return add_history(rows, plan, F.col(TO_SCORE))
 
 
 def scored(bundle: Bundle, rows: DataFrame, carried: Sequence[str] = ()) -> DataFrame:

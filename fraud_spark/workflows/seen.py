@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.profiles import profile_named
 from fraud_spark.data.typed import stored_behind
-from fraud_spark.features.columns import finite, quoted
+from fraud_spark.features.columns import all_quoted, finite
 from fraud_spark.names import ID, INPUT_HASH, TIME
 
 
@@ -20,7 +20,7 @@ def hashed_columns(layout: Layout) -> list[str]:
     numbers, profile = set(layout.numbers), profile_named(layout.profile)
     if layout.time and not is_dated(layout):
         numbers -= {n for n in numbers if layout.time in stored_behind([n], layout, profile)}
-    texts = quoted(sorted([*layout.entities, *layout.categories]))
+    texts = all_quoted(sorted([*layout.entities, *layout.categories]))
     return [ID, *([TIME] if is_dated(layout) else []), *texts, *map(finite, sorted(numbers))]
 
 

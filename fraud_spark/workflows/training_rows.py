@@ -24,7 +24,7 @@ from fraud_spark.models.recipes import Lineup
 from fraud_spark.models.rules import Condition, with_conditions
 from fraud_spark.names import AMOUNT, FOLD, GROUP, ID, INPUT_HASH, LABEL, OUTCOME_TIME, PART, TIME
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.reading import accounted, stop_on_rejects
+from fraud_spark.workflows.reading import accounted, stop_if_empty, stop_on_rejects
 from fraud_spark.workflows.rule_columns import conditions_of
 from fraud_spark.workflows.seen import with_input_hash
 
@@ -68,7 +68,10 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         _check_classes(config, table, counts, has_labels)
         history = _plan(job, layout, has_labels)
         if not (layout.numbers or layout.categories or history):
-            raise BadInput("The table has no column that could be a feature.")
+            raise BadInput(
+                "The table has no column that could be a feature. List one under columns.features, "
+                "or give its kind in columns.types."
+            )
         conditions = conditions_of(models.recipes, layout, history)
         rows = session.materialised(table.rows) if table.costly else table.rows
         # History takes each label as it arrived; training takes only those that have settled.
@@ -119,9 +122,7 @@ def _check_roles(config: Config, layout: Layout) -> None:
 
 
 def _check_classes(config: Config, table: Table, counts: Counts, has_labels: bool) -> None:
-    if not counts.usable:
-        cause = " that pass input.where" if counts.filtered else ""
-        raise BadInput(f"{table.name} is empty: it has no rows{cause}.")
+    stop_if_empty(table, counts)
     if not has_labels:
         alerts = config.alerts
         if alerts.precision or alerts.false_positive_rate or alerts.lowest_cost:

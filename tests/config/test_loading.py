@@ -25,6 +25,11 @@ def test_set_reaches_nested_keys_and_list_items_with_yaml_values():
     assert config.input.where == "a = 'b'"
 
 
+def test_set_cannot_reach_past_the_end_of_a_list():
+    with pytest.raises(BadInput, match="item 1 of a list of 1"):
+        parse_config(TEXT.encode(), "c.yaml", ["models.m.steps.1.kind=pca"])
+
+
 def test_set_can_change_one_of_the_default_models():
     models = parse_config(b"seed: 1", "c.yaml", ["models.xgboost.params.max_depth=3"]).models
     assert (len(models), models["xgboost"].params) == (3, {"max_depth": 3})
@@ -40,6 +45,9 @@ def test_a_config_saved_on_windows_reads_the_same(encoding):
     ("text", "message"),
     [
         ("columns: {lable: x}", 'c.yaml: columns: unknown key "lable". Did you mean "label"?'),
+        ("label: x", 'unknown key "label". It goes under `columns`, as columns.label.'),
+        ("models: {m: {kind: xgboost, gamma: 1}}", "Parameters go under `params`."),
+        ("models: [xgboost]", "c.yaml: models: expected keys and values"),
         ("seed: 1\nseed: 2", 'c.yaml, line 2: not valid YAML: "seed" is given twice.'),
         ("label_delay: 7", 'c.yaml: label_delay: "7" is not a duration.'),
         ("split: {test: 20}", "c.yaml: split.test: give a share"),

@@ -1,7 +1,7 @@
 import pytest
 
 from fraud_spark.config.table import Source
-from fraud_spark.data.table import read_columns
+from fraud_spark.data.columns import read_columns
 from fraud_spark.errors import BadInput
 
 

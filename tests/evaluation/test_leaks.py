@@ -6,9 +6,10 @@ from sklearn.metrics import average_precision_score
 
 from fraud_spark import names
 from fraud_spark.errors import BadInput, GateFailed
-from fraud_spark.evaluation.leaks import Audit, audit, gives_away, shared_rows, skill
+from fraud_spark.evaluation.leaks import Audit, audit, gives_away, shared_rows
 from fraud_spark.evaluation.leaks.inspection import audit_sample
 from fraud_spark.evaluation.leaks.sample import quotas
+from fraud_spark.evaluation.leaks.verdict import skill
 
 ROWS = 6000
 BAD = np.random.default_rng(0).random(ROWS) < 0.1

@@ -121,7 +121,7 @@ def test_a_given_step_replaces_the_default_in_its_slot():
     given = [Pca(components=2), Impute(strategy="mean")]
     assert steps.preparation(steps.FOR_TREES, given, "m") == (given[1], OneHot(), Scale(), given[0])
     assert steps.preparation(steps.FOR_TREES, [OneHot()], "m") == (OneHot(),)
-    with pytest.raises(BadInput, match="two steps that encode"):
+    with pytest.raises(BadInput, match="two encode steps"):
         steps.preparation((), [OneHot(), TargetEncode()], "m")
 
 

@@ -3,7 +3,7 @@
 from fraud_spark.config.table import Columns
 from fraud_spark.data.label_values import YES_NO
 from fraud_spark.data.layout import LabelWords
-from fraud_spark.data.profiles.base import Profile, Recipe, years
+from fraud_spark.data.profiles.base import Cleaning, Profile, years
 
 BANK_LOAN = Profile(
     name="bank_loan",
@@ -17,19 +17,19 @@ BANK_LOAN = Profile(
     },
     recipes={
         # Only defaults have a score that is ten times too large.
-        "credit_score": Recipe(
+        "credit_score": Cleaning(
             "IF(credit_score > 850, credit_score / 10, credit_score)", ("credit_score",)
         ),
-        "current_loan_amount": Recipe(
+        "current_loan_amount": Cleaning(
             "nullif(current_loan_amount, 99999999)", ("current_loan_amount",)
         ),
         "years_in_current_job": years("years_in_current_job"),
-        "home_ownership": Recipe(
+        "home_ownership": Cleaning(
             "replace(lower(home_ownership), 'havemortgage', 'home mortgage')",
             ("home_ownership",),
             "category",
         ),
-        "purpose": Recipe("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
+        "purpose": Cleaning("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
     },
     remarks={
         "credit_score": "Credit scores above 850 are divided by ten, as only defaults have one."

@@ -9,7 +9,7 @@ from fraud_spark.data.sample import Sample
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Cleaning:
     """A column that the profile cleans or makes, where the table has all that it reads."""
 
     sql: str
@@ -38,8 +38,8 @@ class Profile:
     statuses: Statuses | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    recipes: Mapping[str, Recipe] = field(default_factory=dict)
-    rescale: Callable[[Sample], Mapping[str, Recipe]] = lambda sample: {}
+    recipes: Mapping[str, Cleaning] = field(default_factory=dict)
+    rescale: Callable[[Sample], Mapping[str, Cleaning]] = lambda sample: {}
     """Recipes that depend on how this file writes the columns in `scaled`."""
     scaled: Collection[str] = ()
     barred: Mapping[str, str] = field(default_factory=dict)
@@ -64,11 +64,11 @@ class Profile:
             return self.barred.get(name)
         return f"not among the features of the {self.name} profile"
 
-    def recipes_for(self, present: Collection[str]) -> dict[str, Recipe]:
+    def recipes_for(self, present: Collection[str]) -> dict[str, Cleaning]:
         return {n: r for n, r in self.recipes.items() if all(c in present for c in r.reads)}
 
 
-def years(name: str) -> Recipe:
+def years(name: str) -> Cleaning:
     """From "< 1 year", which is 0, to "10+ years"."""
     number = rf"try_cast(regexp_extract({name}, r'\d+', 0) AS DOUBLE)"
-    return Recipe(f"IF(startswith({name}, '<'), 0, {number})", (name,))
+    return Cleaning(f"IF(startswith({name}, '<'), 0, {number})", (name,))

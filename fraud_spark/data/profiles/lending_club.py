@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fraud_spark.config.table import Columns
-from fraud_spark.data.profiles.base import Profile, Recipe, Statuses, years
+from fraud_spark.data.profiles.base import Cleaning, Profile, Statuses, years
 from fraud_spark.data.sample import Sample
 
 _APPLICATION = """
@@ -45,7 +45,7 @@ _LETTER = "nullif(instr('ABCDEFG', upper(left({0}, 1))), 0)"
 _AGE = "months_between(trunc(issue_d, 'month'), trunc(earliest_cr_line, 'month'))"
 
 
-def _in_percent(sample: Sample) -> dict[str, Recipe]:
+def _in_percent(sample: Sample) -> dict[str, Cleaning]:
     """Spreadsheets and R turn 10.65% into 0.1065."""
     fractions = {name: _are_fractions(sample, name) for name in _RATES}
     if sample.measures("int_rate") and sample.measures("revol_util").total() < _ENOUGH_RATES:
@@ -54,7 +54,7 @@ def _in_percent(sample: Sample) -> dict[str, Recipe]:
     recipes = {"int_rate": "IF(int_rate < 1, round(int_rate * 100D, 6), int_rate)"}
     if fractions["revol_util"]:
         recipes["revol_util"] = "round(revol_util * 100D, 6)"
-    return {name: Recipe(sql, (name,)) for name, sql in recipes.items()}
+    return {name: Cleaning(sql, (name,)) for name, sql in recipes.items()}
 
 
 def _are_fractions(sample: Sample, name: str) -> bool:
@@ -90,18 +90,18 @@ LENDING_CLUB = Profile(
         **dict.fromkeys(_RATES, "number"),
     },
     recipes={
-        "term": Recipe(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
+        "term": Cleaning(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
         "emp_length": years("emp_length"),
-        "grade": Recipe(
+        "grade": Cleaning(
             f"coalesce({_LETTER.format('grade')}, try_cast(grade AS DOUBLE))", ("grade",)
         ),
-        "sub_grade": Recipe(
+        "sub_grade": Cleaning(
             f"coalesce({_LETTER.format('sub_grade')} * 5 - 5 "
             "+ try_cast(substr(sub_grade, 2) AS INT), try_cast(sub_grade AS DOUBLE))",
             ("sub_grade",),
         ),
         # A credit line that seems to open years after the loan has a two-digit year.
-        "credit_age_months": Recipe(
+        "credit_age_months": Cleaning(
             f"{_AGE} + IF({_AGE} < -60, 1200, 0)", ("issue_d", "earliest_cr_line")
         ),
     },

@@ -2,6 +2,6 @@
 
 from fraud_spark.evaluation.leaks.duplicates import shared_rows
 from fraud_spark.evaluation.leaks.inspection import audit
-from fraud_spark.evaluation.leaks.verdict import Audit, gives_away, skill
+from fraud_spark.evaluation.leaks.verdict import Audit, gives_away
 
-__all__ = ["Audit", "audit", "gives_away", "shared_rows", "skill"]
+__all__ = ["Audit", "audit", "gives_away", "shared_rows"]

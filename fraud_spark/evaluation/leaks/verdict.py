@@ -1,12 +1,12 @@
 """What the audit found, in words, and whether training may go on."""
 
 from collections.abc import Collection, Mapping
-from math import sqrt
 
 from pydantic import BaseModel
 
 from fraud_spark import names
 from fraud_spark.errors import GateFailed
+from fraud_spark.evaluation.intervals import wilson
 
 _SUSPECT_SKILL, _NOTABLE_SKILL = 0.5, 0.85
 _MOST_NAMED = 8
@@ -24,12 +24,11 @@ def gives_away(average_precision: float, *, bad: int, good: int, limit: float) -
 
     Wilson's 99% lower bound, over the rows of the rarer class, must reach 0.8 of the limit.
     """
-    rows, z = min(bad, good), _ONE_IN_A_HUNDRED
+    rows = min(bad, good)
     if not rows:
         return False
     found = min(1.0, skill(average_precision, bad / (bad + good)))
-    spread = z * sqrt(rows * found * (1 - found) + z**2 / 4)
-    at_least = (rows * found + z**2 / 2 - spread) / (rows + z**2)
+    at_least, _ = wilson(found, rows, _ONE_IN_A_HUNDRED)
     return found > limit and at_least >= _STRONG_BUT_HONEST * limit
 
 

@@ -11,7 +11,7 @@ from pyspark.sql.types import BinaryType, FloatType, StructField, StructType
 
 from fraud_spark import names
 from fraud_spark.features.history.calendar import CALENDAR
-from fraud_spark.features.history.kernel import WANTED, Kernel, kernels_for
+from fraud_spark.features.history.kernel import WANTED, EntityPass, kernels_for
 from fraud_spark.features.history.plan import HistoryPlan
 
 _MOST_PASSENGERS = 16
@@ -42,7 +42,7 @@ def _with_entity_features(rows: DataFrame, plan: HistoryPlan, wanted: Column) ->
     return rows.where(wanted).join(features, names.ID, "inner")
 
 
-def _passes(rows: DataFrame, kernels: list[Kernel]) -> DataFrame:
+def _passes(rows: DataFrame, kernels: list[EntityPass]) -> DataFrame:
     kept = [field for field in rows.schema if field.name != WANTED]
     for kernel in kernels[:-1]:
         schema = StructType([*rows.schema, StructField(_parcel(kernel), BinaryType())])
@@ -52,17 +52,17 @@ def _passes(rows: DataFrame, kernels: list[Kernel]) -> DataFrame:
     return _sorted(rows, kernels[-1]).mapInArrow(partial(_unpack, kernels, schema.names), schema)
 
 
-def _sorted(rows: DataFrame, kernel: Kernel) -> DataFrame:
+def _sorted(rows: DataFrame, kernel: EntityPass) -> DataFrame:
     """Rows with no entity have no history to be near, so they spread out by id."""
     spread = (F.coalesce(entity, names.ID) for entity in kernel.entities)
     return rows.repartition(*spread).sortWithinPartitions(*kernel.entities, names.TIME)
 
 
-def _parcel(kernel: Kernel) -> str:
+def _parcel(kernel: EntityPass) -> str:
     return "__".join(("_history", *kernel.entities))
 
 
-def _pack(kernel: Kernel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _pack(kernel: EntityPass, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Spark moves one binary cell much faster than many floats, and context rows leave it empty."""
     for rows, values in kernel.run(batches):
         offsets = np.append(0, rows[WANTED].to_numpy().cumsum()) * len(values) * values.itemsize
@@ -72,7 +72,7 @@ def _pack(kernel: Kernel, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Reco
 
 
 def _unpack(
-    kernels: list[Kernel], columns: list[str], batches: Iterable[pa.RecordBatch]
+    kernels: list[EntityPass], columns: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for rows, last in kernels[-1].run(batches):
         if last.size:

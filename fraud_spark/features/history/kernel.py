@@ -23,7 +23,7 @@ Result = tuple[pa.Table, np.ndarray]
 """Rows, and a float32 matrix with a line for each feature and a column for each wanted row."""
 
 
-class Kernel:
+class EntityPass:
     def __init__(self, features: Sequence[Feature], lookback: int, page_rows: int):
         self.features = features
         self.entities = features[0].entities
@@ -90,9 +90,11 @@ class Kernel:
         return Scope(reading.kind, window or self.lookback, self.lookback)
 
 
-def kernels_for(plan: HistoryPlan, page_rows: int = PAGE_ROWS) -> list[Kernel]:
+def kernels_for(plan: HistoryPlan, page_rows: int = PAGE_ROWS) -> list[EntityPass]:
     """Those with few features first, as each one's results travel through the later passes."""
     groups = defaultdict(list)
     for feature in plan.entity_features:
         groups[feature.entities].append(feature)
-    return [Kernel(it, plan.lookback_micros, page_rows) for it in sorted(groups.values(), key=len)]
+    return [
+        EntityPass(it, plan.lookback_micros, page_rows) for it in sorted(groups.values(), key=len)
+    ]

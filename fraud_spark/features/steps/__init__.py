@@ -68,7 +68,7 @@ def preparation(defaults: Sequence[Step], given: Sequence[Step], where: str) -> 
     its slot, and the others follow in the order given."""
     slots = [step.slot for step in given]
     if twice := next((slot for slot in slots if slots.count(slot) > 1), None):
-        raise BadInput(f"{where} has two steps that {twice}. Keep one of them.")
+        raise BadInput(f"{where} has two {twice} steps. Keep one of them.")
     if any(step.needs_dense for step in given) and not any(step.needs_dense for step in defaults):
         defaults = DENSE
     added = [step for step in given if step.slot not in {default.slot for default in DENSE}]

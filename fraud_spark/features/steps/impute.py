@@ -7,7 +7,13 @@ import numpy as np
 from pyspark.ml.feature import Imputer
 from pyspark.sql import DataFrame
 
-from fraud_spark.features.columns import Batch, categories_of, numbers_of, quoted, with_expressions
+from fraud_spark.features.columns import (
+    Batch,
+    all_quoted,
+    categories_of,
+    numbers_of,
+    with_expressions,
+)
 from fraud_spark.features.sample import in_one_task
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.features.steps.levels import common_levels
@@ -47,7 +53,7 @@ class Impute(Step):
         names = numbers_of(rows)
         sample = in_one_task(rows)
         size, *counts = sample.selectExpr(
-            *map("count({})".format, ["*", *quoted(names)])
+            *map("count({})".format, ["*", *all_quoted(names)])
         ).collect()[0]
         present = dict(zip(names, counts, strict=True))
         kernel = Fills(
@@ -61,7 +67,7 @@ class Impute(Step):
     def _fills(self, sample: DataFrame, names: list[str]) -> dict[str, float]:
         if not names:
             return {}
-        doubles = sample.selectExpr(*map("double({0}) AS {0}".format, quoted(names)))
+        doubles = sample.selectExpr(*map("double({0}) AS {0}".format, all_quoted(names)))
         imputer = Imputer(
             strategy=self.strategy, inputCols=names, outputCols=[f"_{n}" for n in names]
         )

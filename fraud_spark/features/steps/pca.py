@@ -60,7 +60,10 @@ class Pca(Step):
         centred = session.materialised(centre.transform(sample).select("_centred"))
         width = len(centre.mean)
         if (self.components or 0) > width:
-            raise BadInput(f"pca asks for {self.components} components of only {width} features.")
+            raise BadInput(
+                f"pca asks for {self.components} components of only {width} features. "
+                "Lower `components`, or give `variance`."
+            )
         pca = PCA(k=self.components or width, inputCol="_centred", outputCol="_components")
         model = pca.fit(centred)
         explained = model.explainedVariance.toArray()

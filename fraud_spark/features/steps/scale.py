@@ -9,7 +9,7 @@ from pydantic import Field
 from pyspark.ml.feature import StandardScaler
 from pyspark.sql import DataFrame
 
-from fraud_spark.features.columns import Batch, numbers_of, packed, quoted, with_expressions
+from fraud_spark.features.columns import Batch, all_quoted, numbers_of, packed, with_expressions
 from fraud_spark.features.sample import in_one_task
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.names import SAMPLED, VECTOR
@@ -48,7 +48,7 @@ class Scale(Step):
         names = numbers_of(rows)
         means, factors = {}, {}
         if names:
-            sample = packed(in_one_task(rows.selectExpr(*quoted(names), SAMPLED)), names)
+            sample = packed(in_one_task(rows.selectExpr(*all_quoted(names), SAMPLED)), names)
             scaler = StandardScaler(inputCol=VECTOR, outputCol="_scaled").fit(sample)
             for name, mean, spread in zip(
                 names, scaler.mean.toArray(), scaler.std.toArray(), strict=True

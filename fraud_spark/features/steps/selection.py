@@ -9,9 +9,9 @@ from pydantic import Field
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.errors import FraudSparkError
+from fraud_spark.errors import BadInput
 from fraud_spark.features.blocks import sample_of
-from fraud_spark.features.columns import Batch, categories_of, numbers_of, quoted
+from fraud_spark.features.columns import Batch, all_quoted, categories_of, numbers_of
 from fraud_spark.features.sample import drawn
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.names import ID, LABEL
@@ -92,7 +92,7 @@ class Boruta(Step):
         sizes: dict[int, int] = dict(rows.groupBy(LABEL).count().collect())
         chosen = {c: drawn(self.rows_per_class / sizes.get(c, 1), seed) for c in (0, 1)}
         sample = rows.where(F.when(F.col(LABEL) == 1, chosen[1]).otherwise(chosen[0]))
-        table: pd.DataFrame = sample.selectExpr(*quoted([ID, LABEL, *names])).toPandas()
+        table: pd.DataFrame = sample.selectExpr(*all_quoted([ID, LABEL, *names])).toPandas()
         table = table.sort_values(ID)
         # Numbered without the label, or a category would beat its shuffled copy for nothing.
         codes = {name: pd.factorize(table[name], sort=True)[0] for name in categories_of(rows)}
@@ -101,7 +101,10 @@ class Boruta(Step):
             zip(names, self.verdicts(matrix, table[LABEL].to_numpy(), seed), strict=True)
         )
         if max(verdicts.values()) < 0:
-            raise FraudSparkError("boruta found no column that does better than a shuffled one.")
+            raise BadInput(
+                "boruta found no column that does better than a shuffled one. Remove the step, or "
+                "check columns.label."
+            )
         return Selection(
             method="Boruta",
             confirmed=[name for name in names if verdicts[name] > 0],

@@ -47,6 +47,7 @@ _CONFIG = {
     "line": {"strokeWidth": 2, "strokeJoin": "round"},
 }
 Series = Mapping[str, tuple[Iterable[Any], Iterable[float | None]]]
+_MOST_POINTS = 300
 
 
 def chart(title: str, reading: str, *layers: Any, wide: bool = False, height: int = 290) -> Chart:
@@ -69,9 +70,9 @@ def axis(title: str | None, form: str = "~g", **scale: Any) -> dict[str, Any]:
     return {"type": "quantitative", "title": title, "axis": {"format": form}, "scale": scale}
 
 
-def names(title: str | None = None, **settings: Any) -> dict[str, Any]:
+def names(**settings: Any) -> dict[str, Any]:
     """The settings of a position by text, in the order of the data."""
-    return {"type": "ordinal", "title": title, "sort": None, "axis": settings}
+    return {"type": "ordinal", "title": None, "sort": None, "axis": settings}
 
 
 def lines(series: Series, x: dict[str, Any], y: dict[str, Any], dots: bool = False) -> alt.Chart:
@@ -126,9 +127,9 @@ def tip(field: str, position: dict[str, Any]) -> dict[str, Any]:
     return {"field": field, "type": position["type"], "title": position["title"] or field} | form
 
 
-def thinned(count: int, most: int = 300) -> Sequence[int]:
+def thinned(count: int) -> Sequence[int]:
     """Evenly spread positions, with the first and the last."""
-    return sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})
+    return sorted({round(step * (count - 1) / (_MOST_POINTS - 1)) for step in range(_MOST_POINTS)})
 
 
 def _plain(value: Any) -> Any:

@@ -7,6 +7,7 @@ from statistics import stdev
 
 import numpy as np
 
+from fraud_spark.evaluation.metrics import as_loss
 from fraud_spark.features.steps import Code, Components, Selection
 from fraud_spark.features.steps.base import Recount
 from fraud_spark.models.detectors import Bottleneck, Projection
@@ -123,9 +124,7 @@ def _search(facts: Facts, entry: Entry) -> Iterator[Block]:
     )
     line = charts.lines({label: (range(len(trials)), so_far)}, x, y, dots=len(trials) < 70)
     yield charts.chart(f'The search for "{entry.name}"', reading, line, height=230)
-    ranked = sorted(
-        enumerate(trials), key=lambda pair: pair[1].value, reverse=measure != "log_loss"
-    )
+    ranked = sorted(enumerate(trials), key=lambda pair: as_loss(measure, pair[1].value))
     rows = [
         [
             str(number),

@@ -52,7 +52,7 @@ def drivers(facts: Facts) -> list[Block]:
 
 def distributions(facts: Facts) -> list[Block]:
     profile = facts.profile
-    columns: dict[str, NumberProfile | CategoryProfile] = {**profile.numbers, **profile.categories}
+    columns = profile.columns
     gaps = {name: column.shares[-1] for name, column in columns.items() if column.shares[-1]}
     blocks: list[Block] = [
         f"The model reads {len(profile.numbers):,} numeric and {len(profile.categories):,} "

@@ -1,12 +1,12 @@
 """How well the champion ranks, and whether its scores hold as probabilities."""
 
 from collections.abc import Iterator
-from math import sqrt
 
 import altair as alt
 import numpy as np
 
 from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.evaluation.intervals import wilson
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
 from fraud_spark.report.html.page import Block, Chart, Table
@@ -213,8 +213,6 @@ def _bins(shown: Assessment) -> Iterator[dict[str, float]]:
             held += size * np.array(means)
         if held[0] >= _BIN_ROWS or (held[0] and not cutoff):
             rows, rate = held[0], min(1, held[2] / held[0])
-            centre = (rows * rate + _Z**2 / 2) / (rows + _Z**2)
-            reach = _Z * sqrt(rows * rate * (1 - rate) + _Z**2 / 4) / (rows + _Z**2)
-            ends = {"low": max(0, centre - reach), "high": centre + reach}
-            yield {"x": held[1] / rows, "y": rate, "rows": round(rows)} | ends
+            low, high = wilson(rate, rows, _Z)
+            yield {"x": held[1] / rows, "y": rate, "rows": round(rows), "low": low, "high": high}
             held = np.zeros(3)

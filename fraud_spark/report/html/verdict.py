@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.metrics import Metric
+from fraud_spark.evaluation.metrics import Metric, as_loss
 from fraud_spark.evaluation.policy import aim
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.report.html.facts import Facts
@@ -159,12 +159,11 @@ def _doubts(facts: Facts) -> Iterator[str]:
 
 def _rivals(facts: Facts) -> Iterator[str]:
     measure, level, better = facts.config.choose_by, [], []
-    sign = -1 if measure == "log_loss" else 1
     for entry in facts.entries[1:]:
         metrics = entry.figures[facts.part].metrics
         if value(metrics, f"{measure}_vs_champion_p") >= 0.05:
             level.append(f'"{entry.name}"')
-        elif sign * value(metrics, f"{measure}_vs_champion") > 0:
+        elif as_loss(measure, value(metrics, f"{measure}_vs_champion")) < 0:
             better.append(f'"{entry.name}"')
     by = f"{MEASURES[measure][0]} on {facts.part} rows"
     if better:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fraud_spark import names
 from fraud_spark.config.history import History
 from fraud_spark.features.history import plan_history
-from fraud_spark.features.history.kernel import PAGE_ROWS, WANTED, Kernel, kernels_for
+from fraud_spark.features.history.kernel import PAGE_ROWS, WANTED, EntityPass, kernels_for
 from tests.features.history.obvious import DAY, SECOND, Row, expected
 
 
@@ -210,7 +210,7 @@ def peak_bytes_for_one_entity(pages, page_rows=4_096):
             columns = [same, time, same, same, ones, [None] * page_rows, time + 9, ones > 0]
             yield pa.record_batch(columns, schema=SCHEMA)
 
-    kernel = Kernel(plan_for(["1d"], entities=["shop"]).entity_features, LOOKBACK, page_rows)
+    kernel = EntityPass(plan_for(["1d"], entities=["shop"]).entity_features, LOOKBACK, page_rows)
     tracemalloc.start()
     try:
         arrow = max(pa.total_allocated_bytes() for _ in kernel.run(batches()))
