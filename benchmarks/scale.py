@@ -19,17 +19,17 @@ import typer
 import yaml
 from clusters import standalone, submitted
 
-from fraud_spark import session
 from fraud_spark.workflows.simulate import PAYMENT_SETTINGS
 
 app = typer.Typer(add_completion=False)
 Folder = Annotated[Path, typer.Argument(resolve_path=True)]
 COMMAND = Path(sys.executable).with_name("fraud-spark")
-NO_HISTORY = {
-    "columns": PAYMENT_SETTINGS["columns"]
-    | {"entities": [], "exclude": ["card_id", "merchant_id"]},
-    "models": {"xgboost": {"kind": "xgboost", "params": {"n_estimators": 100}}},
-}
+XGBOOST = {"models": {"xgboost": {"kind": "xgboost", "params": {"n_estimators": 100}}}}
+NO_ENTITIES = {"entities": [], "exclude": ["card_id", "merchant_id"]}
+NO_HISTORY = {"columns": PAYMENT_SETTINGS["columns"] | NO_ENTITIES} | XGBOOST
+FLOOR = """import sys
+from fraud_spark import session
+session.start(small=True).range(50_000).write.format("delta").save(sys.argv[1])"""
 
 
 def seconds(*words: object) -> float:
@@ -62,10 +62,8 @@ def train(folder: Folder, rows: list[int] | None = None, executor_memory: str = 
 
 @app.command()
 def score(folder: Folder, rows: int = 100_000_000, executor_memory: str = "4g") -> None:
-    config, table = (
-        configured(payments(folder, 300_000), "score", **NO_HISTORY),
-        payments(folder, rows),
-    )
+    config = configured(payments(folder, 300_000), "score", **NO_HISTORY)
+    table = payments(folder, rows)
     seconds(COMMAND, "train", config)
     with standalone(folder, executor_memory) as options:
         submitted(options, "score", config, "--input", table)
@@ -85,19 +83,15 @@ def wide(folder: Folder, rows: int = 100_000, columns: int = 500) -> None:
 
 @app.command()
 def day(folder: Folder) -> None:
-    """The simulated table has 120 days."""
-    config = configured(payments(folder, 300_000), "day", **NO_HISTORY)
-    seconds(COMMAND, "train", config)
+    """The simulated table has 120 days. The second day finds the output tables there already."""
     table = payments(folder, 120 * 50_000)
-    for date in ("2024-04-28", "2024-04-29"):  # The second finds the tables there already.
-        ours = seconds(COMMAND, "score", config, "--input", table, "--date", date)
-        least = seconds(sys.executable, __file__, "floor", folder / f"day-out/floor-{date}")
-        print(f"{date}: {ours:.1f} s, {ours / least:.2f} times the floor's {least:.1f} s")
-
-
-@app.command(hidden=True)
-def floor(folder: Folder) -> None:
-    session.start(small=True).range(50_000).write.format("delta").save(str(folder))
+    for name, settings in (("plain", NO_HISTORY), ("history", PAYMENT_SETTINGS | XGBOOST)):
+        config = configured(payments(folder, 300_000), name, **settings)
+        seconds(COMMAND, "train", config)
+        for date in ("2024-04-28", "2024-04-29"):
+            ours = seconds(COMMAND, "score", config, "--input", table, "--date", date)
+            least = seconds(sys.executable, "-c", FLOOR, folder / f"{name}-out" / date)
+            print(f"{name}, {date}: {ours:.1f} s, {ours / least:.2f} times {least:.1f} s")
 
 
 if __name__ == "__main__":

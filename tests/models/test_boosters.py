@@ -30,7 +30,7 @@ def rows():
 def margins(spark, learner, rows, bad, first):
     """`first` marks the rows of the first worker."""
     table = rows.assign(_label=bad.astype("int32"), _fitting=rows.index % 10 > 0, _first=first)
-    frame = spark.createDataFrame(table)
+    frame = session.materialised(spark.createDataFrame(table))
     own, rest = (frame.where(rule).coalesce(1) for rule in ("_first", "NOT _first"))
     size, events = int(table._fitting.sum()), int(table._label[table._fitting].sum())
     shared = session.materialised(own.union(rest))
