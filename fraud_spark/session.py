@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from itertools import accumulate, chain
@@ -124,10 +124,24 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
         "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",
     }
+    _ship_package(spark.sparkContext)
+    with _meanwhile(spark, settings):
+        yield
+
+
+def large_batches(spark: SparkSession, columns: int) -> AbstractContextManager[None]:
+    """Where rows are narrow, Python takes more of them at a time, which costs less for each."""
+    setting = "spark.sql.execution.arrow.maxRecordsPerBatch"
+    usual, rows = str(spark.conf.get(setting)), min(30_000, 1_500_000 // max(1, columns))
+    is_default = usual == "10000"
+    return _meanwhile(spark, {setting: str(max(rows, 10_000))} if is_default else {})
+
+
+@contextmanager
+def _meanwhile(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
     before = {key: spark.conf.get(key, None) for key in settings}
     for key, value in settings.items():
         spark.conf.set(key, value)
-    _ship_package(spark.sparkContext)
     try:
         yield
     finally:

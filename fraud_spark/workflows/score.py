@@ -63,7 +63,7 @@ def score(
             lambda: stop_if_broken(batch, batch.rows),
         )
         stop_if_wiping(batch, days, held)
-    with job.step("Scoring"):
+    with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
         found = _with_outcomes(batch) if outcomes else scored(bundle, batch.with_history())
         rows = as_stored(job, bundle, found, batch.day)
         if len(days) > 1:  # Otherwise every task leaves a small file in every day.
