@@ -30,6 +30,7 @@ DELTA_SETTINGS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 _SMALL_BYTES = 100_000_000
+_SPARKS_BATCH_ROWS, _MOST_BATCH_ROWS, _BATCH_CELLS = 10_000, 30_000, 1_500_000
 _DAEMON = "fraud_spark.daemon"
 
 
@@ -132,9 +133,9 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
 def large_batches(spark: SparkSession, columns: int) -> AbstractContextManager[None]:
     """Where rows are narrow, Python takes more of them at a time, which costs less for each."""
     setting = "spark.sql.execution.arrow.maxRecordsPerBatch"
-    usual, rows = str(spark.conf.get(setting)), min(30_000, 1_500_000 // max(1, columns))
-    is_default = usual == "10000"
-    return _meanwhile(spark, {setting: str(max(rows, 10_000))} if is_default else {})
+    rows = max(_SPARKS_BATCH_ROWS, min(_MOST_BATCH_ROWS, _BATCH_CELLS // max(1, columns)))
+    is_default = spark.conf.get(setting) == str(_SPARKS_BATCH_ROWS)
+    return _meanwhile(spark, {setting: str(rows)} if is_default else {})
 
 
 @contextmanager

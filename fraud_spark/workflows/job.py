@@ -92,9 +92,9 @@ class Job:
         started = time.monotonic()
         if not (self.config.input.path or self.config.input.table):
             raise BadInput("input.path or input.table is required.")
-        if self.run.job in _LOADED_EARLY and self.config.output:
-            session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
         warehouse = self.warehouse
+        if self.run.job in _LOADED_EARLY:
+            session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(
