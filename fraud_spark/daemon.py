@@ -1,16 +1,22 @@
-"""pyspark's worker daemon for local sessions, without the lines that XGBoost prints in tasks."""
+"""pyspark's worker daemon for local sessions: quick to start, and without XGBoost's chatter."""
 
 import gc
+import sys
 from contextlib import redirect_stdout
 from importlib import import_module
 from io import StringIO
-
-from pyspark import daemon
+from typing import Any, cast
 
 if __name__ == "__main__":
+    # Spark puts a zip of pyspark first, which Python would compile anew in every job.
+    sys.path.sort(key=lambda entry: entry.endswith(".zip"))
+    # XGBoost loads scikit-learn if it can, which takes a second, for wrappers that no task uses.
+    sys.modules["sklearn"] = cast(Any, None)
     # Loaded before the fork, so that no worker has to load them again.
-    for module in ("pyspark.sql", "pandas", "xgboost", "fraud_spark.models.reasons"):
+    for module in ("pandas", "xgboost", "fraud_spark.models.reasons"):
         import_module(module)
+    del sys.modules["sklearn"]
+    daemon: Any = import_module("pyspark.daemon")
     gc.freeze()  # Or the collection that follows each task would walk through all of it.
 
     run_task = daemon.worker_main

@@ -28,6 +28,15 @@ class GateFailed(FraudSparkError):
 
 
 @contextmanager
+def in_file(path: str) -> Iterator[None]:
+    """Puts the config's name before any message about its settings."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+@contextmanager
 def naming(setting: str, instead: str) -> Iterator[None]:
     """For shared code whose messages name `setting`, where the user has another to change."""
     try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from fraud_spark.errors import BadInput, FraudSparkError, root_cause
+from fraud_spark.errors import BadInput, FraudSparkError, in_file, root_cause
 
 if TYPE_CHECKING:
     from fraud_spark.config.table import Input
@@ -36,11 +36,12 @@ def running(
     prints_data: bool = False,
 ) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
+    from fraud_spark.store.runs import masked
     from fraud_spark.workflows.job import Job, read_config
 
-    job = Job.of(
-        name, read_config(conf, overrides or []), Terminal(results_to_stderr=as_json or prints_data)
-    )
+    config = read_config(conf, overrides or [])
+    with in_file(masked(conf)):
+        job = Job.of(name, config, Terminal(results_to_stderr=as_json or prints_data))
     job.other_input = other
     try:
         with job.recorded():

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from fraud_spark.config.job import DEFAULT_KINDS, Config
-from fraud_spark.errors import BadInput
+from fraud_spark.errors import BadInput, in_file
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_CONFIG_VALUES = 100_000
@@ -43,10 +43,8 @@ def parse_config(content: bytes, path: str, overrides: Sequence[str] = ()) -> Co
     if not isinstance(settings, dict):
         raise BadInput(f"{path} is not a config: it must hold keys such as `input` and `columns`.")
     settings.setdefault("name", Path(path).stem)
-    try:
+    with in_file(path):
         return with_overrides(settings, overrides)
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
 
 
 def with_overrides(settings: dict[str, Any], overrides: Sequence[str]) -> Config:

@@ -82,4 +82,5 @@ def _parquet(spark: SparkSession, system: Files, path: str, first: File) -> Scan
         name = headers.cleaned(spelling)
         instant = F.expr(f"timestamp_micros(`{name}` div 1000)")
         instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
-    return replace(scan, frame=scan.frame.withColumns(instants)) if instants else scan
+    frame = scan.frame.withColumns(instants) if instants else scan.frame
+    return replace(scan, frame=frame, parquet=first)

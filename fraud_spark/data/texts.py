@@ -28,6 +28,7 @@ def quoted(name: str) -> str:
 
 
 def literal(text: str) -> str:
+    """Hexadecimal, so that no quote, backslash or ${variable} in it can be read as SQL."""
     return f"'{text}'" if text.isalnum() else f"CAST(X'{text.encode().hex()}' AS STRING)"
 
 

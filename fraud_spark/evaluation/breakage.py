@@ -7,7 +7,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import Profile, size_quartiles
+from fraud_spark.evaluation.profile import TrainingProfile, size_quartiles
 
 MIN_ROWS = 50
 """Fewer rows than this can look like anything."""
@@ -18,7 +18,7 @@ _CENTS = (70, 140)
 
 
 def breakages(
-    rows: DataFrame, profile: Profile, amount: str | None, spelt: Mapping[str, str]
+    rows: DataFrame, profile: TrainingProfile, amount: str | None, spelt: Mapping[str, str]
 ) -> list[str]:
     """Of these model inputs, the first rows raise a suspicion and all must bear it out."""
     glance: pd.DataFrame = rows.limit(

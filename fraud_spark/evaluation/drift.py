@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import Profile
+from fraud_spark.evaluation.profile import TrainingProfile
 
 PERIOD = "_period"
 SCORE_COLUMN = "(score)"
@@ -31,7 +31,7 @@ class Drift:
 
 def drift(
     rows: DataFrame,
-    profile: Profile,
+    profile: TrainingProfile,
     load: Callable[[], Callable[[pa.RecordBatch], np.ndarray]],
     without: Collection[str] = (),
 ) -> dict[str, list[Drift]]:
@@ -81,7 +81,7 @@ def _tallies(periods: pa.DictionaryArray, bins: dict[str, np.ndarray]) -> Iterat
         yield pa.record_batch(arrays, ["period", "name", "bin", "rows"])
 
 
-def _drift(name: str, counts: np.ndarray, shares: np.ndarray, profile: Profile) -> Drift:
+def _drift(name: str, counts: np.ndarray, shares: np.ndarray, profile: TrainingProfile) -> Drift:
     rows = int(counts.sum())
     if name == SCORE_COLUMN:
         return Drift(name, "score", rows, psi(counts, shares, profile.sampled))

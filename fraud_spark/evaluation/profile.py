@@ -74,7 +74,7 @@ class Band(BaseModel, frozen=True):
     """None for a model that had no labels."""
 
 
-class Profile(BaseModel, frozen=True):
+class TrainingProfile(BaseModel, frozen=True):
     sampled: int
     numbers: dict[str, NumberProfile]
     categories: dict[str, CategoryProfile]
@@ -91,7 +91,7 @@ class Profile(BaseModel, frozen=True):
         numbers: Sequence[str],
         categories: Sequence[str],
         validation: Curve,
-    ) -> "Profile":
+    ) -> "TrainingProfile":
         return cls(
             sampled=sample.num_rows,
             numbers={

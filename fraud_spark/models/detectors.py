@@ -18,10 +18,12 @@ from fraud_spark.features.networks import Descent, Network
 from fraud_spark.features.radial import squared_distances
 from fraud_spark.features.steps import Components, Impute, OneHot, Pca, Scale
 from fraud_spark.features.steps.base import Step
-from fraud_spark.models.base import Learner, Margin, Predictor, Share, Training
+from fraud_spark.features.steps.pca import Reduction
+from fraud_spark.models.base import Learner, Margin, Predictor, Training
 from fraud_spark.names import FITTING, VECTOR
 
 _FLOOR = 1e-6
+_ERROR_VARIANCE = 0.5
 
 
 class Detector(Learner):
@@ -86,12 +88,10 @@ class Projection(Errors):
         return matrix - self.components.restored(matrix)
 
 
-class PcaError(Detector):
-    components: PositiveInt | None = None
-    variance: Share = 0.5
-
+class PcaError(Reduction, Detector):
     def fit(self, training: Training) -> Projection:
-        pca = Pca(components=self.components, variance=None if self.components else self.variance)
+        variance = None if self.components else self.variance or _ERROR_VARIANCE
+        pca = Pca(components=self.components, variance=variance)
         kernel = cast(Components, pca.fit(training.rows.where(FITTING), training.seed).kernel)
         if len(kernel.loadings[0]) == training.width:
             raise BadInput(

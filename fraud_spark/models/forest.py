@@ -5,9 +5,9 @@ the share of bad rows.
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from pyspark.ml.regression import RandomForestRegressor
 
 from fraud_spark.config.search import Range, Space
@@ -35,13 +35,19 @@ class DecisionTree(Learner):
     min_samples_leaf: int = Field(20, ge=1)
     max_bin: int | None = Field(None, ge=2)
 
+    @model_validator(mode="after")
+    def _engine_has_the_device(self) -> Self:
+        if self.uses_gpu and self.engine == "spark":
+            raise ValueError("`engine: spark` cannot use a GPU. Remove `device` or `engine`.")
+        return self
+
     @property
     def uses_barrier(self) -> bool:
         return self.engine == "xgboost"
 
     @property
     def uses_gpu(self) -> bool:
-        return self.device == "cuda" and self.engine == "xgboost"
+        return self.device == "cuda"
 
     def default_steps(self) -> Sequence[Step]:
         return FOR_TREES if self.engine == "xgboost" else (Impute(), *FOR_TREES)

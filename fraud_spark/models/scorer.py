@@ -19,6 +19,8 @@ from fraud_spark.models.rules import Condition, with_conditions
 from fraud_spark.models.votes import Ballot
 from fraud_spark.names import REASONS, SCORE
 
+Batches = Iterable[pa.RecordBatch]
+
 
 class Explains(Protocol):
     def load(self) -> Callable[[pa.RecordBatch, np.ndarray], pa.Array]: ...
@@ -63,18 +65,28 @@ class Scorer(BaseModel):
         self, rows: DataFrame, keep: Sequence[str], explainer: Explains | None = None
     ) -> DataFrame:
         """The `keep` columns of every row, its score and, given an explainer, its reasons."""
+        return self.score_inputs(self.inputs(rows, keep), keep, explainer, iter)
 
-        def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def score_inputs(
+        self,
+        inputs: DataFrame,
+        keep: Sequence[str],
+        explainer: Explains | None,
+        completed: Callable[[Batches], Batches],
+    ) -> DataFrame:
+        """`completed` runs in each task, and adds any of `columns` that `inputs` leaves out."""
+
+        def task(batches: Batches) -> Iterator[pa.RecordBatch]:
             score, reasons = self.load(), explainer and explainer.load()
-            for batch in batches:
+            for batch in completed(batches):
                 scores = score(batch)
                 explained = {REASONS: reasons(batch, scores)} if reasons else {}
                 yield beside(batch.select(keep), {SCORE: scores, **explained})
 
-        schema = StructType([rows.schema[name] for name in keep]).add(SCORE, "double")
+        schema = StructType([inputs.schema[name] for name in keep]).add(SCORE, "double")
         if explainer:
             schema = schema.add(REASONS, ArrayType(StringType()))
-        return self.inputs(rows, keep).mapInArrow(task, schema)
+        return inputs.mapInArrow(task, schema)
 
 
 class Panel:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from fraud_spark.data.layout import Layout
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.profile import Profile
+from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.features.history import HistoryPlan
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.store.files import Place
@@ -30,7 +30,7 @@ class Bundle(BaseModel):
     history: HistoryPlan | None
     scorer: Scorer
     alert_threshold: float
-    profile: Profile
+    profile: TrainingProfile
     assumes: dict[str, str | None]
     """The settings that shaped the features, which must be the same at scoring."""
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import delta
 from pyspark.sql import DataFrame, DataFrameWriter
 
+from fraud_spark.data import texts
 from fraud_spark.errors import FraudSparkError
 from fraud_spark.store.files import Place
 
@@ -122,5 +123,4 @@ def _literal(value: str | date | bool) -> str:
         return str(value)
     if isinstance(value, date):
         return f"DATE'{value.isoformat()}'"
-    # Hexadecimal, so that no quote, backslash or ${variable} in a name can be read as SQL.
-    return f"CAST(X'{value.encode().hex()}' AS STRING)"
+    return texts.literal(value)

@@ -32,7 +32,7 @@ def read_config(path: str, overrides: Sequence[str]) -> Config:
     place = Place(session.start(), path)
     if not place.exists():
         raise BadInput(f"There is no config at {masked(path)}.")
-    return parse_config(place.read(MAX_CONFIG_BYTES + 1), path, overrides)
+    return parse_config(place.read(MAX_CONFIG_BYTES + 1), masked(path), overrides)
 
 
 @dataclass

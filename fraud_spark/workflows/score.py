@@ -64,7 +64,10 @@ def score(
         )
         stop_if_wiping(batch, days, held)
     with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
-        found = _with_outcomes(batch) if outcomes else scored(bundle, batch.with_history())
+        if outcomes:
+            found = _with_outcomes(batch)
+        else:
+            found = scored(bundle, batch.with_history(), direct=batch.direct)
         rows = as_stored(job, bundle, found, batch.day)
         if len(days) > 1:  # Otherwise every task leaves a small file in every day.
             rows = rows.repartition("score_date")
@@ -88,7 +91,8 @@ def _with_outcomes(batch: SelectedRows) -> DataFrame:
         rows = rows.withColumn(CARD, F.col(batch.bundle.layout.entities[0]))
     carried = [LABEL, AMOUNT, OUTCOME_TIME, RUNNING, *segment_columns(rows)]
     carried += [name for name in (WEIGHT, CARD) if name in rows.columns]
-    return session.materialised(scored(batch.bundle, rows, carried).withColumn(DAY, batch.day))
+    found = scored(batch.bundle, rows, carried, batch.direct)
+    return session.materialised(found.withColumn(DAY, batch.day))
 
 
 def _rows_by_day(batch: SelectedRows) -> dict[date, int]:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import Profile
+from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.features.columns import categories_of, numbers_of
 from fraud_spark.features.sample import collected, drawn, in_order
 from fraud_spark.models import unlabelled
@@ -98,7 +98,7 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
         history=data.history,
         scorer=best.scorer,
         alert_threshold=best.threshold,
-        profile=Profile.of(sample, best.scorer.numbers, best.scorer.categories, best.curve),
+        profile=TrainingProfile.of(sample, best.scorer.numbers, best.scorer.categories, best.curve),
         assumes=assumptions(config, data.history is not None and data.history.uses_labels),
     )
     key = {"model_version": bundle.version, "source": config.name}

@@ -73,10 +73,10 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
                 "or give its kind in columns.types."
             )
         conditions = conditions_of(models.recipes, layout, history)
-        rows = session.materialised(table.rows) if table.costly else table.rows
+        read = session.materialised(table.rows) if table.costly else table.rows
         # History takes each label as it arrived; training takes only those that have settled.
         labelled = settled_labels(
-            with_arrivals(rows, config, layout.time_unit), config, layout.time_unit, whole=True
+            with_arrivals(read, config, layout.time_unit), config, layout.time_unit, whole=True
         )
         job.note(*labelled.notes)
         split = _split(labelled.rows, config, layout, counts, has_labels)
@@ -84,20 +84,15 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         rows = _model_rows(labelled.rows, layout, split, history, conditions, counts.usable)
         columns = len(numbers_of(rows)) + len(categories_of(rows))
         most_rows = config.max_fit_rows or rows_that_fit(job.spark, columns)
+        slots = session.slots(job.spark)
         fits = len(split.folds.sizes) + 1 if split.out_of_fold else 1
         if ordered := split.train.rows <= fits * most_rows:
             rows = in_order(rows, workers_for(job.spark, split.train.rows, config.workers))
-        elif not (history and history.entity_features):  # That has spread them already.
-            rows = _spread(rows)
+        elif not (history and history.entity_features) and read.rdd.getNumPartitions() < slots:
+            rows = rows.repartition(slots, ID)  # Entity history would have spread them already.
         rows = session.materialised(rows)
     _describe(job, rows, counts, split, layout)
     return TrainingRows(rows, table, counts, split, history, conditions, most_rows, ordered)
-
-
-def _spread(rows: DataFrame) -> DataFrame:
-    """Over all the tasks, if the input came in too few pieces."""
-    slots = session.slots(rows.sparkSession)
-    return rows.repartition(slots, ID) if rows.rdd.getNumPartitions() < slots else rows
 
 
 def _check_roles(config: Config, layout: Layout) -> None:

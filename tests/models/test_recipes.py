@@ -46,6 +46,8 @@ def test_a_vote_without_members_takes_every_other_model_of_its_cell():
         ({"kind": "xgboost", "detectors": ["a"]}, "not a kind that learns without labels"),
         ({"kind": "pca_error", "steps": [{"kind": "smote"}]}, "its step smote reads them"),
         ({"kind": "mlp", "steps": [{"kind": "class_weights"}]}, "mlp takes no weights"),
+        ({"kind": "bagging", "params": {"engine": "spark", "device": "cuda"}}, "cannot use a GPU"),
+        ({"kind": "pca_error", "params": {"components": 2, "variance": 0.9}}, "not both"),
         ({"kind": "naive_bayes", "search": {}}, "search.space is required"),
         ({"kind": "xgboost", "search": {"space": {"max_dept": [1]}}}, 'Did you mean "max_depth"'),
         (

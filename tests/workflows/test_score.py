@@ -63,6 +63,20 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
     assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
 
 
+def test_parquet_that_the_tasks_read_themselves_is_scored_as_delta_is(trained, payments):
+    payments.loc[::9, "risk"] = None
+    trained.save(payments)
+    write_deltalake(trained.folder / "delta", pd.read_parquet(trained.folder / "rows.parquet"))
+    options = "--date", "2024-02-02", "--set", "keep=[risk]"
+    trained.job("score", *options)
+    trained.job("score", *options, "--input", trained.folder / "delta", "--source", "delta")
+    both = scores(trained).drop(columns="run_id")
+    ours, sparks = (both[both.source == name].drop(columns="source") for name in ("cards", "delta"))
+    assert ours.alert.any()
+    assert ours.risk.isna().any()
+    pd.testing.assert_frame_equal(ours, sparks, check_exact=True)
+
+
 def test_a_later_model_shadows_until_promoted_and_replaced_scores_are_kept(trained, payments):
     day = ("--date", "2024-02-02")
     trained.job("score", *day)

@@ -113,7 +113,11 @@ def test_columns_that_leak_only_together_stop_training(project, payments):
         (None, ["input.path=/nowhere.parquet"], "/nowhere.parquet"),
         (None, ["columns.label=fraude"], 'Did you mean "fraud"?'),
         (None, ["colums.label=x"], 'unknown key "colums". Did you mean "columns"?'),
-        (None, ["models.linear.params.max_itr=3"], 'unknown key "max_itr"'),
+        (
+            None,
+            ["models.linear.params.max_itr=3"],
+            'yaml: models.linear.params: unknown key "max_itr',
+        ),
         (None, ["models.linear.kind=xgbost"], 'Did you mean "xgboost"?'),
         (None, ["segments=[chanel]"], 'Did you mean "channel"?'),
         (None, ["models={m: {kind: xgboost}}", "workers=64"], "runs only 2 tasks at once"),

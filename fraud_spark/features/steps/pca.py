@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 from pyspark.ml.feature import PCA, StandardScaler
 from pyspark.sql import DataFrame
 
@@ -38,9 +38,8 @@ class Components(Kernel):
         return (matrix - means) @ loadings @ loadings.T + means
 
 
-class Pca(Step):
-    slot = "pca"
-    needs_dense = True
+class Reduction(BaseModel):
+    """How many components to keep: a number, or enough for a share of the variance."""
 
     components: int | None = Field(None, ge=1)
     variance: float | None = Field(None, gt=0, le=1)
@@ -50,6 +49,11 @@ class Pca(Step):
         if self.components and self.variance:
             raise ValueError("give `components` or `variance`, not both.")
         return self
+
+
+class Pca(Reduction, Step):
+    slot = "pca"
+    needs_dense = True
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         sample = packed(in_one_task(rows), numbers_of(rows))

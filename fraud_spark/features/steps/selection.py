@@ -25,6 +25,7 @@ _FOREST = {
     "max_bin": 64,
     "nthread": 1,
 }
+BORUTA_CELLS_PER_CLASS = 10_000_000
 _FEWEST_PAIRS = 30
 
 
@@ -90,7 +91,8 @@ class Boruta(Step):
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = [*numbers_of(rows), *categories_of(rows)]
         sizes: dict[int, int] = dict(rows.groupBy(LABEL).count().collect())
-        chosen = {c: drawn(self.rows_per_class / sizes.get(c, 1), seed) for c in (0, 1)}
+        most = min(self.rows_per_class, BORUTA_CELLS_PER_CLASS // len(names))
+        chosen = {c: drawn(most / sizes.get(c, 1), seed) for c in (0, 1)}
         sample = rows.where(F.when(F.col(LABEL) == 1, chosen[1]).otherwise(chosen[0]))
         table: pd.DataFrame = sample.selectExpr(*all_quoted([ID, LABEL, *names])).toPandas()
         table = table.sort_values(ID)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import Profile
+from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.models.contributions import Typical, contributions, is_additive
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.scorer import Scorer
@@ -65,7 +65,7 @@ class Facts:
     record: dict[str, Any]
     """The run, with secrets masked."""
     entries: list[Entry]
-    profile: Profile
+    profile: TrainingProfile
     sample: pa.RecordBatch
     audit: Audit | None
     """None without labels, when there are no figures either."""

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from statistics import stdev
 
-import numpy as np
-
 from fraud_spark.evaluation.metrics import as_loss
 from fraud_spark.features.steps import Code, Components, Selection
 from fraud_spark.features.steps.base import Recount
@@ -113,9 +111,7 @@ def _rules(facts: Facts, book: RuleBook, whose: str) -> Table:
 def _search(facts: Facts, entry: Entry) -> Iterator[Block]:
     measure, trials = facts.config.choose_by, entry.trials
     label, best = MEASURES[measure][0], best_of(trials, measure)
-    so_far = (np.minimum if measure == "log_loss" else np.maximum).accumulate(
-        [t.value for t in trials]
-    )
+    so_far = [t.value for t in accumulate(trials, lambda *pair: best_of(pair, measure))]
     x, y = charts.axis("Trial", "d"), charts.axis(label, ".4~g", zero=False)
     reading = (
         f"The best so far, as the mean of {len(best.values)} folds. Trial 0 is the model as "

@@ -15,7 +15,7 @@ from fraud_spark.evaluation.curve import Focus
 from fraud_spark.evaluation.leaks.verdict import Audit, Strength
 from fraud_spark.evaluation.paired import against_champion, bin_edges, tallied
 from fraud_spark.evaluation.policy import Policy
-from fraud_spark.evaluation.profile import Profile
+from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.evaluation.summary import summarise_all
 from fraud_spark.models.calibration import Calibration
 from fraud_spark.models.leaderboard import Entry
@@ -108,7 +108,7 @@ def _facts(size=20_000, test_offset=-9, amounts=True, text="merchant", **setting
     ]
     _pair(entries, parts)
     sample = rows[:5000].append_column("shop", pa.array([text, "other", None, text] * 1250)[:size])
-    profile = Profile.of(sample, NUMBERS, ["shop"], entries[0].figures["validation"].curve)
+    profile = TrainingProfile.of(sample, NUMBERS, ["shop"], entries[0].figures["validation"].curve)
     effects = Effects.of(entries[0].scorer, profile.typical(), sample)
     shops = sample["shop"][: effects.rows.num_rows]
     run = Run("v1", "train", text, config.model_dump(mode="json", exclude_none=True), notes=[text])
