@@ -25,6 +25,11 @@ PLACE = {
 }
 """The columns that say where a row is stored."""
 _CHUNK_CELLS = 1_000_000
+_UNREADABLE = (OSError, pa.ArrowException)
+
+
+class LeftToSpark(Exception):
+    """A file that Spark may well read, such as one with Hadoop's LZ4 or encrypted columns."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class DirectNumbers:
             return None
         try:
             schema = pq.read_schema(first.path.removeprefix("file:"))
-        except OSError:  # Only Spark has the keys to an encrypted file.
+        except _UNREADABLE:
             return None
         numbers = {f.name for f in schema if is_integer(f.type) or is_floating(f.type)}
         from_folders = {unquote(folder).partition("=")[0].lower() for folder in first.folders}
@@ -63,11 +68,17 @@ class DirectNumbers:
 
     def completed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Batches that have PLACE, with the numbers in single precision and NaN unless finite."""
-        cursor = _Cursor(list(self.spelt.values()))
+        file: _File | None = None
         for batch in batches:
             parts, done = [], 0
             while done < len(batch):
-                parts.append(cursor.leading(batch.slice(done)))
+                uri, modified, _ = (batch[name][done].as_py() for name in PLACE)
+                try:
+                    if file is None or file.uri != uri:
+                        file = _File(uri, modified, list(self.spelt.values()))
+                    parts.append(file.leading(batch.slice(done)))
+                except _UNREADABLE as error:
+                    raise LeftToSpark(f"{uri}: {error}") from None
                 done += parts[-1].shape[1]
             numbers = np.concatenate(parts, axis=1)
             yield pa.record_batch([*batch.columns, *numbers], [*batch.schema.names, *self.spelt])
@@ -78,56 +89,53 @@ def with_place(rows: DataFrame) -> DataFrame:
     return rows.selectExpr("*", *(f"{sql} AS {name}" for name, sql in PLACE.items()))
 
 
-class _Cursor:
+class _File:
     """Holds one chunk at a time. Spark reads forward through a row group, and so does this."""
 
-    def __init__(self, columns: list[str]) -> None:
-        self._columns, self._file = columns, ""
-        self._chunk = _Chunk(0, np.empty((0, 0)))
+    def __init__(self, uri: str, modified: int, columns: list[str]) -> None:
+        self.uri, path = uri, unquote(urlparse(uri).path)
+        self._file = pq.ParquetFile(
+            pa.OSFile(path), buffer_size=2**18, pre_buffer=False, page_checksum_verification=True
+        )
+        if os.stat(path).st_mtime_ns // 10**6 != modified:
+            raise OSError("it has changed since Spark listed it")
+        # As in Spark, a name matches in any case, and a column that a file lacks is empty.
+        stored = {name.lower(): name for name in self._file.schema_arrow.names}
+        self._columns = [stored.get(name) for name in columns]
+        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+        self._starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        self._group, self._chunk = -1, _Chunk(0, np.empty((0, 0)))
         self._rest: Iterator[_Chunk] = iter(())
-        self._group_stop = 0
 
     def leading(self, rows: pa.RecordBatch) -> np.ndarray:
         """The numbers of the first row, and of those that follow it in the same chunk."""
-        file, modified, position = (rows[name][0].as_py() for name in PLACE)
-        if file != self._file or not self._chunk.start <= position < self._group_stop:
-            self._file = file
-            self._open_group(unquote(urlparse(file).path), modified, position)
-        elif position >= self._chunk.stop:
-            self._advance(position)
-        chunk, positions = self._chunk, rows["_position"].to_numpy()
+        positions = rows["_position"].to_numpy()
+        chunk = self._holding(positions[0])
         inside = (chunk.start <= positions) & (positions < chunk.stop)
-        inside &= pc.equal(rows["_file"], file).to_numpy(zero_copy_only=False)
+        inside &= pc.equal(rows["_file"], self.uri).to_numpy(zero_copy_only=False)
         count = len(rows) if inside.all() else inside.argmin()
         return chunk.values.take(positions[:count] - chunk.start, axis=1)
 
-    def _open_group(self, path: str, modified: int, position: int) -> None:
-        source = pa.OSFile(path)
-        if os.fstat(source.fileno()).st_mtime_ns // 10**6 != modified:
-            raise OSError(f"{path} changed while it was being read. Run again.")
-        file = pq.ParquetFile(
-            source, buffer_size=2**18, pre_buffer=False, page_checksum_verification=True
-        )
-        sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-        stops = np.cumsum(sizes)
-        group = int(stops.searchsorted(position, "right"))
-        self._group_stop = stops[group]
-        self._rest = self._chunks(file, group, stops[group] - sizes[group])
-        self._advance(position)
+    def _holding(self, position: int) -> _Chunk:
+        group = int(self._starts.searchsorted(position, "right")) - 1
+        if group != self._group or position < self._chunk.start:
+            self._group, self._rest = group, self._chunks(group)
+            self._chunk = next(self._rest)
+        while position >= self._chunk.stop:
+            self._chunk = next(self._rest)
+        return self._chunk
 
-    def _advance(self, position: int) -> None:
-        self._chunk = next(chunk for chunk in self._rest if position < chunk.stop)
-
-    def _chunks(self, file: pq.ParquetFile, group: int, start: int) -> Iterator[_Chunk]:
-        """As in Spark, a name matches in any case, and a column that a file lacks is empty."""
-        stored = {name.lower(): name for name in file.schema_arrow.names}
-        present = {n: stored[name] for n, name in enumerate(self._columns) if name in stored}
-        size = _CHUNK_CELLS // len(self._columns)
-        for batch in file.iter_batches(size, [group], list(present.values()), use_threads=False):
-            values = np.full((len(self._columns), len(batch)), np.nan, np.float32)
-            for n, name in present.items():
-                single = batch[name].cast(pa.float32(), safe=False)
-                values[n] = single.to_numpy(zero_copy_only=False)
+    def _chunks(self, group: int) -> Iterator[_Chunk]:
+        start, width = self._starts[group], len(self._columns)
+        present = list(filter(None, self._columns))
+        for batch in self._file.iter_batches(
+            _CHUNK_CELLS // width, [group], present, use_threads=False
+        ):
+            values = np.full((width, len(batch)), np.nan, np.float32)
+            for column, name in zip(values, self._columns, strict=True):
+                if name:
+                    single = batch[name].cast(pa.float32(), safe=False)
+                    column[:] = single.to_numpy(zero_copy_only=False)
             values[np.isinf(values)] = np.nan
             yield _Chunk(start, values)
             start += len(batch)

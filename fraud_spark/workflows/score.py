@@ -1,5 +1,6 @@
 """`score`: write the scores of the selected rows, in place of an earlier run's on the same days."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 
@@ -7,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.data.direct import DirectNumbers, LeftToSpark
 from fraud_spark.data.extras import kept_columns, measured_columns
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.names import AMOUNT, CARD, LABEL, OUTCOME_TIME, RUNNING, WEIGHT
@@ -63,19 +65,30 @@ def score(
             lambda: stop_if_broken(batch, batch.rows),
         )
         stop_if_wiping(batch, days, held)
-    with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
+
+    def write(direct: DirectNumbers | None) -> DataFrame:
         if outcomes:
-            found = _with_outcomes(batch)
+            found = _with_outcomes(batch, direct)
         else:
-            found = scored(bundle, batch.with_history(), direct=batch.direct)
+            found = scored(bundle, batch.with_history(), direct=direct)
         rows = as_stored(job, bundle, found, batch.day)
         if len(days) > 1:  # Otherwise every task leaves a small file in every day.
             rows = rows.repartition("score_date")
-        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
         if in_force:
             stored.put_in_force(rows, bundle.version, list(days), held, since)
         else:
             stored.put_in_shadow(rows, bundle.version, list(days))
+        return found
+
+    with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
+        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
+        try:
+            found = write(batch.direct)
+        except Exception as error:
+            if not (refusal := re.search(rf"{LeftToSpark.__name__}: (.*)", str(error))):
+                raise
+            job.note(f"Spark reads the numbers, as Arrow could not: {refusal[1]}")
+            found = write(None)
     job.run.counts["scored"] = batch.counts.usable
     when = f"{min(days)} to {max(days)}" if len(days) > 1 else str(min(days))
     job.terminal.say(
@@ -85,13 +98,13 @@ def score(
     return Written(list(days), batch.counts.usable, found if outcomes else None)
 
 
-def _with_outcomes(batch: SelectedRows) -> DataFrame:
+def _with_outcomes(batch: SelectedRows, direct: DirectNumbers | None) -> DataFrame:
     rows = batch.with_history()
     if batch.bundle.layout.entities:
         rows = rows.withColumn(CARD, F.col(batch.bundle.layout.entities[0]))
     carried = [LABEL, AMOUNT, OUTCOME_TIME, RUNNING, *segment_columns(rows)]
     carried += [name for name in (WEIGHT, CARD) if name in rows.columns]
-    found = scored(batch.bundle, rows, carried, batch.direct)
+    found = scored(batch.bundle, rows, carried, direct)
     return session.materialised(found.withColumn(DAY, batch.day))
 
 

@@ -61,7 +61,7 @@ def hash_finished(rows: pa.RecordBatch, numbers: list[str]) -> pa.RecordBatch:
         mixed = (mixed ^ mixed >> 29) * p3
         so_far = np.where(np.isnan(values), so_far, mixed ^ mixed >> 32)
     columns = dict(zip(rows.schema.names, rows.columns, strict=True))
-    return pa.record_batch(columns | {INPUT_HASH: so_far.view(np.int64)})
+    return pa.RecordBatch.from_pydict(columns | {INPUT_HASH: so_far.view(np.int64)})
 
 
 def training_keys(rows: DataFrame) -> DataFrame:

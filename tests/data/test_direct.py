@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fraud_spark.data import direct
-from fraud_spark.data.direct import PLACE, with_place
+from fraud_spark.data.direct import PLACE, LeftToSpark, with_place
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.names import ID, INPUT_HASH
 from fraud_spark.workflows.seen import (
@@ -79,6 +79,22 @@ def test_a_task_reads_the_numbers_and_the_hash_that_spark_would(read, tmp_path, 
     )
 
 
+def test_rows_keep_their_numbers_where_spark_splits_a_file_and_skips_pages(spark, read, tmp_path):
+    rows = spark.range(0, 60_000, 1, 1).selectExpr("id", "int(id % 2) AS bad", "double(id) AS x")
+    sizes = {"parquet.block.size": 100_000, "parquet.page.row.count.limit": 500}
+    rows.write.options(**sizes).parquet(str(tmp_path / "rows"))
+    where = "x BETWEEN 3100 AND 3400 OR x BETWEEN 7777 AND 31000 OR x > 59000"
+    spark.conf.set("spark.sql.files.maxPartitionBytes", 150_000)
+    try:
+        table = for_scoring(read, tmp_path / "rows", input={"where": where})
+        assert table.rows.rdd.getNumPartitions() > 2
+        found = pa.Table.from_batches(table.direct.completed(handed(table))).to_pandas()
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+    assert len(found) == 301 + 23_224 + 999
+    assert (found.x == found[ID].astype(int)).all()
+
+
 def test_a_number_that_is_cleaned_or_derived_is_left_to_spark(read, tmp_path):
     columns = made(0) | {"exact": [Decimal(n) for n in range(300)], "flag": [True, False] * 150}
     path = saved(tmp_path / "rows.parquet", columns)
@@ -100,10 +116,10 @@ def test_a_number_that_a_profile_rescales_is_left_to_spark(read, tmp_path):
     )
 
 
-def test_a_file_that_is_replaced_in_the_middle_of_a_job_stops_it(read, tmp_path):
+def test_a_file_that_is_replaced_in_the_middle_of_a_job_is_not_read(read, tmp_path):
     path = saved(tmp_path / "rows.parquet", made(0))
     table = for_scoring(read, path)
     batches = handed(table)
     os.replace(saved(tmp_path / "next.parquet", made(1000)), path)
-    with pytest.raises(OSError, match="changed while it was being read"):
+    with pytest.raises(LeftToSpark, match="has changed"):
         list(table.direct.completed(batches))

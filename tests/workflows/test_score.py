@@ -63,15 +63,19 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
     assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
 
 
-def test_parquet_that_the_tasks_read_themselves_is_scored_as_delta_is(trained, payments):
+def test_numbers_score_the_same_whether_the_task_or_spark_reads_them(trained, payments):
     payments.loc[::9, "risk"] = None
     trained.save(payments)
-    write_deltalake(trained.folder / "delta", pd.read_parquet(trained.folder / "rows.parquet"))
+    # Spark takes a duration for the whole number that it is stored as, and Arrow does not.
+    (trained.folder / "mixed").mkdir()
+    trained.save(payments[::2], "mixed/a.parquet")
+    trained.save(payments[1::2].astype({"card": "timedelta64[us]"}), "mixed/b.parquet")
     options = "--date", "2024-02-02", "--set", "keep=[risk]"
-    trained.job("score", *options)
-    trained.job("score", *options, "--input", trained.folder / "delta", "--source", "delta")
+    assert "Spark reads the numbers" not in trained.job("score", *options)
+    options += "--input", trained.folder / "mixed", "--source", "mixed"
+    assert "Spark reads the numbers" in trained.job("score", *options)
     both = scores(trained).drop(columns="run_id")
-    ours, sparks = (both[both.source == name].drop(columns="source") for name in ("cards", "delta"))
+    ours, sparks = (both[both.source == name].drop(columns="source") for name in ("cards", "mixed"))
     assert ours.alert.any()
     assert ours.risk.isna().any()
     pd.testing.assert_frame_equal(ours, sparks, check_exact=True)

@@ -58,7 +58,7 @@ class Smote(Balancing):
             if VECTOR in rows:
                 rows[VECTOR] = as_lists(values[:, len(names) :])
             made += len(parents)
-            yield pa.record_batch(rows)
+            yield pa.RecordBatch.from_pydict(rows)
 
 
 def synthetic(
