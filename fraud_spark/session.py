@@ -74,6 +74,10 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
         "spark.shuffle.checksum.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # Spark describes every plan for its UI, and again after each stage, even with the UI off.
+        "spark.sql.ui.explainMode": "simple",
+        # Each Delta table repeats the queries of the last, and 100 classes are soon pushed out.
+        "spark.sql.codegen.cache.maxEntries": "2000",
         "spark.sql.shuffle.partitions": str(2 * cores),
         # Vacuum would otherwise list each table in 10,000 tasks.
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
@@ -81,9 +85,14 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
     }
 
 
-def warm_up(spark: SparkSession, *modules: str) -> None:
-    """While one core plans the job's first queries, another starts the Python workers and loads
-    the `modules` that will be needed later."""
+def preload(modules: Sequence[str]) -> None:
+    """Import what will be needed later, while Java starts and Python would only wait."""
+    # No daemon: Python can crash if it exits in the middle of an import.
+    Thread(target=lambda: [*map(import_module, modules)]).start()
+
+
+def warm_up(spark: SparkSession) -> None:
+    """While one core plans the job's first queries, another starts the Python workers."""
 
     def start_workers() -> None:
         with suppress(Exception):  # The job itself will meet any fault, and report it.
@@ -92,8 +101,6 @@ def warm_up(spark: SparkSession, *modules: str) -> None:
     context = spark.sparkContext
     if context.getConf().get("spark.python.daemon.module") == _DAEMON:
         Thread(target=start_workers, daemon=True).start()
-    # No daemon: Python can crash if it exits in the middle of an import.
-    Thread(target=lambda: [*map(import_module, modules)]).start()
 
 
 def is_small(*paths: str | None) -> bool:

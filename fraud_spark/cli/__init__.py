@@ -1,5 +1,7 @@
 """The `fraud-spark` command."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. A failure becomes one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler may give us an ASCII locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    atexit.register(gc.freeze)  # Or Python ends with half a second of collecting garbage.
     try:
         app(arguments, prog_name="fraud-spark")
     except SystemExit as done:

@@ -21,7 +21,6 @@ from fraud_spark.store.runs import Run, masked, write_run
 from fraud_spark.store.warehouse import Warehouse
 
 _FOR_TRAINING = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
-_LOADED_EARLY = {"train": _FOR_TRAINING, "run": _FOR_TRAINING, "score": ()}
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 
 
@@ -54,6 +53,8 @@ class Job:
     @cached_property
     def spark(self) -> SparkSession:
         config, trains = self.config, self.run.job in ("train", "run")
+        if trains:
+            session.preload(_FOR_TRAINING)
         many_fits = trains and (
             config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
         )
@@ -93,8 +94,8 @@ class Job:
         if not (self.config.input.path or self.config.input.table):
             raise BadInput("input.path or input.table is required.")
         warehouse = self.warehouse
-        if self.run.job in _LOADED_EARLY:
-            session.warm_up(self.spark, *_LOADED_EARLY[self.run.job])
+        if self.run.job in ("train", "run", "score"):
+            session.warm_up(self.spark)
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(
