@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fraud_spark.errors import FraudSparkError
-from fraud_spark.features.steps import Boruta, CorrelationFilter
+from fraud_spark.features.steps import Boruta, CorrelationFilter, selection
 from tests.features.pipelines import training
 
 
@@ -35,6 +35,19 @@ def test_boruta_confirms_what_bears_on_the_label_and_rejects_noise(rows):
     found = Boruta().fit(rows, 0).kernel
     assert set(found.confirmed) == {"echo", "strong", "bent", "kind"}
     assert set(found.rejected) >= {"noise", "flat"}
+
+
+def test_boruta_takes_fewer_rows_of_a_wide_table(rows, monkeypatch):
+    labels = []
+
+    class Watched(Boruta):
+        def verdicts(self, matrix, label, seed):
+            labels.extend(label)
+            return np.ones(matrix.shape[1])
+
+    monkeypatch.setattr(selection, "BORUTA_CELLS_PER_CLASS", 7 * 200)
+    assert len(Watched().fit(rows, 0).kernel.confirmed) == 7
+    assert np.bincount(labels) == pytest.approx([200, 200], rel=0.2)
 
 
 def test_boruta_says_when_nothing_is_left(rows):
