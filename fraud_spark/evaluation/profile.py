@@ -51,8 +51,10 @@ class CategoryProfile(BaseModel, frozen=True):
         # A level met once may be a person's name or number, and stands for the unseen ones.
         common = ranked.filter(pc.field("counts") > 1)["values"][:MAX_LEVELS]
         blank = cls(levels=common.to_pylist(), shares=[])
-        shares = np.bincount(blank.bins(column), minlength=len(common) + 2) / len(column)
-        return cls(levels=blank.levels, shares=shares.tolist())
+        rows = np.bincount(blank.bins(column), minlength=len(common) + 2).astype(float)
+        lucky = rows[:-2] * _lucky_shares(ranked["counts"].to_numpy(), len(common))
+        rows += [*-lucky, lucky.sum(), 0]
+        return cls(levels=blank.levels, shares=(rows / len(column)).tolist())
 
     @cached_property
     def _known(self) -> pa.Array:
@@ -115,6 +117,17 @@ class TrainingProfile(BaseModel, frozen=True):
 
 def size_quartiles(values: np.ndarray) -> list[float]:
     return _quantiles(np.abs(values[np.isfinite(values) & (values != 0)]), [0.25, 0.5, 0.75])
+
+
+def _lucky_shares(counts: np.ndarray, kept: int) -> np.ndarray:
+    """Of each kept level's rows, the share that would find it unseen but for their own count.
+
+    Later rows had no say in the choice of levels, so without these they would seem to drift.
+    """
+    bar = max(2, counts[kept]) if kept < len(counts) else 2
+    tied = counts == bar
+    chance_at_bar = tied[:kept].sum() / tied.sum() if tied.any() else 1
+    return 1 - np.interp(counts[:kept] - 1, [bar - 1, bar, bar + 1], [0, chance_at_bar, 1])
 
 
 def _quantiles(values: np.ndarray, shares: Sequence[float] | np.ndarray) -> list[float]:
