@@ -128,6 +128,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.maxConcurrentOutputFileWriters": "2",
         # A task holds a whole row group in memory, and a large one outlives Java's nursery.
         "parquet.block.size": str(16 * 2**20),
+        # Spark would otherwise read a damaged page as if it were sound.
+        "parquet.page.verify-checksum.enabled": "true",
         # A platform's defaults must not turn on what other engines cannot read.
         "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
         "spark.databricks.delta.properties.defaults.columnMapping.mode": "none",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fraud_spark import jars, session
 from fraud_spark.config.loading import load_config
-from fraud_spark.errors import BadInput, FraudSparkError
+from fraud_spark.errors import BadInput, FraudSparkError, did_you_mean
 
 _FLAGS = ("--verbose", "-v", "--supervise")
 _SETTINGS = {
@@ -87,9 +87,10 @@ def _options(jobs: Path, arguments: Sequence[str]) -> tuple[list[tuple[str, str]
         options.append((name, value if equals or word in _FLAGS or not rest else rest.pop(0)))
     names = sorted(file.stem for file in jobs.glob("*.py"))
     if not rest or rest[0] not in names:
+        hint = did_you_mean(rest[0], names) if rest else ""
         raise BadInput(
             "Usage: spark-submit.sh [spark-submit options] [--environment PACKED.tar.gz] JOB "
-            f"ARGS..., where JOB is one of {', '.join(names)}."
+            f"ARGS..., where JOB is one of {', '.join(names)}.{hint}"
         )
     return options, rest
 

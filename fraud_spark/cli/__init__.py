@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from fraud_spark.cli.commands import app
@@ -21,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. A failure becomes one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A scheduler may give us an ASCII locale.
         sys.stdout.reconfigure(encoding="utf-8")
+    # Before it raises a failure, pyspark prints it as a warning with all of Java's stack.
+    warnings.filterwarnings("ignore", "toPandas attempted Arrow")
     atexit.register(gc.freeze)  # Or Python ends with half a second of collecting garbage.
     try:
         app(arguments, prog_name="fraud-spark")

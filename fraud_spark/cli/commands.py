@@ -218,6 +218,8 @@ def alerts(
     from fraud_spark.workflows.selection import Selection
 
     with running("alerts", conf, overrides, as_json=False, prints_data=True) as job:
+        if output and Place(job.spark, output).is_folder():
+            raise BadInput(f"--output: {output} is a folder. Give the name of a file.")
         queue = alerts(job, Selection(other, source, day), day, top, per)
         if output:
             Place(job.spark, output).replace(queue.encode("utf-8-sig"))

@@ -109,7 +109,10 @@ def time_kind(scan: Scan, sample: Sample, name: str, source: Source, unit: TimeU
         return "time"
     found = f'The time column "{scan.spelt[name]}" has values like "{next(iter(values)):.40}"'
     if numeric:
-        raise BadInput(f"{found}. Set `columns.time_unit` to millisecond, second, hour or day.")
+        raise BadInput(
+            f"{found}. Set `columns.time_unit` to millisecond, second, hour or day, counted from "
+            "1970-01-01. A spreadsheet counts days from 1900: save such a column as dates."
+        )
     raise BadInput(
         f"{found}, which are not dates in a known spelling. Set `input.date_format` to their "
         "pattern, such as dd.MM.yyyy HH'h'mm."

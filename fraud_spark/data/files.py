@@ -62,13 +62,19 @@ class Files:
         finally:
             stream.close()
 
-    def parquet_schema(self, file: File) -> str:
+    def parquet_schema(self, path: str) -> str:
         """The schema in the footer, which says more about timestamps than Spark passes on."""
+        return str(self._footer_schema(path).toString())
+
+    def parquet_columns(self, path: str) -> list[str]:
+        return [column.getName() for column in self._footer_schema(path).getFields()]
+
+    def _footer_schema(self, path: str) -> Any:
         parquet = self._apache.parquet.hadoop
-        source = parquet.util.HadoopInputFile.fromPath(self._path(file.path), self._settings)
+        source = parquet.util.HadoopInputFile.fromPath(self._path(path), self._settings)
         reader = parquet.ParquetFileReader.open(source)
         try:
-            return str(reader.getFileMetaData().getSchema().toString())
+            return reader.getFileMetaData().getSchema()
         finally:
             reader.close()
 

@@ -17,13 +17,18 @@ def cleaned(name: str) -> str:
     return "_".join(kept.split())
 
 
+def letters(name: str) -> str:
+    """What all the spellings of a name have in common."""
+    return cleaned(name).replace("_", "")
+
+
 def find(name: str, among: Collection[str]) -> str | None:
     """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`."""
     wanted = cleaned(name)
     if wanted in among:
         return wanted
-    letters = wanted.replace("_", "")
-    alike = [other for other in among if other.replace("_", "") == letters]
+    bare = letters(name)
+    alike = [other for other in among if other.replace("_", "") == bare]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -29,8 +29,16 @@ _DAMAGE = {
     r"Length of parsed input \(\d+\) exceeds": "a field is longer than the limit of 1,000,000 "
     "characters. Look for a quote that is never closed",
     r"ArrayIndexOutOfBounds[\s\S]*univocity": "a line has far more fields than the header",
+    r"Could not read footer for file: (\S+)\. ": r"\1 is not Parquet, or is cut short. Copy it "
+    "again, or move it out of the folder",
     r"not a Parquet file|CANNOT_READ_FILE_FOOTER|Could not read footer": "a file is not Parquet, "
     "or is cut short. Copy it again, or move it out of the folder",
+    r"could not verify (dictionary )?page integrity": "a Parquet file is damaged, as its checksums "
+    "show. Copy it again",
+    # The message prints the two schemas that clash.
+    r"Initial schema:\n.*?(?:<|, )(`?)([^`,:<]+)\1: (\w+)\b.*\n.*\n"
+    r".*?(?:<|, )\1\2\1: (?!\3\b)(\w+)": r'its files give "\2" the types \3 and \4. Rewrite them '
+    "with one schema",
     r"CANNOT_MERGE_\w+|Parquet column cannot be converted": "its files give one column different "
     "types. Rewrite them with one schema",
     r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
@@ -64,7 +72,7 @@ class Scan:
     ingested: bool = False
     """Whether this is a `clean` table, which holds derived columns and a label of 0 or 1."""
     parquet: File | None = None
-    """The first file, for a path of plain Parquet."""
+    """The first file, for a path of Parquet files whose columns are read as they are stored."""
 
     @classmethod
     def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":

@@ -1,24 +1,21 @@
 """Opens a path, a catalog table or a DataFrame."""
 
 import re
-from dataclasses import replace
 from itertools import islice
 from os.path import expanduser
 
 from delta.tables import DeltaTable
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from fraud_spark.config.table import Source
-from fraud_spark.data import headers
 from fraud_spark.data.csv_rows import read_csv
-from fraud_spark.data.files import File, Files, literal
+from fraud_spark.data.files import Files
+from fraud_spark.data.parquet_rows import read_parquet
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.errors import BadInput
 
 _OTHER_FORMATS = re.compile(r"\.(xlsx?|xlsb|ods|zip|7z|tar|json|jsonl|orc|avro|feather)(\.gz)?$")
-_NANOSECONDS = re.compile(r"^  \w+ int64 (.+) \(TIMESTAMP\(NANOS,(true|false)\)\)", re.MULTILINE)
 _FILES_LOOKED_AT = 5
 
 
@@ -62,7 +59,7 @@ def _path(spark: SparkSession, path: str, source: Source) -> Scan:
         raise BadInput(f"{path} {problem}. Give a CSV, Parquet or Delta file or folder.")
     parquet = next((file for file in files if system.head(file, 4) == b"PAR1"), None)
     if source.format == "parquet" or (parquet and not source.format):
-        return _parquet(spark, system, path, parquet or files[0])
+        return read_parquet(spark, system, path, parquet or files[0])
     if not source.format and all(_OTHER_FORMATS.search(file.name.lower()) for file in files):
         raise BadInput(f"{path} is not CSV, Parquet or Delta. Unpack it or save it as one of them.")
     return read_csv(spark, path, source)
@@ -70,17 +67,3 @@ def _path(spark: SparkSession, path: str, source: Source) -> Scan:
 
 def _latest(table: DeltaTable) -> str:
     return str(table.history(1).select("version").collect()[0][0])
-
-
-def _parquet(spark: SparkSession, system: Files, path: str, first: File) -> Scan:
-    reader = spark.read.options(mergeSchema=True, recursiveFileLookup=not first.partitioned)
-    scan = Scan.of(reader.parquet(literal(path) if system.exists(path) else path), path)
-    # Spark hands nanosecond timestamps over as plain integers.
-    zone = F.current_timezone()
-    instants = {}
-    for spelling, in_utc in _NANOSECONDS.findall(system.parquet_schema(first)):
-        name = headers.cleaned(spelling)
-        instant = F.expr(f"timestamp_micros(`{name}` div 1000)")
-        instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
-    frame = scan.frame.withColumns(instants) if instants else scan.frame
-    return replace(scan, frame=frame, parquet=first)

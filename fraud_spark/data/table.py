@@ -109,7 +109,7 @@ class Table:
             raise BadInput(
                 f'columns.id is "{self.layout.spelling(self.layout.id)}", but '
                 f'the id "{found[0]:.80}" occurs {found[1]:,} times in {self.name}. Remove the '
-                "duplicates, or set `columns.id` to null to have ids made from the rows."
+                "duplicates, or train with `columns.id: null` to have ids made from the rows."
             )
 
 

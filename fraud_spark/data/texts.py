@@ -24,7 +24,7 @@ NESTED = (T.ArrayType, T.MapType, T.StructType)
 
 
 def quoted(name: str) -> str:
-    return f"`{name}`"
+    return f"`{name.replace('`', '``')}`"
 
 
 def literal(text: str) -> str:

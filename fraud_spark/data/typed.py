@@ -92,6 +92,8 @@ class Typed:
     @property
     def untouched_numbers(self) -> list[str]:
         """The features that `values` passes on as they are stored."""
+        if self.parser.source.missing:  # Any number could be one of those that mean a gap.
+            return []
         layout, types = self.layout, self.parser.scan.types
         changed = {*layout.derived, *self.profile.recipes, *self.profile.scaled, layout.time}
         return [
@@ -99,7 +101,6 @@ class Typed:
             for name in layout.numbers
             if name not in changed and layout.kinds[name] == "number"
             if isinstance(types[name], T.IntegralType | T.FloatType | T.DoubleType)
-            if not self.parser.source.missing
         ]
 
     @property

@@ -38,9 +38,11 @@ class Tuning:
                 raise BadInput(f'{where}: "{name}" is also fixed under `params`. Keep one of them.')
         types = {name: fields[name].annotation for name in space}
         whole = frozenset(name for name, own in types.items() if _takes_whole_numbers(own))
-        for name, span in space.items():
-            for value in (span.low, span.high) if isinstance(span, Range) else span:
-                learner.checked({**given, name: value}, where)
+        values = {n: [s.low, s.high] if isinstance(s, Range) else s for n, s in space.items()}
+        first = {name: own[0] for name, own in values.items()}
+        for name, own in values.items():
+            for value in own:
+                learner.checked({**given, **first, name: value}, where)
         return cls(search, space, whole)
 
     @property

@@ -39,6 +39,9 @@ class Place:
     def exists(self) -> bool:
         return bool(self._system.exists(self._path))
 
+    def is_folder(self) -> bool:
+        return bool(self._system.isDirectory(self._path))
+
     def matches(self) -> bool:
         """Whether it exists, or is a pattern that some file fits."""
         return self.exists() or bool(self._system.globStatus(self._path))

@@ -67,7 +67,7 @@ class SelectedRows:
 
     @property
     def direct(self) -> DirectNumbers | None:
-        """History shuffles the rows, after which their files would be read out of order."""
+        """Rows that have been through history no longer know their files."""
         return None if self.bundle.history else self.table.direct
 
     @cached_property

@@ -13,7 +13,13 @@ def models(job: Job, promote: str | None, roll_back: bool) -> None:
     if version := _earlier_champion(registry) if roll_back else promote:
         registry.promote(version, "rollback" if roll_back else "command")
         job.run.model_version = version
-        job.note(f"{version} is now the champion.")
+        job.note(
+            f"{version} is now the champion. Stored scores and alerts stay as they are until you "
+            "score their days again, without --new."
+        )
+    if not registry.versions():
+        job.note(f"There is no model under {registry.output}.")
+        return
     since = {promotion.version: promotion for promotion in registry.promotions()}
     champion, rows = registry.champion(), []
     for name in registry.versions():

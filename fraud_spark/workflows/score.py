@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -10,6 +11,7 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.data.direct import DirectNumbers, LeftToSpark
 from fraud_spark.data.extras import kept_columns, measured_columns
+from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.names import AMOUNT, CARD, LABEL, OUTCOME_TIME, RUNNING, WEIGHT
 from fraud_spark.store.bundle import Bundle
@@ -48,6 +50,27 @@ class Written:
 def score(
     job: Job, selection: Selection, model: Pinned, allow_empty: bool = False, outcomes: bool = False
 ) -> Written:
+    attempt = partial(_score, job, selection, model, allow_empty, outcomes)
+    try:
+        return attempt(through_spark=False)
+    except Exception as error:
+        if not (refusal := re.search(rf"{LeftToSpark.__name__}: (.*)", str(error))):
+            raise
+    if "checksum verification failed" in refusal[1]:  # Spark cannot verify version 2 pages.
+        raise BadInput(f"{refusal[1]}. The file is damaged. Copy it again.")
+    job.note(f"Starting again, the slower way through Spark, because of {refusal[1]}")
+    # From the start: a file that has changed must pass the checks again.
+    return attempt(through_spark=True)
+
+
+def _score(
+    job: Job,
+    selection: Selection,
+    model: Pinned,
+    allow_empty: bool,
+    outcomes: bool,
+    through_spark: bool,
+) -> Written:
     bundle, in_force = model.bundle, model.table == "scores"
     extras = [*kept_columns(job.config), *(measured_columns(job.config) if outcomes else ())]
     with job.step("Reading rows to score"):
@@ -65,8 +88,8 @@ def score(
             lambda: stop_if_broken(batch, batch.rows),
         )
         stop_if_wiping(batch, days, held)
-
-    def write(direct: DirectNumbers | None) -> DataFrame:
+    with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
+        direct = None if through_spark else batch.direct
         if outcomes:
             found = _with_outcomes(batch, direct)
         else:
@@ -74,21 +97,11 @@ def score(
         rows = as_stored(job, bundle, found, batch.day)
         if len(days) > 1:  # Otherwise every task leaves a small file in every day.
             rows = rows.repartition("score_date")
+        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
         if in_force:
             stored.put_in_force(rows, bundle.version, list(days), held, since)
         else:
             stored.put_in_shadow(rows, bundle.version, list(days))
-        return found
-
-    with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
-        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
-        try:
-            found = write(batch.direct)
-        except Exception as error:
-            if not (refusal := re.search(rf"{LeftToSpark.__name__}: (.*)", str(error))):
-                raise
-            job.note(f"Spark reads the numbers, as Arrow could not: {refusal[1]}")
-            found = write(None)
     job.run.counts["scored"] = batch.counts.usable
     when = f"{min(days)} to {max(days)}" if len(days) > 1 else str(min(days))
     job.terminal.say(

@@ -5,6 +5,7 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
+from fraud_spark.data.scan import reading
 from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.breakage import breakages
 from fraud_spark.evaluation.slices import ALL
@@ -50,7 +51,9 @@ def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     if not (columns and batch.job.config.gates.broken_input):
         return
     rows = rows.selectExpr(*columns)
-    if found := breakages(rows, batch.bundle.profile, layout.amount, layout.spelt):
+    with reading(batch.table.name):
+        found = breakages(rows, batch.bundle.profile, layout.amount, layout.spelt)
+    if found:
         more = f"; and {len(found) - 5} more columns" if len(found) > 5 else ""
         raise GateFailed(
             f"The input looks broken: {'; '.join(found[:5])}{more}. Mend it or, if it is right, "

@@ -12,6 +12,7 @@ from fraud_spark.data import spans
 from fraud_spark.data.extras import measured_columns, measures_of, split_columns
 from fraud_spark.data.labels import label_wait, settled_labels, with_arrivals
 from fraud_spark.data.layout import Layout
+from fraud_spark.data.scan import reading
 from fraud_spark.data.split import Split, split_by_hash, split_by_time, unsplit
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import CAUTION, BadInput
@@ -90,7 +91,8 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
             rows = in_order(rows, workers_for(job.spark, split.train.rows, config.workers))
         elif not (history and history.entity_features) and read.rdd.getNumPartitions() < slots:
             rows = rows.repartition(slots, ID)  # Entity history would have spread them already.
-        rows = session.materialised(rows)
+        with reading(table.name):
+            rows = session.materialised(rows)
     _describe(job, rows, counts, split, layout)
     return TrainingRows(rows, table, counts, split, history, conditions, most_rows, ordered)
 

@@ -67,7 +67,7 @@ def test_naive_times_are_read_in_the_configured_zone(spark, read, tmp_path):
 
 def test_a_numeric_time_needs_its_unit(read, values):
     text = "id,step\na,1.5\n"
-    with pytest.raises(BadInput, match="time_unit"):
+    with pytest.raises(BadInput, match=r"time_unit.*from 1970.*spreadsheet"):
         read(text, time="step")
     table = read(text, id="id", time="step", time_unit="day")
     assert values(table, "_time") == ["1970-01-02 12:00:00"]

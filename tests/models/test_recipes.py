@@ -48,6 +48,10 @@ def test_a_vote_without_members_takes_every_other_model_of_its_cell():
         ({"kind": "mlp", "steps": [{"kind": "class_weights"}]}, "mlp takes no weights"),
         ({"kind": "bagging", "params": {"engine": "spark", "device": "cuda"}}, "cannot use a GPU"),
         ({"kind": "pca_error", "params": {"components": 2, "variance": 0.9}}, "not both"),
+        (
+            {"kind": "pca_error", "search": {"space": {"components": [2], "variance": [0.9]}}},
+            "not both",
+        ),
         ({"kind": "naive_bayes", "search": {}}, "search.space is required"),
         ({"kind": "xgboost", "search": {"space": {"max_dept": [1]}}}, 'Did you mean "max_depth"'),
         (
