@@ -30,7 +30,7 @@ def read_parquet(spark: SparkSession, system: Files, path: str, first: File) -> 
     instants = {}
     for spelling, in_utc in _NANOSECONDS.findall(system.parquet_schema(first.path)):
         name = headers.find(spelling, scan.spelt) or spelling
-        instant = F.expr(f"timestamp_micros(`{name}` div 1000)")
+        instant = F.expr(f"timestamp_micros({quoted(name)} div 1000)")
         instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
     frame = scan.frame.withColumns(instants) if instants else scan.frame
     return replace(scan, frame=frame, parquet=None if respelt else first)

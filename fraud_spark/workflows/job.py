@@ -20,6 +20,7 @@ from fraud_spark.store.registry import new_name
 from fraud_spark.store.runs import Run, masked, write_run
 from fraud_spark.store.warehouse import Warehouse
 
+_TRAINING_JOBS = ("train", "run")
 _FOR_TRAINING = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 
@@ -52,7 +53,7 @@ class Job:
 
     @cached_property
     def spark(self) -> SparkSession:
-        config, trains = self.config, self.run.job in ("train", "run")
+        config, trains = self.config, self.run.job in _TRAINING_JOBS
         if trains:
             session.preload(_FOR_TRAINING)
         many_fits = trains and (
@@ -94,7 +95,7 @@ class Job:
         if not (self.config.input.path or self.config.input.table):
             raise BadInput("input.path or input.table is required.")
         warehouse = self.warehouse
-        if self.run.job in ("train", "run", "score"):
+        if self.run.job in (*_TRAINING_JOBS, "score"):
             session.warm_up(self.spark)
         with session.job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):

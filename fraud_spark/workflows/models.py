@@ -17,12 +17,12 @@ def models(job: Job, promote: str | None, roll_back: bool) -> None:
             f"{version} is now the champion. Stored scores and alerts stay as they are until you "
             "score their days again, without --new."
         )
-    if not registry.versions():
+    if not (versions := registry.versions()):
         job.note(f"There is no model under {registry.output}.")
         return
     since = {promotion.version: promotion for promotion in registry.promotions()}
     champion, rows = registry.champion(), []
-    for name in registry.versions():
+    for name in versions:
         manifest = read_manifest(registry.folder(name))
         status = "champion" if name == champion else "retired" if name in since else "challenger"
         promoted = f"{since[name].at:%Y-%m-%d %H:%M} by {since[name].by}" if name in since else ""
