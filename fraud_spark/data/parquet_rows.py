@@ -33,7 +33,7 @@ def read_parquet(spark: SparkSession, system: Files, path: str, first: File) -> 
         instant = F.expr(f"timestamp_micros({quoted(name)} div 1000)")
         instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
     frame = scan.frame.withColumns(instants) if instants else scan.frame
-    return replace(scan, frame=frame, parquet=None if respelt else first)
+    return replace(scan, frame=frame)
 
 
 def _respelt(system: Files, rows: DataFrame) -> list[list[str]]:

@@ -13,7 +13,6 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from fraud_spark.data import headers
-from fraud_spark.data.files import File
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.names import ID
 
@@ -71,8 +70,6 @@ class Scan:
     """Bytes of CSV."""
     ingested: bool = False
     """Whether this is a `clean` table, which holds derived columns and a label of 0 or 1."""
-    parquet: File | None = None
-    """The first file, for a path of Parquet files whose columns are read as they are stored."""
 
     @classmethod
     def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":

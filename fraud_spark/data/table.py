@@ -12,7 +12,6 @@ from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span, micros
 from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
-from fraud_spark.data.direct import DirectNumbers
 from fraud_spark.data.extras import Extras
 from fraud_spark.data.label_values import YES_NO
 from fraud_spark.data.layout import Layout
@@ -58,8 +57,6 @@ class Table:
     """Whether computing `rows` again means parsing text or a shuffle."""
     version: str | None
     name: str
-    direct: DirectNumbers | None
-    """The features that a task which is handed `rows` can read from their files."""
     _judged: DataFrame = field(repr=False)
     _strict_label: bool = field(repr=False)
     _id_key: Column = field(repr=False)
@@ -218,16 +215,14 @@ def _table(
     )
     told = [*parser.notes, *(notes.layout_notes(layout, parser.sample) if choosing else ())]
     told += notes.file_notes(scan, opening.in_use(layout))
-    costly = parses or not layout.id
     return Table(
         _spread(rows, scan.size) if layout.id else ids.numbered(rows),
         rejects,
         layout,
         told,
-        costly=costly,
+        costly=parses or not layout.id,
         version=scan.version,
         name=scan.name,
-        direct=None if costly or choosing else DirectNumbers.among(scan, typed.untouched_numbers),
         _judged=judged,
         _strict_label=choosing and bool(layout.label) and not typed.statuses,
         _id_key=F.col(KEY) if typed.has_whole_ids else F.xxhash64(names.ID),

@@ -90,20 +90,6 @@ class Typed:
         return f"CAST({column} AS DOUBLE)" if isinstance(stored, T.DecimalType) else column
 
     @property
-    def untouched_numbers(self) -> list[str]:
-        """The features that `values` passes on as they are stored."""
-        if self.parser.source.missing:  # Any number could be one of those that mean a gap.
-            return []
-        layout, types = self.layout, self.parser.scan.types
-        changed = {*layout.derived, *self.profile.recipes, *self.profile.scaled, layout.time}
-        return [
-            name
-            for name in layout.numbers
-            if name not in changed and layout.kinds[name] == "number"
-            if isinstance(types[name], T.IntegralType | T.FloatType | T.DoubleType)
-        ]
-
-    @property
     def has_whole_ids(self) -> bool:
         """Such ids are checked as they are stored, which is cheaper than as text."""
         stored = self.parser.scan.types.get(self.layout.id or "")

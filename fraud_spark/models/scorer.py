@@ -65,20 +65,11 @@ class Scorer(BaseModel):
         self, rows: DataFrame, keep: Sequence[str], explainer: Explains | None = None
     ) -> DataFrame:
         """The `keep` columns of every row, its score and, given an explainer, its reasons."""
-        return self.score_inputs(self.inputs(rows, keep), keep, explainer, iter)
-
-    def score_inputs(
-        self,
-        inputs: DataFrame,
-        keep: Sequence[str],
-        explainer: Explains | None,
-        completed: Callable[[Batches], Batches],
-    ) -> DataFrame:
-        """`completed` runs in each task, and adds any of `columns` that `inputs` leaves out."""
+        inputs = self.inputs(rows, keep)
 
         def task(batches: Batches) -> Iterator[pa.RecordBatch]:
             score, reasons = self.load(), explainer and explainer.load()
-            for batch in completed(batches):
+            for batch in batches:
                 scores = score(batch)
                 explained = {REASONS: reasons(batch, scores)} if reasons else {}
                 yield beside(batch.select(keep), {SCORE: scores, **explained})

@@ -12,8 +12,8 @@ from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.features.history import HistoryPlan
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.store.files import Place
+from fraud_spark.store.migrations import FORMAT, migrate
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 BROADCAST_KEYS = 3_000_000
 """Up to here the keys, of eight bytes each, go to the rows, which spares those a shuffle."""
@@ -81,7 +81,7 @@ def load_bundle(folder: Place) -> Bundle:
     if sha256(content).hexdigest() != manifest.sha256:
         raise _damaged(folder, _MODEL)
     try:
-        return Bundle.model_validate_json(content)
+        return Bundle.model_validate_json(json.dumps(migrate(json.loads(content), manifest.format)))
     except ValidationError:
         raise BadInput(
             f"The bundle {folder} uses something that this fraud-spark does not know. It was "

@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.periods import Span, moment
-from fraud_spark.data.direct import DirectNumbers
 from fraud_spark.data.extras import Extras
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.names import TIME
@@ -64,11 +63,6 @@ class SelectedRows:
     def rows(self) -> DataFrame:
         rows = with_input_hash(self.table.rows, self.bundle.layout)
         return session.materialised(rows) if self.table.costly else rows
-
-    @property
-    def direct(self) -> DirectNumbers | None:
-        """Rows that have been through history no longer know their files."""
-        return None if self.bundle.history else self.table.direct
 
     @cached_property
     def undated_day(self) -> date:

@@ -1,17 +1,13 @@
 """`score`: write the scores of the selected rows, in place of an earlier run's on the same days."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
-from fraud_spark.data.direct import DirectNumbers, LeftToSpark
 from fraud_spark.data.extras import kept_columns, measured_columns
-from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.names import AMOUNT, CARD, LABEL, OUTCOME_TIME, RUNNING, WEIGHT
 from fraud_spark.store.bundle import Bundle
@@ -50,27 +46,6 @@ class Written:
 def score(
     job: Job, selection: Selection, model: Pinned, allow_empty: bool = False, outcomes: bool = False
 ) -> Written:
-    attempt = partial(_score, job, selection, model, allow_empty, outcomes)
-    try:
-        return attempt(through_spark=False)
-    except Exception as error:
-        if not (refusal := re.search(rf"{LeftToSpark.__name__}: (.*)", str(error))):
-            raise
-    if "checksum verification failed" in refusal[1]:  # Spark cannot verify version 2 pages.
-        raise BadInput(f"{refusal[1]}. The file is damaged. Copy it again.")
-    job.note(f"Starting again, the slower way through Spark, because of {refusal[1]}")
-    # From the start: a file that has changed must pass the checks again.
-    return attempt(through_spark=True)
-
-
-def _score(
-    job: Job,
-    selection: Selection,
-    model: Pinned,
-    allow_empty: bool,
-    outcomes: bool,
-    through_spark: bool,
-) -> Written:
     bundle, in_force = model.bundle, model.table == "scores"
     extras = [*kept_columns(job.config), *(measured_columns(job.config) if outcomes else ())]
     with job.step("Reading rows to score"):
@@ -89,11 +64,7 @@ def _score(
         )
         stop_if_wiping(batch, days, held)
     with job.step("Scoring"), session.large_batches(job.spark, len(bundle.scorer.columns)):
-        direct = None if through_spark else batch.direct
-        if outcomes:
-            found = _with_outcomes(batch, direct)
-        else:
-            found = scored(bundle, batch.with_history(), direct=direct)
+        found = _with_outcomes(batch) if outcomes else scored(bundle, batch.with_history())
         rows = as_stored(job, bundle, found, batch.day)
         if len(days) > 1:  # Otherwise every task leaves a small file in every day.
             rows = rows.repartition("score_date")
@@ -111,13 +82,13 @@ def _score(
     return Written(list(days), batch.counts.usable, found if outcomes else None)
 
 
-def _with_outcomes(batch: SelectedRows, direct: DirectNumbers | None) -> DataFrame:
+def _with_outcomes(batch: SelectedRows) -> DataFrame:
     rows = batch.with_history()
     if batch.bundle.layout.entities:
         rows = rows.withColumn(CARD, F.col(batch.bundle.layout.entities[0]))
     carried = [LABEL, AMOUNT, OUTCOME_TIME, RUNNING, *segment_columns(rows)]
     carried += [name for name in (WEIGHT, CARD) if name in rows.columns]
-    found = scored(batch.bundle, rows, carried, direct)
+    found = scored(batch.bundle, rows, carried)
     return session.materialised(found.withColumn(DAY, batch.day))
 
 

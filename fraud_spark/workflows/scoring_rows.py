@@ -7,13 +7,11 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
-from fraud_spark.data.direct import PLACE, DirectNumbers, with_place
 from fraud_spark.data.labels import with_arrivals
 from fraud_spark.data.table import Table
 from fraud_spark.errors import BadInput
 from fraud_spark.features.history import add_history
 from fraud_spark.models.reasons import Explainer
-from fraud_spark.models.scorer import Batches
 from fraud_spark.names import (
     ID,
     INPUT_HASH,
@@ -28,7 +26,6 @@ from fraud_spark.names import (
 from fraud_spark.report.wording import wordings
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.seen import hash_finished, hashed_numbers, with_hash_begun
 
 TO_SCORE = "_to_score"
 
@@ -76,21 +73,12 @@ def scored(
     bundle: Bundle,
     rows: DataFrame,
     carried: Sequence[str] = (),
-    direct: DirectNumbers | None = None,
 ) -> DataFrame:
     """`rows` have their history and input hash. The `carried` columns stay beside the scores."""
     keep = [ID, TIME, INPUT_HASH, *(n for n in rows.columns if n.startswith(KEPT)), *carried]
     scorer, typical, threshold = bundle.scorer, bundle.profile.typical(), bundle.alert_threshold
     explainer = Explainer(scorer, typical, wordings(bundle), threshold)
-    if direct is None:
-        return scorer.score(rows, keep, explainer)
-    numbers = hashed_numbers(bundle.layout)
-
-    def completed(batches: Batches) -> Batches:
-        return (hash_finished(batch, numbers) for batch in direct.completed(batches))
-
-    inputs = scorer.inputs(with_place(with_hash_begun(rows, bundle.layout)), [*keep, *PLACE])
-    return scorer.score_inputs(inputs.drop(*direct.spelt), keep, explainer, completed)
+    return scorer.score(rows, keep, explainer)
 
 
 def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:

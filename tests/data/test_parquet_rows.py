@@ -31,7 +31,6 @@ def test_files_may_spell_a_column_in_their_own_ways(read, values, folder):
     assert values(table, "devicerisk", "_time") == [
         (risk, "2024-01-02 12:00:00") for risk in (0.5, 2, 3.5)
     ]
-    assert table.direct is None
     assert read(path, id="id", time="paid_at").layout.numbers == ["device_risk"]
 
 

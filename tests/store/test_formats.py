@@ -19,7 +19,7 @@ from tests.projects import Project
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", [1])
 def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
     spark, tmp_path, number
 ):

@@ -2,7 +2,6 @@ import csv
 import json
 
 import pandas as pd
-import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from fraud_spark import session
@@ -62,44 +61,6 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
     assert alone.index.tolist() == same_labels.tolist()
 
     assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
-
-
-def test_numbers_score_the_same_whether_the_task_or_spark_reads_them(trained, payments):
-    payments.loc[::9, "risk"] = None
-    trained.save(payments)
-    # Spark takes a duration for the whole number that it is stored as, and Arrow does not.
-    (trained.folder / "mixed").mkdir()
-    trained.save(payments[::2], "mixed/a.parquet")
-    trained.save(payments[1::2].astype({"card": "timedelta64[us]"}), "mixed/b.parquet")
-    options = "--date", "2024-02-02", "--set", "keep=[risk]"
-    assert "Starting again" not in trained.job("score", *options)
-    options += "--input", trained.folder / "mixed", "--source", "mixed"
-    assert "Starting again" in trained.job("score", *options)
-    both = scores(trained).drop(columns="run_id")
-    ours, sparks = (both[both.source == name].drop(columns="source") for name in ("cards", "mixed"))
-    assert ours.alert.any()
-    assert ours.risk.isna().any()
-    pd.testing.assert_frame_equal(ours, sparks, check_exact=True)
-
-
-@pytest.mark.parametrize("version", ["1.0", "2.0"])
-def test_a_page_that_fails_its_checksum_is_not_scored(trained, payments, version):
-    """Spark finds it in the first kind of page, and only Arrow in the second."""
-    file = trained.folder / "rows.parquet"
-    plain = {"compression": None, "use_dictionary": False, "write_page_checksum": True}
-    payments.to_parquet(file, coerce_timestamps="us", data_page_version=version, **plain)
-    file.write_bytes(file.read_bytes().replace(payments.risk.values[5000].tobytes(), bytes(8)))
-    assert "file is damaged" in trained.job("score", expect=2).splitlines()[-1]
-    assert not list(trained.out.glob("scores/_delta_log/*.json"))
-
-
-def test_a_file_replaced_after_its_checks_is_checked_again(trained, payments, monkeypatch):
-    def replace_then_store(*arguments):
-        monkeypatch.undo()
-        trained.save(payments.assign(id=payments.id // 2))
-
-    monkeypatch.setattr("fraud_spark.workflows.score.store_rejects", replace_then_store)
-    assert "occurs 2 times" in trained.job("score", expect=2)
 
 
 def test_a_later_model_shadows_until_promoted_and_replaced_scores_are_kept(trained, payments):
