@@ -66,5 +66,13 @@ def landmarks(running: Floats, total: Floats, resolution: int = RESOLUTION) -> n
     at_events = np.searchsorted(bad, even * total[BAD])
     best_f1 = np.argmax(bad / (rows + total[BAD]))
     best_ks = np.argmax(bad * total[GOOD] - good * total[BAD])
-    chosen = [np.searchsorted(rows, depths), at_events, at_events - 1, [0, best_f1, best_ks]]
+    # With the score before it, the size of a tie of a hundredth of the rows is exact.
+    before_ties = np.searchsorted(rows, even[:: max(1, resolution // 100)] * all_rows) - 1
+    chosen = [
+        np.searchsorted(rows, depths),
+        before_ties,
+        at_events,
+        at_events - 1,
+        [0, best_f1, best_ks],
+    ]
     return np.unique(np.concatenate([*chosen, [len(rows) - 1]]).clip(0, len(rows) - 1))

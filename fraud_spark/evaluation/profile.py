@@ -9,10 +9,14 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from fraud_spark.evaluation.curve import Curve
+from fraud_spark.features.columns import casefold, level_positions
+from fraud_spark.names import WEIGHT
 
 BINS = 10
 MAX_LEVELS = 1_000
 BAND_DEPTHS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
+_TIED_SHARE = 0.02
+"""A score that this share of the rows tie for is a band of its own."""
 
 
 class NumberProfile(BaseModel, frozen=True):
@@ -25,12 +29,13 @@ class NumberProfile(BaseModel, frozen=True):
     """The quartiles of the absolute values that are not zero."""
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "NumberProfile":
-        present = values[np.isfinite(values)].astype(float)
-        edges = np.unique(_quantiles(present, np.arange(1, BINS) / BINS)).tolist()
-        median = next(iter(_quantiles(present, [0.5])), None)
-        blank = cls(edges=edges, shares=[], median=median, sizes=size_quartiles(present))
-        shares = np.bincount(blank.bins(pa.array(values)), minlength=len(edges) + 2) / len(values)
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "NumberProfile":
+        weights = np.ones(len(values)) if weights is None else weights
+        known = np.isfinite(values)
+        present, own = values[known].astype(float), weights[known]
+        edges, median = _edges(present, own), next(iter(_quantiles(present, own, [0.5])), None)
+        blank = cls(edges=edges, shares=[], median=median, sizes=size_quartiles(present, own))
+        shares = np.bincount(blank.bins(pa.array(values)), weights, len(edges) + 2) / weights.sum()
         return blank.model_copy(update={"shares": shares.tolist()})
 
     def bins(self, column: pa.Array) -> np.ndarray:
@@ -45,23 +50,23 @@ class CategoryProfile(BaseModel, frozen=True):
     shares: list[float]
 
     @classmethod
-    def of(cls, column: pa.Array) -> "CategoryProfile":
-        counts = pa.Table.from_struct_array(column.drop_null().value_counts())
-        ranked = counts.sort_by([("counts", "descending"), ("values", "ascending")])
+    def of(cls, column: pa.Array, weights: np.ndarray | None = None) -> "CategoryProfile":
+        weights = np.ones(len(column)) if weights is None else weights
+        ranked = _ranked_levels(column)
         # A level met once may be a person's name or number, and stands for the unseen ones.
         common = ranked.filter(pc.field("counts") > 1)["values"][:MAX_LEVELS]
         blank = cls(levels=common.to_pylist(), shares=[])
-        rows = np.bincount(blank.bins(column), minlength=len(common) + 2).astype(float)
+        rows = np.bincount(blank.bins(column), weights, len(common) + 2)
         lucky = rows[:-2] * _lucky_shares(ranked["counts"].to_numpy(), len(common))
         rows += [*-lucky, lucky.sum(), 0]
-        return cls(levels=blank.levels, shares=(rows / len(column)).tolist())
+        return cls(levels=blank.levels, shares=(rows / weights.sum()).tolist())
 
     @cached_property
     def _known(self) -> pa.Array:
         return pa.array(self.levels, pa.string())
 
     def bins(self, column: pa.Array) -> np.ndarray:
-        found = pc.index_in(column, self._known).fill_null(len(self.levels)).to_numpy()
+        found = level_positions(column, self._known)
         return np.where(
             column.is_null().to_numpy(zero_copy_only=False), len(self.levels) + 1, found
         )
@@ -94,12 +99,15 @@ class TrainingProfile(BaseModel, frozen=True):
         categories: Sequence[str],
         validation: Curve,
     ) -> "TrainingProfile":
+        """The rows count by their WEIGHT, where the sample has that column."""
+        weights = sample_weights(sample)
         return cls(
             sampled=sample.num_rows,
             numbers={
-                n: NumberProfile.of(sample[n].to_numpy(zero_copy_only=False)) for n in numbers
+                n: NumberProfile.of(sample[n].to_numpy(zero_copy_only=False), weights)
+                for n in numbers
             },
-            categories={name: CategoryProfile.of(sample[name]) for name in categories},
+            categories={name: CategoryProfile.of(sample[name], weights) for name in categories},
             bands=_bands(validation),
         )
 
@@ -115,8 +123,44 @@ class TrainingProfile(BaseModel, frozen=True):
         return usual
 
 
-def size_quartiles(values: np.ndarray) -> list[float]:
-    return _quantiles(np.abs(values[np.isfinite(values) & (values != 0)]), [0.25, 0.5, 0.75])
+def sample_weights(sample: pa.RecordBatch) -> np.ndarray:
+    if WEIGHT not in sample.schema.names:
+        return np.ones(sample.num_rows)
+    return sample[WEIGHT].to_numpy(zero_copy_only=False).astype(float)
+
+
+def size_quartiles(values: np.ndarray, weights: np.ndarray | None = None) -> list[float]:
+    sized = np.isfinite(values) & (values != 0)
+    own = np.ones(sized.sum()) if weights is None else weights[sized]
+    return _quantiles(np.abs(values[sized]), own, [0.25, 0.5, 0.75])
+
+
+def _edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
+    """A value that would fill a bin gets one to itself, and the rest share the other bins evenly.
+
+    Plain deciles would collapse on such a value, and hide whatever moves on either side of it.
+    """
+    distinct, place = np.unique(values, return_inverse=True)
+    mass, edges, bins = np.bincount(place, weights), [], BINS
+    while bins and mass.any() and mass.max() * bins >= mass.sum():
+        tied = distinct[mass.argmax()]
+        # The number next below 0 is subnormal, and some libraries have the processor drop those.
+        edges += [min(np.nextafter(tied, -np.inf), tied - np.finfo(float).tiny), tied]
+        mass[mass.argmax()], bins = 0, bins - 1
+    return np.unique([*edges, *_quantiles(distinct, mass, np.arange(1, bins) / bins)]).tolist()
+
+
+def _ranked_levels(column: pa.Array) -> pa.Table:
+    """The `counts` of the levels whatever their case, with their commonest spelling as `values`."""
+    order = [("counts", "descending"), ("values", "ascending")]
+    spellings = pa.Table.from_struct_array(column.drop_null().value_counts()).sort_by(order)
+    keyed = spellings.append_column("key", casefold(spellings["values"]))
+    levels = keyed.group_by("key", use_threads=False).aggregate(
+        [("values", "first"), ("counts", "sum")]
+    )
+    return pa.table({"values": levels["values_first"], "counts": levels["counts_sum"]}).sort_by(
+        order
+    )
 
 
 def _lucky_shares(counts: np.ndarray, kept: int) -> np.ndarray:
@@ -130,13 +174,21 @@ def _lucky_shares(counts: np.ndarray, kept: int) -> np.ndarray:
     return 1 - np.interp(counts[:kept] - 1, [bar - 1, bar, bar + 1], [0, chance_at_bar, 1])
 
 
-def _quantiles(values: np.ndarray, shares: Sequence[float] | np.ndarray) -> list[float]:
-    return np.quantile(values, shares, method="inverted_cdf").tolist() if len(values) else []
+def _quantiles(
+    values: np.ndarray, weights: np.ndarray, shares: Sequence[float] | np.ndarray
+) -> list[float]:
+    if not weights.any():
+        return []
+    order = np.argsort(values)
+    reached = weights[order].cumsum()
+    return values[order][np.searchsorted(reached, np.multiply(shares, reached[-1]))].tolist()
 
 
 def _bands(curve: Curve) -> list[Band]:
     depths = np.array([*BAND_DEPTHS, 1]) * curve.rows[-1]
-    ends = np.unique(np.searchsorted(curve.rows, depths).clip(max=len(curve.rows) - 1))
+    ties = np.flatnonzero(np.diff(curve.rows, prepend=0) >= _TIED_SHARE * curve.rows[-1])
+    ends = np.concatenate([np.searchsorted(curve.rows, depths), ties - 1, ties])
+    ends = np.unique(ends.clip(0, len(curve.rows) - 1))
     rows, events = (np.diff(counts[ends], prepend=0) for counts in (curve.rows, curve.events))
     lowest = [*curve.threshold[ends[:-1]], 0.0]
     return [

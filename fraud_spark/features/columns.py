@@ -15,7 +15,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StringType
 
-from fraud_spark.names import VECTOR
+from fraud_spark.names import FIT_WEIGHT, VECTOR
 
 LEVEL_GROUPS = "level_groups"
 MISSING_LEVEL = " "
@@ -91,8 +91,32 @@ def _named(rows: DataFrame, kind: type) -> list[str]:
     return [f.name for f in fields if isinstance(f.dataType, kind) and not f.name.startswith("_")]
 
 
+def fit_weight(rows: DataFrame) -> Column:
+    return F.col(FIT_WEIGHT) if FIT_WEIGHT in rows.columns else F.lit(1.0)
+
+
 def level_of(name: str) -> Column:
-    return F.coalesce(F.col(name), F.lit(MISSING_LEVEL))
+    """A category without its case, as the encoders tell its levels apart."""
+    return F.coalesce(F.lower(name), F.lit(MISSING_LEVEL))
+
+
+def casefold(values: pa.Array) -> pa.Array:
+    """Through capitals, since Arrow, unlike Java, never lowers a sigma to its final form."""
+    return pc.utf8_lower(pc.utf8_upper(values))
+
+
+def level_positions(values: pa.Array, levels: pa.Array) -> np.ndarray:
+    """Where each value stands in `levels`, or else the first that differs from it only in case.
+
+    Any other value, and a null, is one past the end.
+    """
+    found = pc.index_in(values, levels)
+    if found.null_count > values.null_count:
+        unmatched = found.is_null()
+        rest = values.filter(unmatched).dictionary_encode()
+        folded = pc.index_in(casefold(rest.dictionary), casefold(levels))
+        found = pc.replace_with_mask(found, unmatched, folded.take(rest.indices))
+    return found.fill_null(len(levels)).to_numpy()
 
 
 def packed(rows: DataFrame, parts: Sequence[str]) -> DataFrame:
@@ -125,9 +149,7 @@ class Batch:
         )
 
     def positions(self, name: str, levels: pa.Array) -> np.ndarray:
-        """Where each row's level stands in `levels`; one past the end for any other level."""
-        found = pc.index_in(self.categories[name].fill_null(MISSING_LEVEL), levels)
-        return found.fill_null(len(levels)).to_numpy()
+        return level_positions(self.categories[name].fill_null(MISSING_LEVEL), levels)
 
     def sources(self, inputs: Collection[str]) -> list[str] | None:
         """The input behind each column of the matrix. A step names its output `input__suffix`."""

@@ -5,22 +5,33 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
-from fraud_spark.features.columns import level_of
+from fraud_spark.features.columns import MISSING_LEVEL, level_of
 
 
 def common_levels(
-    rows: DataFrame, names: Sequence[str], most: int, min_rows: int, *measures: Column
+    rows: DataFrame, names: Sequence[str], most: int, min_rows: int, terms: Sequence[Column] = ()
 ) -> dict[str, list[Row]]:
-    """Per column, its `most` commonest levels, each with `level`, `rows` and the `measures`."""
+    """Per column, its `most` commonest levels, commonest first.
+
+    Each has its `key` under `level_of`, its commonest spelling as `level`, its `rows`, and the
+    `sums` of the `terms`.
+    """
     found: dict[str, list[Row]] = {name: [] for name in names}
     if not names:
         return found
+    values = (F.coalesce(F.col(name), F.lit(MISSING_LEVEL)) for name in names)
+    own = {f"term_{n}": term for n, term in enumerate(terms)}
     stacked = rows.select(
-        F.posexplode(F.array(*map(level_of, names))).alias("_column", "_level"),
-        *(name for name in rows.columns if name.startswith("_")),
+        F.posexplode(F.array(*values)).alias("_column", "level"),
+        *(term.alias(name) for name, term in own.items()),
     )
-    counts = stacked.groupBy("_column", F.col("_level").alias("level")).agg(
-        F.count("*").alias("rows"), *measures
+    spellings = stacked.groupBy("_column", "level").agg(
+        F.count("*").alias("rows"), *(F.sum(name).alias(name) for name in own)
+    )
+    counts = spellings.groupBy("_column", level_of("level").alias("key")).agg(
+        F.max_by("level", F.struct("rows", "level")).alias("level"),
+        F.sum("rows").alias("rows"),
+        F.array(*map(F.sum, own)).alias("sums"),
     )
     rank = F.row_number().over(Window.partitionBy("_column").orderBy(F.desc("rows"), "level"))
     top = counts.where(F.col("rows") >= min_rows).withColumn("_rank", rank)

@@ -28,21 +28,6 @@ class Levels(Kernel):
         vector = np.hstack(blocks) if blocks else None
         return replace(batch, categories={}, vector=vector, vector_sources=sources)
 
-    def transform(self, rows: DataFrame) -> DataFrame:
-        categories = categories_of(rows)
-        if not self.levels:
-            return rows.drop(*categories)
-        names = list(self.levels)
-        indexed, encoded = ([f"_{stage}_{name}" for name in names] for stage in ("index", "hot"))
-        rows = rows.withColumns({name: level_of(name) for name in names})
-        for (name, levels), index in zip(self.levels.items(), indexed, strict=True):
-            rows = StringIndexerModel.from_labels(levels, name, index, "keep").transform(rows)
-        # The encoder takes its sizes from the indexer's metadata, so this fit reads no rows.
-        encoder = OneHotEncoder(inputCols=indexed, outputCols=encoded, dropLast=False).fit(rows)
-        rows = packed(encoder.transform(rows).drop(*categories, *indexed), encoded)
-        sizes = [len(levels) + 1 for levels in self.levels.values()]
-        return rows.withMetadata(VECTOR, rows.schema[VECTOR].metadata | {LEVEL_GROUPS: sizes})
-
 
 class OneHot(Step):
     slot = "encode"
@@ -57,4 +42,21 @@ class OneHot(Step):
         kernel = Levels(
             levels={name: [row.level for row in top] for name, top in found.items() if top}
         )
-        return FittedStage(kernel, kernel.transform)
+        keys = {name: [row.key for row in found[name]] for name in kernel.levels}
+        return FittedStage(kernel, lambda rows: _encoded(rows, keys))
+
+
+def _encoded(rows: DataFrame, keys: dict[str, list[str]]) -> DataFrame:
+    categories = categories_of(rows)
+    if not keys:
+        return rows.drop(*categories)
+    names = list(keys)
+    indexed, encoded = ([f"_{stage}_{name}" for name in names] for stage in ("index", "hot"))
+    rows = rows.withColumns({name: level_of(name) for name in names})
+    for (name, levels), index in zip(keys.items(), indexed, strict=True):
+        rows = StringIndexerModel.from_labels(levels, name, index, "keep").transform(rows)
+    # The encoder takes its sizes from the indexer's metadata, so this fit reads no rows.
+    encoder = OneHotEncoder(inputCols=indexed, outputCols=encoded, dropLast=False).fit(rows)
+    rows = packed(encoder.transform(rows).drop(*categories, *indexed), encoded)
+    sizes = [len(levels) + 1 for levels in keys.values()]
+    return rows.withMetadata(VECTOR, rows.schema[VECTOR].metadata | {LEVEL_GROUPS: sizes})

@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from fraud_spark import session
-from fraud_spark.features.columns import Batch, categories_of, level_of
+from fraud_spark.features.columns import Batch, categories_of, fit_weight, level_of
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
 from fraud_spark.features.steps.levels import common_levels
 from fraud_spark.names import FITTING, ID, LABEL
@@ -55,26 +55,29 @@ class TargetEncode(Step):
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = categories_of(rows)
-        measures = [
-            F.array(*(F.count_if((F.col("_slice") == k) & rule) for k in range(FOLDS))).alias(name)
-            for name, rule in (("seen", F.lit(True)), ("bad", F.col(LABEL) == 1))
+        weight, label = fit_weight(rows), F.col(LABEL)
+        terms = [
+            F.when((F.col("_slice") == k) & rule, weight).otherwise(0.0)
+            for rule in (F.lit(True), label == 1)
+            for k in range(FOLDS)
         ]
-        sliced = rows.withColumn("_slice", _fold())
+        sliced, overall = rows.withColumn("_slice", _fold()), F.sum(weight * label) / F.sum(weight)
         prior, found = session.together(
-            lambda: rows.agg(F.avg(LABEL)).collect()[0][0] if names else 0.0,
-            lambda: common_levels(sliced, names, self.max_levels, self.min_rows, *measures),
+            lambda: rows.agg(overall).collect()[0][0] if names else 0.0,
+            lambda: common_levels(sliced, names, self.max_levels, self.min_rows, terms),
         )
         tables = {
-            name: {row.level: self._rates(row, prior) for row in levels}
+            name: {row.key: self._rates(row, prior) for row in levels}
             for name, levels in found.items()
         }
-        whole = {n: {level: rates[FOLDS] for level, rates in t.items()} for n, t in tables.items()}
+        whole = {n: {row.level: tables[n][row.key][FOLDS] for row in found[n]} for n in found}
         kernel = Rates(prior=prior, rates=whole)
-        return FittedStage(kernel, lambda rows: _encoded(rows, kernel, tables))
+        return FittedStage(kernel, lambda rows: _encoded(rows, prior, tables))
 
     def _rates(self, level: Row, prior: float) -> list[float]:
         """The rate without each fold in turn, then with all of them."""
-        seen, bad = (sum(counts) - np.array([*counts, 0]) for counts in (level.seen, level.bad))
+        by_fold = level.sums[:FOLDS], level.sums[FOLDS:]
+        seen, bad = (sum(sums) - np.array([*sums, 0]) for sums in by_fold)
         return ((bad + self.smoothing) / (seen + self.smoothing / prior)).tolist()
 
 
@@ -82,9 +85,7 @@ def _fold() -> Column:
     return F.pmod(F.xxhash64(F.lit("target_encode"), ID), F.lit(FOLDS)).cast("int")
 
 
-def _encoded(
-    rows: DataFrame, kernel: Rates, tables: dict[str, dict[str, list[float]]]
-) -> DataFrame:
+def _encoded(rows: DataFrame, prior: float, tables: dict[str, dict[str, list[float]]]) -> DataFrame:
     if not tables:
         return rows
     kept = set(rows.columns) - set(tables)
@@ -92,7 +93,8 @@ def _encoded(
     encoded = []
     for name, table in tables.items():
         if len(table) <= FEW_LEVELS:
-            lookup = F.from_json(F.lit(json.dumps(kernel.rates[name])), "map<string,double>")
+            whole = {level: rates[FOLDS] for level, rates in table.items()}
+            lookup = F.from_json(F.lit(json.dumps(whole)), "map<string,double>")
             rate = F.try_element_at(lookup, level_of(name))
         else:
             key, rates = f"_level_{name}", f"_rates_{name}"
@@ -100,5 +102,5 @@ def _encoded(
             side = rows.sparkSession.createDataFrame(levels)
             rows = rows.join(F.broadcast(side), level_of(name) == F.col(key), "left")
             rate = F.col(rates)[choice]
-        encoded.append(F.coalesce(rate, F.lit(kernel.prior)).alias(f"{name}__rate"))
+        encoded.append(F.coalesce(rate, F.lit(prior)).alias(f"{name}__rate"))
     return rows.select("*", *encoded).drop(*(name for name in rows.columns if name not in kept))
