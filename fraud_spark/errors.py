@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from fraud_spark.masking import masked
+
 CAUTION = "Caution: "
 """Starts a note that bears on how far the figures can be trusted."""
 
@@ -13,6 +15,9 @@ class FraudSparkError(Exception):
     """The job failed for a reason that the message explains."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(masked(message))
 
 
 class BadInput(FraudSparkError):
@@ -58,4 +63,5 @@ def root_cause(error: BaseException) -> str:
     causes = [
         line for line in lines if re.match(r"(Caused by: |: )?[\w.$]*(Error|Exception)\b", line)
     ]
-    return (causes[-1] if causes else lines[0]).removeprefix("Caused by").lstrip(": ")[:500]
+    cause = (causes[-1] if causes else lines[0]).removeprefix("Caused by").lstrip(": ")
+    return masked(cause)[:500]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from fraud_spark.errors import BadInput, FraudSparkError, in_file, root_cause
+from fraud_spark.masking import masked
 
 if TYPE_CHECKING:
     from fraud_spark.config.table import Input
@@ -36,11 +37,10 @@ def running(
     prints_data: bool = False,
 ) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
-    from fraud_spark.store.runs import masked
     from fraud_spark.workflows.job import Job, read_config
 
     config = read_config(conf, overrides or [])
-    with in_file(masked(conf)):
+    with in_file(conf):
         job = Job.of(name, config, Terminal(results_to_stderr=as_json or prints_data))
     job.other_input = other
     try:
@@ -63,7 +63,7 @@ def told(error: BaseException) -> int:
         print(f"fraud-spark: {error}", file=sys.stderr, flush=True)
         return error.exit_code
     if os.environ.get("FRAUD_SPARK_LOG"):
-        traceback.print_exception(error)
+        print(masked("".join(traceback.format_exception(error))), end="", file=sys.stderr)
     message = f"fraud-spark: {root_cause(error)} (FRAUD_SPARK_LOG=warn shows more)"
     print(message, file=sys.stderr, flush=True)
     return 1

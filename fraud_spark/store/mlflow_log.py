@@ -1,16 +1,32 @@
 """Copies a training run's parameters, metrics and report to MLflow."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from fraud_spark.config.job import Mlflow
-from fraud_spark.errors import BadInput
+from fraud_spark.errors import BadInput, FraudSparkError, root_cause
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.slices import ALL
+from fraud_spark.masking import masked
 from fraud_spark.store.runs import Run
+
+_WAIT_SECONDS = 10
+_QUIET = {
+    # The link that it prints has the server's password in it, and would end up beside `--json`.
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+}
+_IMPATIENT = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(_WAIT_SECONDS),
+    "MLFLOW_DATABRICKS_ENDPOINT_HTTP_RETRY_TIMEOUT": str(_WAIT_SECONDS),
+}
 
 
 def require_mlflow() -> None:
@@ -18,16 +34,73 @@ def require_mlflow() -> None:
         raise BadInput('The config has `mlflow`, which needs the extra: pip install ".[mlflow]"')
 
 
+def check_mlflow(settings: Mlflow) -> None:
+    """Fails within seconds if the tracking server or store cannot be reached."""
+    require_mlflow()
+    with _tracking(settings, "cannot be reached", _IMPATIENT) as uri:
+        from mlflow import MlflowClient
+
+        if uri.startswith(("postgresql", "mysql", "mssql", "sqlite")):
+            _connect_once(uri)
+        found = MlflowClient(uri).get_experiment_by_name(settings.experiment or "Default")
+    if settings.experiment and found and found.lifecycle_stage == "deleted":
+        raise BadInput(
+            f'mlflow.experiment is "{settings.experiment}", which has been deleted. Restore it, '
+            "or name another."
+        )
+
+
 def log_training(settings: Mlflow, run: Run, figures: Sequence[Assessment], report: str) -> None:
+    with _tracking(settings, "did not take the run", {}) as uri:
+        _log(uri, settings.experiment or run.name, run, figures, report)
+
+
+@contextmanager
+def _tracking(settings: Mlflow, problem: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """The tracking URI, with MLflow's unset variables set meanwhile and a failure as a message."""
+    added = {name: v for name, v in {**_QUIET, **variables}.items() if name not in os.environ}
+    os.environ.update(added)
+    uri = settings.tracking_uri or ""
+    try:
+        from mlflow import get_tracking_uri
+
+        uri = uri or get_tracking_uri()
+        yield uri
+    except ImportError as error:
+        raise BadInput(f"MLflow at {uri} needs a package: {error}. Install it.") from None
+    except Exception as error:
+        # A client that misreads a password quotes parts of it, as a host or a port.
+        cause = root_cause(error) if masked(uri) == uri else type(error).__name__
+        raise FraudSparkError(
+            f"MLflow at {uri} {problem} ({cause}). Try again, or mend `mlflow.tracking_uri`."
+        ) from None
+    finally:
+        for name in added:
+            del os.environ[name]
+
+
+def _connect_once(uri: str) -> None:
+    """MLflow would try a database for nearly two minutes."""
+    from sqlalchemy import NullPool, create_engine, make_url
+
+    url = make_url(uri)
+    backend = url.get_backend_name()
+    if backend == "sqlite" and url.database:
+        Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+    takes_timeout = backend in ("postgresql", "mysql") and url.get_driver_name() != "pg8000"
+    options = {"connect_timeout": _WAIT_SECONDS} if takes_timeout else {}
+    create_engine(url, poolclass=NullPool, connect_args=options).connect().close()
+
+
+def _log(uri: str, name: str, run: Run, figures: Sequence[Assessment], report: str) -> None:
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 
-    client = MlflowClient(settings.tracking_uri)
-    name = settings.experiment or run.name
+    client = MlflowClient(uri)
     experiment = client.get_experiment_by_name(name)
     experiment_id = experiment.experiment_id if experiment else client.create_experiment(name)
     logged = client.create_run(experiment_id, run_name=run.model_version).info
-    params = [Param(_key(key), value[:500]) for key, value in _flat(run.record()["config"])]
+    params = [Param(_key(key), value[:500]) for key, value in _flat(masked(run.config))]
     metrics = [
         Metric(
             _key(f"{found.key['model']}.{found.key['split']}.{name}"),
