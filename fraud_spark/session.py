@@ -43,7 +43,8 @@ def start(
     builder = SparkSession.builder.appName("fraud-spark")
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         spark = builder.getOrCreate()
-        atexit.register(_let_the_jvm_end, spark)
+        # Spark 3.5's barrier stages leave a timer thread that keeps spark-submit alive for ever.
+        atexit.register(spark.stop)
         return spark
     jars.java()
     os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -229,12 +230,3 @@ def _ship_package(context: SparkContext) -> None:
     # In cluster mode the driver itself runs from a zip, which the executors have too.
     if not is_local(context.master) and _PACKAGE.is_dir():
         context.addPyFile(package_zip(Path(SparkFiles.getRootDirectory()).parent))
-
-
-def _let_the_jvm_end(spark: SparkSession) -> None:
-    """Spark 3.5's barrier stages leave timer threads that keep spark-submit alive for ever."""
-    jvm, local = cast(Any, spark.sparkContext._jvm), is_local(spark.sparkContext.master)
-    spark.stop()
-    if local:  # The tasks ran in this JVM too, and nothing stops their timer.
-        tasks = getattr(getattr(jvm.org.apache.spark, "BarrierTaskContext$"), "MODULE$")
-        getattr(tasks, "org$apache$spark$BarrierTaskContext$$timer")().cancel()

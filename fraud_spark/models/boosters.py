@@ -16,7 +16,8 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
-from fraud_spark.features.blocks import Block, Blocks
+from fraud_spark.features.blocks import Block
+from fraud_spark.models import one_task
 from fraud_spark.models.base import Training
 from fraud_spark.models.gaps import Copies
 
@@ -44,10 +45,12 @@ class Boost:
         from xgboost import Booster
 
         blocks = training.blocks if self.patience else training.blocks.only(fitting=True)
+        workers, spark = training.workers, blocks.frame.sparkSession
+        threads = one_task.task_threads(spark)
         if self._is_linear:  # Its workers would not share their weights.
-            blocks = Blocks(blocks.frame.coalesce(1), blocks.width, blocks.read)
-        workers, spark = 1 if self._is_linear else training.workers, blocks.frame.sparkSession
-        threads = int(spark.sparkContext.getConf().get("spark.task.cpus") or 1)
+            blocks, workers = one_task.gathered(blocks, training), 1
+        elif one_task.is_local(training):
+            blocks, workers, threads = one_task.gathered(blocks, training), 1, threads * workers
         fixed = {"seed": training.seed, "nthread": threads, "verbosity": 0}
         classes = (training.size - training.bad, training.bad) if is_large(training) else None
         width = blocks.width

@@ -40,14 +40,14 @@ def rows_that_fit(spark: SparkSession, columns: int) -> int:
 
 def check_cluster(spark: SparkSession, recipes: Sequence[Recipe], workers: int | None) -> None:
     """A barrier stage that cannot start looks like a hang, so say why before any work is done."""
+    local = session.is_local(spark.sparkContext.master)
     for recipe in recipes:
-        if isinstance(recipe.learner, LightGBM | IsolationForest):
+        if isinstance(recipe.learner, IsolationForest if local else LightGBM | IsolationForest):
             synapse.require(spark, recipe.name)
         if recipe.learner.uses_gpu:
             _check_gpus(spark, recipe.name, workers)
     if not any(recipe.learner.uses_barrier for recipe in recipes):
         return
-    local = session.is_local(spark.sparkContext.master)
     dynamic = spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled", "false")
     if str(dynamic).lower() == "true" and not local:
         raise BadInput(

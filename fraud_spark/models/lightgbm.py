@@ -1,16 +1,18 @@
-"""Distributed LightGBM, through SynapseML."""
+"""LightGBM: its own package on one machine, and SynapseML on a cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from threading import Lock
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
+from pydantic.alias_generators import to_camel
 
 from fraud_spark.config.search import Range, Space
 from fraud_spark.errors import FraudSparkError
+from fraud_spark.features.blocks import Block
 from fraud_spark.features.steps import FOR_TREES
 from fraud_spark.features.steps.base import Step
-from fraud_spark.models import synapse
+from fraud_spark.models import one_task, synapse
 from fraud_spark.models.base import Learner, Share, Training
 from fraud_spark.models.tree_format import Fork, Leaf, Node, as_booster, just_above
 from fraud_spark.models.trees import Trees
@@ -51,33 +53,25 @@ class LightGBM(Learner):
         return FOR_TREES
 
     def fit(self, training: Training) -> Trees:
-        settings = training.columns | {
-            "numIterations": self.n_estimators,
-            "learningRate": float(self.learning_rate),
-            "numLeaves": self.num_leaves,
-            "maxDepth": self.max_depth or -1,
-            "minDataInLeaf": self.min_child_samples,
-            "minSumHessianInLeaf": float(self.min_child_weight),
-            "lambdaL1": float(self.reg_alpha),
-            "lambdaL2": float(self.reg_lambda),
-            "baggingFraction": float(self.subsample),
-            "baggingFreq": 1,
-            "featureFraction": float(self.colsample_bytree),
-            "maxDeltaStep": float(self.max_delta_step),
-            "maxBin": self.max_bin,
+        params = {
+            "num_iterations": self.n_estimators,
+            "learning_rate": float(self.learning_rate),
+            "num_leaves": self.num_leaves,
+            "max_depth": self.max_depth or -1,
+            "min_data_in_leaf": self.min_child_samples,
+            "min_sum_hessian_in_leaf": float(self.min_child_weight),
+            "lambda_l1": float(self.reg_alpha),
+            "lambda_l2": float(self.reg_lambda),
+            "bagging_fraction": float(self.subsample),
+            "bagging_freq": 1,
+            "feature_fraction": float(self.colsample_bytree),
+            "max_delta_step": float(self.max_delta_step),
+            "max_bin": self.max_bin,
             "seed": training.seed,
             "deterministic": True,
-            "passThroughArgs": "force_col_wise=true",
-            "numTasks": training.workers,
-            "useBarrierExecutionMode": training.workers > 1,
-            # Streaming can crash the executor, and a sparse matrix would take a zero for a gap.
-            "dataTransferMode": "bulk",
-            "matrixType": "dense",
             "verbosity": -1,
         }
-        rows = training.vectors
-        with _ONE_FIT:
-            text = synapse.fitted("lightgbm.LightGBMClassifier", rows, settings).getNativeModel()
+        text = (_in_one_task if one_task.is_local(training) else _on_workers)(training, params)
         trees = read_trees(text)
         # SynapseML turns a native error into a warning, and returns what there is.
         if len(trees) < self.n_estimators:
@@ -87,6 +81,36 @@ class LightGBM(Learner):
                 "n_estimators or min_child_samples."
             )
         return Trees.of(as_booster(trees, training.width), "log_odds")
+
+
+def _in_one_task(training: Training, params: dict[str, Any]) -> str:
+    blocks, width = one_task.gathered(training.blocks.only(fitting=True), training), training.width
+    threads = training.workers * one_task.task_threads(training.rows.sparkSession)
+    params = params | {"objective": "binary", "force_col_wise": True, "num_threads": threads}
+
+    def train(own: Iterator[Block]) -> str:
+        import lightgbm
+
+        rows = Block.joined(list(own), width)
+        dataset = lightgbm.Dataset(rows.matrix, rows.label, weight=rows.weight)
+        return lightgbm.train(params, dataset).model_to_string()
+
+    return blocks.each_task(train)[0]
+
+
+def _on_workers(training: Training, params: dict[str, Any]) -> str:
+    settings = {to_camel(name): value for name, value in params.items()} | {
+        **training.columns,
+        "passThroughArgs": "force_col_wise=true",
+        "numTasks": training.workers,
+        "useBarrierExecutionMode": training.workers > 1,
+        # Streaming can crash the executor, and a sparse matrix would take a zero for a gap.
+        "dataTransferMode": "bulk",
+        "matrixType": "dense",
+    }
+    rows = training.vectors
+    with _ONE_FIT:
+        return str(synapse.fitted("lightgbm.LightGBMClassifier", rows, settings).getNativeModel())
 
 
 def read_trees(model: str) -> list[Node]:

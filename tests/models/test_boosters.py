@@ -6,11 +6,12 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from fraud_spark import session
-from fraud_spark.models import boosters
+from fraud_spark.models import boosters, one_task
 from fraud_spark.models.adaboost import AdaBoost
 from fraud_spark.models.base import Training
 from fraud_spark.models.boosting import XGBoost
 from fraud_spark.models.forest import DecisionTree
+from fraud_spark.models.lightgbm import LightGBM
 
 COLUMNS = ["x", "b", "c"]
 pytestmark = pytest.mark.usefixtures("large")
@@ -19,6 +20,12 @@ pytestmark = pytest.mark.usefixtures("large")
 @pytest.fixture
 def large(monkeypatch):
     monkeypatch.setattr(boosters, "LARGE_ROWS", 1000)
+
+
+@pytest.fixture
+def distributed(monkeypatch):
+    """The workers meet through XGBoost's collective, as on a cluster."""
+    monkeypatch.setattr(one_task, "is_local", lambda _: False)
 
 
 @pytest.fixture
@@ -38,6 +45,7 @@ def margins(spark, learner, rows, bad, first):
     return learner.fit(training).load()(rows.to_numpy())
 
 
+@pytest.mark.usefixtures("distributed")
 def test_a_tail_far_thinner_than_a_bin_is_told_from_the_rest(spark, rows):
     bad = rows.x > 0.997  # Even bins would leave four good rows beside each of these.
     found = margins(spark, DecisionTree(min_samples_leaf=1), rows, bad, first=rows.x < 0.5)
@@ -53,6 +61,7 @@ def test_a_tail_far_thinner_than_a_bin_is_told_from_the_rest(spark, rows):
         (AdaBoost(n_estimators=1), "x > 0.9"),
     ],
 )
+@pytest.mark.usefixtures("distributed")
 def test_one_split_sends_gaps_to_the_side_that_they_resemble(spark, rows, learner, risky):
     """Only one of the workers has any gaps."""
     gaps = rows.b < 0.1
@@ -63,7 +72,16 @@ def test_one_split_sends_gaps_to_the_side_that_they_resemble(spark, rows, learne
     assert average_precision_score(bad, found) > 0.95
 
 
+@pytest.mark.usefixtures("distributed")
 def test_a_worker_may_have_no_rows(spark, rows):
     rows = rows.assign(b=rows.b.mask(rows.c < 0.1))
     found = margins(spark, DecisionTree(), rows, rows.x > 0.9, first=False)
     assert average_precision_score(rows.x > 0.9, found) > 0.95
+
+
+@pytest.mark.parametrize("learner", [XGBoost(n_estimators=20), LightGBM(n_estimators=20)])
+def test_threads_learn_from_every_workers_rows_and_alike_each_time(spark, rows, learner):
+    bad = (rows.x < 0.05) | (rows.x > 0.95)
+    found, again = (margins(spark, learner, rows, bad, first=rows.x < 0.5) for _ in range(2))
+    assert average_precision_score(bad, found) > 0.95
+    np.testing.assert_array_equal(found, again)
