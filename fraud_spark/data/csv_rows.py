@@ -5,23 +5,23 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from fraud_spark.config.table import Source
-from fraud_spark.data import csv_head, headers
+from fraud_spark.data import csv_head, folders, headers
 from fraud_spark.data.csv_head import Head
 from fraud_spark.data.files import File, Files, literal
-from fraud_spark.data.scan import BROKEN, SKIPPED, Scan
+from fraud_spark.data.scan import BROKEN, FILE, SKIPPED, Scan, file_path, one_spelling, stacked
+from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
 MAX_FIELD_LENGTH = 1_000_000
 _WORTH_SPLITTING_BYTES = 32 * 2**20
-_PACKED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
-_CSV_NAME = re.compile(r"\.(csv|tsv)(\.\w+)?$", re.IGNORECASE)
+_BYTES = "iso-8859-1"
+"""Reads each byte as one character."""
 _CELLS_COMPARED = 8
 _FEWEST_DELIMITERS = 5
 
@@ -32,29 +32,16 @@ _TOTAL = r"(?i:((grand|sub)[ -]?)?(totals?|totaal|totale|sum|summe|gesamt(summe)
 _THEN_NUMBERS = r"[^\x1f]*+(?!.*\d[-/:]\d)\P{L}*+$"
 
 
-def read_csv(spark: SparkSession, path: str, source: Source) -> Scan:
+def read_csv(
+    spark: SparkSession, system: Files, path: str, files: list[File], source: Source
+) -> Scan:
     """Files are matched by their headers, so each may order its columns in its own way."""
-    system = Files(spark)
-    found = list(system.under(path))
-    named = [file for file in found if _CSV_NAME.search(file.name)]
-    others = [file.name for file in found if named and not _CSV_NAME.search(file.name)]
-    groups = _by_head(system, named or found, path, source)
-    spelt: dict[str, str] = {}
-    frames = []
-    for head, files in groups.items():
-        frame, own = _read_alike(spark, path, files, head, source.encoding)
-        known = headers.renamings(own, spelt)
-        frames.append(frame.toDF(*(known.get(name, name) for name in frame.columns)))
-        spelt |= {name: own[name] for name in own if known.get(name, name) not in spelt}
-    everywhere = set.intersection(*(set(frame.columns) for frame in frames))
-    return Scan(
-        reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames),
-        path,
-        spelt,
+    groups = _by_head(system, files, path, source)
+    parts = [_read_alike(spark, path, own, head, source.encoding) for head, own in groups.items()]
+    return replace(
+        stacked(one_spelling(parts), path),
         delimiter=next(iter(groups)).delimiter,
-        patchy=[name for name in spelt if name not in everywhere],
-        passed_over=others,
-        size=sum(file.size for file in named or found),
+        size=sum(file.size for file in files),
     )
 
 
@@ -91,58 +78,78 @@ def _merged(groups: dict[Head, list[File]]) -> dict[Head, list[File]]:
 
 def _read_alike(
     spark: SparkSession, path: str, files: Sequence[File], head: Head, encoding: str
-) -> tuple[DataFrame, dict[str, str]]:
+) -> Scan:
     cells = [f"_{position}" for position in range(len(head.header))]
     spelt = headers.spellings(head.header, path)
     charset = re.sub(r"-sig$|-(?=[lb]e$)", "", codecs.lookup(encoding).name)
+    # Java turns bytes that are not UTF-8 into U+FFFD, which valid text may hold too. So it is not
+    # asked to decode them: Spark keeps its text as UTF-8 bytes in any case.
+    is_utf8 = charset == "utf-8"
     reader = spark.read.options(
-        sep=head.delimiter,
+        sep=head.delimiter.encode().decode(_BYTES) if is_utf8 else head.delimiter,
         escape=head.escape,
         lineSep=head.line_end,
-        encoding=charset,
-        multiLine=not (charset == "utf-8" and _splits_at_line_ends(spark, files)),
+        encoding=_BYTES if is_utf8 else charset,
+        multiLine=not (is_utf8 and _splits_at_line_ends(spark, files)),
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
         maxCharsPerColumn=MAX_FIELD_LENGTH,
         columnNameOfCorruptRecord=BROKEN,
         # A parser that skips columns does not notice a row with too few or too many.
         columnPruning=False,
-        **({"basePath": path} if files[0].partitioned else {}),
+        **({"basePath": files[0].root} if files[0].partition_keys else {}),
     )
     schema = StructType([StructField(name, StringType()) for name in (*cells, BROKEN)])
     lines = reader.csv([literal(file.path) for file in files], schema)
-    folders = [name for name in lines.columns[len(schema) :] if not headers.find(name, spelt)]
-    spelt = headers.spellings([*head.header, *folders], path)
-    line = F.expr(f"concat_ws(char(31), {', '.join(cells)})")
-    broken = _holds_other_rows(line, head) | F.col(BROKEN).isNotNull()
-    marks = {BROKEN: broken, SKIPPED: _is_filler(line, head)}
-    rows = lines.where(~_is_heading(cells, head)).withColumns(marks)
-    rows = rows.drop(*(set(lines.columns[len(schema) :]) - set(folders)))
-    own = list(spelt)
-    return rows.toDF(*own[: len(cells)], BROKEN, *own[len(cells) :], SKIPPED), spelt
+    keys = [name for name in lines.columns[len(schema) :] if not headers.find(name, spelt)]
+    spelt = headers.spellings([*head.header, *keys], path)
+
+    def text(sql: str) -> str:
+        return f"string(encode({sql}, '{_BYTES}'))" if is_utf8 else sql
+
+    joined = f"concat_ws(char(31), {', '.join(cells)})"
+    line, first = F.expr(text(joined)), text(f"concat_ws('', {', '.join(cells[:_CELLS_COMPARED])})")
+    rows = lines.select("*", file_path(lines)).where(~_is_heading(F.expr(first), head))
+    stop = F.raise_error(F.concat(F.lit("Misfit bytes <"), FILE, F.lit(f"> <{encoding}> here")))
+    broken = _holds_other_rows(F.expr(joined), line, head) | F.col(BROKEN).isNotNull()
+    marks = {
+        BROKEN: F.when(_misfits(line, charset), stop).otherwise(broken),
+        SKIPPED: _is_filler(line, head),
+    }
+    columns = [*map(text, cells), *map(quoted, keys), BROKEN, SKIPPED, FILE]
+    named = rows.withColumns(marks).selectExpr(*columns).toDF(*spelt, BROKEN, SKIPPED, FILE)
+    return Scan(named, path, spelt)
+
+
+def _misfits(line: Column, charset: str) -> Column:
+    """Whether the line had bytes that are no text in the charset."""
+    if charset == "utf-8":
+        return F.encode(line, charset) != line.cast("binary")
+    can_hold_the_sign = bool("\ufffd".encode(charset, "ignore"))
+    return F.lit(False) if can_hold_the_sign else line.contains("\ufffd")
 
 
 def _splits_at_line_ends(spark: SparkSession, files: Sequence[File]) -> bool:
     """A large file can be shared among tasks once it is known that no quote spans two lines."""
-    if not any(f.size > _WORTH_SPLITTING_BYTES and not _PACKED.search(f.name) for f in files):
+    if not any(f.size > _WORTH_SPLITTING_BYTES and not folders.is_packed(f) for f in files):
         return False
     lines = spark.read.text([literal(file.path) for file in files], recursiveFileLookup=True)
     quotes = F.octet_length("value") - F.octet_length(F.replace(F.col("value"), F.lit('"')))
     return lines.where(quotes % 2 == 1).isEmpty()
 
 
-def _is_heading(cells: Sequence[str], head: Head) -> Column:
+def _is_heading(first_cells: Column, head: Head) -> Column:
     """Tasks see no line numbers, so the header and its titles are known by their content."""
     noise = f'\ufeff" \t\r\n\\{head.delimiter}'
-    compared = cells[:_CELLS_COMPARED]
+    compared = min(len(head.header), _CELLS_COMPARED)
     headings = {
-        "".join(record[: len(compared)]).translate(dict.fromkeys(map(ord, noise)))
+        "".join(record[:compared]).translate(dict.fromkeys(map(ord, noise)))
         for record in (head.header, *head.titles)
     }
-    return F.translate(F.concat_ws("", *compared), noise, "").isin(sorted(headings - {""}))
+    return F.translate(first_cells, noise, "").isin(sorted(headings - {""}))
 
 
-def _holds_other_rows(line: Column, head: Head) -> Column:
+def _holds_other_rows(undecoded: Column, line: Column, head: Head) -> Column:
     """A quote that is never closed takes the next lines into one field, where they would be lost.
 
     One or two lines make a reject. More would slip under the reject limit, so they stop the job.
@@ -151,9 +158,11 @@ def _holds_other_rows(line: Column, head: Head) -> Column:
     cells = F.filter(F.split(line, "\x1f"), lambda cell: cell.contains("\n"))
     delimiters = F.array_max(F.transform(cells, lambda cell: F.regexp_count(cell, unspaced)))
     rows = delimiters / max(len(head.header) - 1, _FEWEST_DELIMITERS)
-    start = F.substring(F.translate(line, "\x1f\r\n", f"{head.delimiter}  "), 1, 80)
+    flat = F.translate(line, "\x1f\r\n", f"{head.delimiter}  ")
+    # The message is stored, and a long number may be a card's.
+    start = F.substring(F.regexp_replace(flat, r"\d(?:[ -]?\d){8,}", "***"), 1, 80)
     stop = F.raise_error(F.concat(F.lit("Unclosed quote <"), start, F.lit("> here")))
-    return F.when(line.contains("\n"), F.when(rows >= 3, stop).otherwise(rows >= 1)).otherwise(
+    return F.when(undecoded.contains("\n"), F.when(rows >= 3, stop).otherwise(rows >= 1)).otherwise(
         False
     )
 

@@ -33,7 +33,7 @@ def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
 
 def file_notes(scan: Scan, used: Collection[str]) -> Iterator[str]:
     if scan.passed_over:
-        yield f"Not read, since the other files are named as CSV: {_listed(scan.passed_over)}."
+        yield f"Not read, being named as copies or as other files: {_listed(scan.passed_over)}."
     if patchy := [scan.spelt[name] for name in scan.patchy if name in used]:
         yield f"Some files lack these columns, so their rows have gaps: {_listed(patchy)}."
 

@@ -1,10 +1,11 @@
 """A table as it is stored, under cleaned names, before any value has been interpreted."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -22,22 +23,30 @@ SKIPPED = "_skipped"
 BROKEN = "_broken"
 """True for a line with more or fewer fields than its header."""
 
+FILE = "_file"
+"""The row's file. Only where some files lack a column."""
+
+_GROUP = "_group"
+"""The number of the row's group of files with the same columns, beside FILE."""
+
 _DAMAGE = {
+    r"Misfit bytes <(.*)> <(.*)> here": r"\1 is not \2 text throughout. Set `input.encoding` to "
+    "the one it was saved in, such as cp1252",
+    r"Digits lost <(.*)> here": r'"\1" holds floats in some files, and in others whole numbers '
+    "that are too long for a float. Rewrite them with one type",
+    r"Conflicting (directory structures|partition column)|Wrong basePath": "its key=value folders "
+    "are not all under one folder. Name that of one table",
     r"Unclosed quote <(.*)> here": r"a quote is never closed, so the rows after it are read as one "
     r"field. Close or remove it in the line that starts: \1",
     r"Length of parsed input \(\d+\) exceeds": "a field is longer than the limit of 1,000,000 "
     "characters. Look for a quote that is never closed",
     r"ArrayIndexOutOfBounds[\s\S]*univocity": "a line has far more fields than the header",
-    r"Could not read footer for file: (\S+)\. ": r"\1 is not Parquet, or is cut short. Copy it "
-    "again, or move it out of the folder",
+    r"Exception: (\w+:/.+?) is not a Parquet file": r"\1 is not Parquet, or is "
+    "cut short. Copy it again, or move it out of the folder",
     r"not a Parquet file|CANNOT_READ_FILE_FOOTER|Could not read footer": "a file is not Parquet, "
     "or is cut short. Copy it again, or move it out of the folder",
     r"could not verify (dictionary )?page integrity": "a Parquet file is damaged, as its checksums "
     "show. Copy it again",
-    # The message prints the two schemas that clash.
-    r"Initial schema:\n.*?(?:<|, )(`?)([^`,:<]+)\1: (\w+)\b.*\n.*\n"
-    r".*?(?:<|, )\1\2\1: (?!\3\b)(\w+)": r'its files give "\2" the types \3 and \4. Rewrite them '
-    "with one schema",
     r"CANNOT_MERGE_\w+|Parquet column cannot be converted": "its files give one column different "
     "types. Rewrite them with one schema",
     r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
@@ -56,16 +65,16 @@ _DAMAGE = {
 @dataclass(frozen=True)
 class Scan:
     frame: DataFrame
-    """The columns of `spelt`, with SKIPPED and BROKEN."""
+    """The columns of `spelt`, and the `marks`."""
     name: str
     spelt: dict[str, str]
     version: str | None = None
     delimiter: str | None = None
     """Set for CSV only."""
-    patchy: list[str] = field(default_factory=list)
-    """Columns that some of the files lack."""
+    patchy: dict[str, list[int]] = field(default_factory=dict)
+    """Columns that some of the files lack, each with the groups of those files."""
     passed_over: list[str] = field(default_factory=list)
-    """Files in a folder of CSV files that are not CSV by their name."""
+    """Files under the path that their names show to be copies, or not of the table."""
     size: int = 0
     """Bytes of CSV."""
     ingested: bool = False
@@ -77,8 +86,18 @@ class Scan:
         if ingested and "id" in frame.columns:  # Cleaned, the two would have one name.
             frame = frame.drop(ID)
         spelt = headers.spellings(frame.columns, name)
-        marks = {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
-        return cls(frame.toDF(*spelt).withColumns(marks), name, spelt, version, ingested=ingested)
+        frame = frame.toDF(*spelt).withColumns(cls.all_rows())
+        return cls(frame, name, spelt, version, ingested=ingested)
+
+    @staticmethod
+    def all_rows() -> dict[str, Column]:
+        """The marks of a format that has nothing but rows."""
+        return {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
+
+    @property
+    def marks(self) -> list[str]:
+        """The frame's columns that are not the table's."""
+        return [SKIPPED, BROKEN, *((FILE, _GROUP) if self.patchy else ())]
 
     @cached_property
     def types(self) -> dict[str, DataType]:
@@ -92,6 +111,26 @@ class Scan:
     def where(self, condition: Column | None) -> "Scan":
         return self if condition is None else replace(self, frame=self.frame.where(condition))
 
+    def file_lacking(
+        self, names: Collection[str], rows: DataFrame | None = None
+    ) -> tuple[str, str] | None:
+        """A file that has rows here and lacks one of these columns, and that column's spelling.
+
+        `rows` narrows further than `where` can: some of the frame's rows, with their `marks`.
+        """
+        lacked = {
+            group: name
+            for name in names
+            if name in self.spelt
+            for group in self.patchy.get(name, ())
+        }
+        if not lacked:
+            return None
+        rows = (self.frame if rows is None else rows).where(~F.col(SKIPPED) & ~F.col(BROKEN))
+        with reading(self.name):
+            found = rows.where(F.col(_GROUP).isin(*lacked)).select(FILE, _GROUP).first()
+        return None if found is None else (unquote(found[FILE]), self.spelt[lacked[found[_GROUP]]])
+
     def matched(self, wanted: Collection[str], aliases: Mapping[str, str]) -> "Scan":
         """Under the wanted names, where a column has another spelling or an alias of one."""
         new = headers.renamings(self.spelt, {*wanted, *aliases})
@@ -99,13 +138,16 @@ class Scan:
         for name in self.spelt:
             if (alias := aliases.get(new.get(name, name))) and alias not in present:
                 new[name] = alias
+        return self.renamed(new)
+
+    def renamed(self, new: Mapping[str, str]) -> "Scan":
         if not new:
             return self
         return replace(
             self,
             frame=self.frame.toDF(*(new.get(name, name) for name in self.frame.columns)),
             spelt={new.get(name, name): spelling for name, spelling in self.spelt.items()},
-            patchy=[new.get(name, name) for name in self.patchy],
+            patchy={new.get(name, name): groups for name, groups in self.patchy.items()},
         )
 
     def without(self, names: Collection[str]) -> "Scan":
@@ -124,6 +166,36 @@ class Scan:
         if self.delimiter and len(spelt) == 1:
             hint = f' Its header reads as the one column "{spelt[0]:.80}": set `delimiter`.'
         return BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')
+
+
+def file_path(stored: DataFrame) -> Column:
+    """FILE, for a frame that comes straight from a reader. It may have a `_metadata` of its own."""
+    return Column(stored._jdf.metadataColumn("_metadata"))["file_path"].alias(FILE)
+
+
+def one_spelling(parts: Sequence[Scan]) -> list[Scan]:
+    """Names such as `deviceRisk` and `device_risk` are one column, unless a file has both."""
+    known: dict[str, str] = {}
+    renamed = []
+    for part in parts:
+        renamed.append(part.renamed(headers.renamings(part.spelt, known)))
+        known |= renamed[-1].spelt
+    return renamed
+
+
+def stacked(parts: Sequence[Scan], name: str) -> Scan:
+    """Groups of files as one table. Each has FILE, and they spell their columns alike."""
+    spelt: dict[str, str] = {}
+    for part in parts:
+        spelt |= {own: spelling for own, spelling in part.spelt.items() if own not in spelt}
+    lacking = {own: [n for n, part in enumerate(parts) if own not in part.spelt] for own in spelt}
+    patchy = {own: groups for own, groups in lacking.items() if groups}
+    frames = [
+        part.frame.withColumn(_GROUP, F.lit(n)) if patchy else part.frame.drop(FILE)
+        for n, part in enumerate(parts)
+    ]
+    frame = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
+    return Scan(frame, name, spelt, patchy=patchy)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Opens a path, a catalog table or a DataFrame."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 from os.path import expanduser
 
@@ -9,14 +10,16 @@ from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark.config.table import Source
+from fraud_spark.data import folders
 from fraud_spark.data.csv_rows import read_csv
-from fraud_spark.data.files import Files
+from fraud_spark.data.files import File, Files
 from fraud_spark.data.parquet_rows import read_parquet
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.errors import BadInput
 
 _OTHER_FORMATS = re.compile(r"\.(xlsx?|xlsb|ods|zip|7z|tar|json|jsonl|orc|avro|feather)(\.gz)?$")
 _FILES_LOOKED_AT = 5
+_FOLDERS_LOOKED_AT = 50
 
 
 def open_source(spark: SparkSession, source: Source, origin: str | DataFrame | None) -> Scan:
@@ -49,20 +52,51 @@ def _catalog_table(spark: SparkSession, name: str) -> Scan:
 
 def _path(spark: SparkSession, path: str, source: Source) -> Scan:
     system = Files(spark)
-    if source.format == "delta" or (not source.format and system.is_delta(path)):
+    if system.is_delta(path):
+        if source.format not in (None, "delta"):
+            raise BadInput(
+                f"{path} is a Delta table, whose files also hold rows that were deleted or "
+                f"replaced. Remove `format: {source.format}`."
+            )
         version = _latest(DeltaTable.forPath(spark, system.qualified(path)))
         reader = spark.read.format("delta").option("versionAsOf", version)
         return Scan.of(reader.load(system.qualified(path)), path, version)
-    files = list(islice(system.under(path), _FILES_LOOKED_AT))
-    if not files:
+    found = system.under(path)
+    # An empty Parquet file is a copy that failed, where other empty files are markers.
+    listed = [file for file in found if file.size or folders.is_named_parquet(file)]
+    if not any(file.size for file in listed):
         problem = "is empty" if system.exists(path) else "does not exist"
         raise BadInput(f"{path} {problem}. Give a CSV, Parquet or Delta file or folder.")
-    parquet = next((file for file in files if system.head(file, 4) == b"PAR1"), None)
-    if source.format == "parquet" or (parquet and not source.format):
-        return read_parquet(spark, system, path, parquet or files[0])
-    if not source.format and all(_OTHER_FORMATS.search(file.name.lower()) for file in files):
+    files = folders.without_backups(listed)
+    starts = (system.head(file, 4) for file in files[:_FILES_LOOKED_AT])
+    is_parquet = source.format != "csv" and (bool(source.format) or b"PAR1" in starts)
+    if is_parquet:
+        _check_not_delta(system, files, path)
+    if source.format == "delta":
+        raise BadInput(f"{path} is not a Delta table: it has no _delta_log. Remove `format`.")
+    other_formats = all(_OTHER_FORMATS.search(file.name.lower()) for file in files)
+    if other_formats and not (is_parquet or source.format):
         raise BadInput(f"{path} is not CSV, Parquet or Delta. Unpack it or save it as one of them.")
-    return read_csv(spark, path, source)
+    files = folders.without_copies(files if is_parquet else folders.named_csv(files))
+    folders.check_partitions(files, path)
+    if is_parquet:
+        whole = len(files) == len(found) and len({file.root for file in files}) == 1
+        scan = read_parquet(spark, system, path, files, whole)
+    else:
+        scan = read_csv(spark, system, path, files, source)
+    taken = set(files)
+    return replace(scan, passed_over=[file.name for file in listed if file not in taken])
+
+
+def _check_not_delta(system: Files, files: list[File], path: str) -> None:
+    # Partition folders are many, and none of them is a table.
+    places = dict.fromkeys(re.sub(r"(/[^/]*=[^/]*)+$", "", file.folder) for file in files)
+    if table := system.delta_table_over([files[0].folder, *islice(places, _FOLDERS_LOOKED_AT)]):
+        raise BadInput(
+            f"{path} names files of the Delta table {table}, which also hold rows that were "
+            "deleted or replaced. Give the table's own path, and select rows with --date, --from "
+            "and --to, or with `input.where`."
+        )
 
 
 def _latest(table: DeltaTable) -> str:

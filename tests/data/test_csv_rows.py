@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fraud_spark.config.table import Source
-from fraud_spark.data import csv_head, csv_rows
+from fraud_spark.data import csv_head
+from fraud_spark.data.sources import open_source
 from fraud_spark.errors import BadInput
 
 words = st.text("ab,;\t|\"' \né", max_size=8).map(lambda inner: f"x{inner}y")
@@ -116,7 +117,7 @@ def test_folder_names_become_columns(read, values, tmp_path):
 def test_a_large_file_is_split_unless_a_quote_spans_lines(spark, tmp_path, note, tasks):
     path = tmp_path / "large.csv"
     path.write_text("note,padding\n" + f"a,{'x' * 4000}\n" * 9000 + f"{note},last\n")
-    scan = csv_rows.read_csv(spark, str(path), Source())
+    scan = open_source(spark, Source(), str(path))
     assert scan.frame.rdd.getNumPartitions() == tasks
     assert scan.records.where("padding = 'last'").first().note == note.strip('"')
 
@@ -136,3 +137,30 @@ def test_a_large_file_is_split_unless_a_quote_spans_lines(spark, tmp_path, note,
 def test_a_file_that_cannot_be_read_gets_a_message(read, content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+def after_64_kb(last):
+    return b"id,name\n" + b"".join(b"%d,Smith\n" % n for n in range(9000)) + b"a," + last + b"\n"
+
+
+@pytest.mark.parametrize(("name", "encoding"), [(b"M\xfcller", "utf-8"), (b"M\x81ller", "cp1252")])
+def test_bytes_that_misfit_the_encoding_stop_the_job_wherever_they_are(read, name, encoding):
+    with pytest.raises(BadInput, match=rf"0\.csv is not {encoding} text.*`input.encoding`"):
+        read(after_64_kb(name), id="id", input={"encoding": encoding}).count()
+
+
+def test_a_replacement_character_in_valid_text_is_a_value(read, values):
+    table = read(after_64_kb("M\ufffdller à Åre 😀".encode()), id="id")
+    assert table.count().usable == 9001
+    assert values(table, "name")[-1].lower() == "m\ufffdller à åre 😀"
+
+
+def test_a_delimiter_may_be_any_character(read, values):
+    table = read("id§größe\n1§2.5\n2§3.5\n", id="id", input={"delimiter": "§"})
+    assert values(table, "größe") == [2.5, 3.5]
+
+
+def test_the_line_with_an_open_quote_is_shown_without_its_card_number(read):
+    text = "card,note\n" + "1,a\n" * 20 + '4532 0151 1283 0366,"5 inch\n' + "3,b\n" * 50
+    with pytest.raises(BadInput, match=r"starts: \*\*\*,5 inch"):
+        read(text)

@@ -1,6 +1,11 @@
+from itertools import product
+
 import pandas as pd
 import pytest
 
+from fraud_spark import session
+from fraud_spark.config.table import Source
+from fraud_spark.data.sources import open_source
 from fraud_spark.errors import BadInput
 
 NOON = pd.Timestamp("2024-01-02 12:00", tz="UTC")
@@ -44,16 +49,52 @@ def test_a_folders_column_stays_beside_a_stored_one_that_is_spelt_alike(read, va
     assert values(table, "v10", "v1_0") == [(1, 7)]
 
 
-@pytest.mark.parametrize(
-    ("second", "message"),
-    [
-        ({"a": 1.5, "Old Balance": 1.5}, 'give "Old Balance" the types BIGINT and DOUBLE'),
-        ({"old_balance": "none"}, 'spell one column "Old Balance" and "old_balance"'),
-    ],
-)
-def test_a_column_of_two_types_is_named(read, folder, second, message):
-    with pytest.raises(BadInput, match=message):
-        read(folder({"a": 1.5, "Old Balance": 1}, second), id="id")
+def test_a_column_of_numbers_and_text_is_named_with_its_files(read, folder):
+    with pytest.raises(BadInput, match=r'"Old Balance" is bigint in .*0.parquet, and string in'):
+        read(folder({"Old Balance": 1}, {"old_balance": "none"}), id="id")
+
+
+def test_files_may_disagree_on_integer_and_double(read, values, folder):
+    assert values(read(folder({"x": 1}, {"x": 2.5}), id="id"), "x") == [1, 2.5]
+
+
+def test_a_long_integer_is_never_rounded_to_suit_another_file(read, folder):
+    path = folder({"card": 4532015112830366123}, {"card": 7.0})
+    with pytest.raises(BadInput, match=r'"card" holds floats in some files'):
+        read(path, id="id", entities=["card"]).rows.collect()
+
+
+def test_a_column_with_no_values_takes_the_type_of_the_other_files(spark, folder):
+    path = folder({"shop": None}, {"shop": "cafe"}, {"shop": float("nan")})
+    rows = open_source(spark, Source(), str(path)).frame.orderBy("id").collect()
+    assert [row.shop for row in rows] == [None, "cafe", None]
+
+
+def test_a_struct_may_gain_a_field(spark, folder):
+    path = folder({"device": {"os": "a"}}, {"device": {"age": 2, "os": "b"}})
+    rows = open_source(spark, Source(), str(path)).frame.orderBy("id")
+    assert [*map(tuple, rows.select("device.os", "device.age").collect())] == [
+        ("a", None),
+        ("b", 2),
+    ]
+
+
+def test_each_files_times_are_read_as_they_are_alone(spark, folder):
+    path = folder(inside="day")
+    clock = NOON.tz_convert("America/New_York").tz_localize(None)
+    for number, (time, unit) in enumerate(product([NOON, clock], ["ns", "us"])):
+        row = pd.DataFrame({"at": pd.Series([time]).dt.as_unit(unit)})
+        row.to_parquet(path / "day" / f"{number}.parquet")
+    with session.job_settings(spark, "America/New_York"):
+        rows = open_source(spark, Source(), str(path)).frame.selectExpr("unix_seconds(at)")
+        assert [row[0] for row in rows.collect()] == [NOON.timestamp()] * 4
+
+
+def test_an_empty_file_is_not_passed_over(read, folder):
+    path = folder({"x": 1}, inside="day")
+    (path / "day" / "1.parquet").touch()
+    with pytest.raises(BadInput, match=r"day/1\.parquet is not Parquet, or is cut short"):
+        read(path, id="id")
 
 
 def test_a_file_that_is_cut_short_is_named(read, folder):
