@@ -26,6 +26,7 @@ class Source(Settings):
     date_order: DateOrder | None = None
     date_format: str | None = None
     missing: list[str] = Field(default_factory=list)
+    percentages: Literal["percent", "fraction"] | None = None
 
     @field_validator("encoding")
     @classmethod

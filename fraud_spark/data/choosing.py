@@ -8,8 +8,8 @@ from fraud_spark.config.periods import TimeUnit
 from fraud_spark.config.table import Columns, Kind, Source
 from fraud_spark.data import expressions, headers, kinds
 from fraud_spark.data.layout import Layout
+from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import same_name
-from fraud_spark.data.profiles.base import Profile
 from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import Scan
 from fraud_spark.data.texts import quoted
@@ -80,6 +80,7 @@ def choose_layout(scan: Scan, sample: Sample, config: Config, profile: Profile) 
     return Layout(
         kinds=stored,
         profile=profile.name or None,
+        saved_profile=profile,
         derived=derived,
         numbers=[name for name in features if every[name] in ("number", "boolean")],
         categories=[name for name in features if every[name] == "category"],

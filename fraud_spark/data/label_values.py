@@ -3,7 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.data.layout import LabelWords
+from fraud_spark.data.profile import LabelWords
 from fraud_spark.errors import BadInput, did_you_mean
 
 YES_NO = LabelWords(bad=["1", "true", "yes", "y", "t"], good=["0", "false", "no", "n", "f"])

@@ -5,15 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.config.table import DateOrder, DecimalMark, Kind
 from fraud_spark.data import headers
-
-
-class LabelWords(BaseModel):
-    """The values of a label, in lower case. Any other value is not known to be either."""
-
-    model_config = ConfigDict(frozen=True)
-
-    bad: list[str]
-    good: list[str]
+from fraud_spark.data.profile import LabelWords, Profile
 
 
 class Layout(BaseModel):
@@ -24,6 +16,8 @@ class Layout(BaseModel):
     kinds: dict[str, Kind] = Field(default_factory=dict)
     """How each stored column is read."""
     profile: str | None = None
+    saved_profile: Profile = Profile()
+    """That profile as it was in training. A later release may have changed the one of its name."""
     derived: dict[str, str] = Field(default_factory=dict)
     """SQL expressions, in the order in which they are computed."""
 

@@ -11,8 +11,8 @@ from fraud_spark.data import expressions, headers, kinds, spans, texts
 from fraud_spark.data.choosing import choose_layout
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import Parser, is_parsed
+from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import profile_named, same_name
-from fraud_spark.data.profiles.base import Profile
 from fraud_spark.data.sample import Sample, first_values, take_sample
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source
@@ -27,7 +27,8 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
     profile = profile_named(config.input.profile)
     scan = _scan(spark, config, origin, profile, profile.names)
     time = headers.find(config.columns.time or "", scan.spelt)
-    scan = _pruned(scan, config, Layout(time=time, time_unit=config.columns.time_unit), span)
+    timed = Layout(time=time, time_unit=config.columns.time_unit, saved_profile=profile)
+    scan = _pruned(scan, config, timed, span)
     sample = _sample(scan, config, profile)
     layout = choose_layout(scan, sample, config, profile)
     parser = Parser(scan, sample, config.input, layout.kinds)
@@ -51,7 +52,7 @@ def open_known(
     asked: list[str],
 ) -> Typed:
     """Read by the layout of training. Only values that come as text are sampled."""
-    profile = profile_named(layout.profile)
+    profile = layout.saved_profile
     scan = _scan(spark, config, origin, profile, {*profile.names, *layout.kinds})
     had_ids = layout.id is not None
     layout = _fitted(layout, scan, config, profile)
@@ -71,9 +72,11 @@ def open_known(
         name
         for name, kind in layout.kinds.items()
         if name in used and name in scan.spelt
-        if is_parsed(kind, scan.types[name]) or name in profile.scaled
+        if is_parsed(kind, scan.types[name])
     ]
-    sample = take_sample(scan, [*parsed, *fresh], config.input.missing)
+    rates = [n for pair in profile.percentages.items() if pair[0] in used for n in pair]
+    sampled = {*parsed, *fresh, *rates}
+    sample = take_sample(scan, [n for n in scan.spelt if n in sampled], config.input.missing)
     chosen = layout.kinds | {n: kinds.choose_kind(n, scan.types[n], sample) for n in fresh}
     parser = Parser(scan, sample, config.input, chosen, layout.decimal, layout.date_order)
     return Typed(parser, layout.model_copy(update={"kinds": chosen}), profile)
@@ -116,7 +119,7 @@ def _pruned(scan: Scan, config: Config, layout: Layout, span: Span) -> Scan:
         return scan
     if partition := headers.find(config.input.date_partition or "", scan.spelt):
         scan = scan.where(spans.in_partitions(partition, span, config.timezone))
-    if layout.time in scan.spelt and not profile_named(config.input.profile).scores_undated:
+    if layout.time in scan.spelt and not layout.saved_profile.scores_undated:
         near = spans.near(scan, str(layout.time), layout.time_unit, span)
         scan = scan.where(None if near is None else near | F.isnull(str(layout.time)))
     return scan

@@ -13,8 +13,8 @@ from fraud_spark.config.table import Columns, Input, Kind
 from fraud_spark.data import headers, ids, kinds, label_values, texts
 from fraud_spark.data.guesses import Guesser
 from fraud_spark.data.parsing import Parser, instant
+from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import profile_named, recognised, same_name
-from fraud_spark.data.profiles.base import Profile
 from fraud_spark.data.sample import Sample, take_sample
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source

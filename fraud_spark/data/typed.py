@@ -8,10 +8,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from fraud_spark import names
-from fraud_spark.data import expressions, ids, label_values, texts
+from fraud_spark.data import expressions, ids, label_values, percentages, texts
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import Parser, instant
-from fraud_spark.data.profiles.base import Profile, Statuses
+from fraud_spark.data.profile import Profile, Statuses
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
@@ -54,8 +54,11 @@ class Typed:
         if undated is not None and layout.time:
             dated = F.coalesce(layout.time, F.timestamp_micros(F.lit(undated)))
             frame = frame.withColumn(layout.time, dated)
-        recipes = {**self.profile.recipes_for(stored), **self.profile.rescale(self.parser.sample)}
+        recipes = self.profile.recipes_for(stored)
         cleaned = {name: F.expr(recipe.sql) for name, recipe in recipes.items() if name in needed}
+        for name, rate in self.profile.percentages.items():
+            if name in needed and percentages.are_fractions(self.parser, name, rate):
+                cleaned[name] = F.expr(f"round({quoted(name)} * 100D, 6)")
         frame = frame.withColumns(cleaned) if cleaned else frame
         for name, sql in layout.derived.items():
             if name in needed:

@@ -2,7 +2,6 @@
 
 import re
 
-from fraud_spark.data.profiles import profile_named
 from fraud_spark.models.reasons import Wording
 from fraud_spark.store.bundle import Bundle
 
@@ -23,7 +22,7 @@ def titles(bundle: Bundle) -> dict[str, str]:
 
 
 def wordings(bundle: Bundle) -> dict[str, Wording]:
-    codes = profile_named(bundle.layout.profile).codes
+    codes = bundle.layout.saved_profile.codes
     derived = set(bundle.history.features if bundle.history else ())
     worded = {
         name: _of_history(name, title)

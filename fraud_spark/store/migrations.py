@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fraud_spark.store import format_1_profiles
+
 FORMAT = 2
 
 Fields = dict[str, Any]
@@ -18,7 +20,9 @@ def _from_format_1(fields: Fields) -> Fields:
 
 
 def _layout_from_format_1(layout: Fields) -> Fields:
-    return layout
+    name = layout.get("profile")
+    profile = {"name": name, **format_1_profiles.PROFILES[name]} if name else {}
+    return layout | {"saved_profile": profile}
 
 
 _MIGRATIONS = {1: _from_format_1}

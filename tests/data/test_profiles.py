@@ -6,7 +6,11 @@ import pytest
 from fraud_spark.config.job import Config
 from fraud_spark.config.loading import load_config
 from fraud_spark.config.periods import micros
+from fraud_spark.data.layout import Layout
+from fraud_spark.data.profile import Cleaning
 from fraud_spark.data.profiles import PROFILES, with_profile
+from fraud_spark.errors import BadInput
+from fraud_spark.store.migrations import _layout_from_format_1
 
 HEADER = "id,loan_amnt,term,int_rate,revol_util,grade,sub_grade,emp_length,addr_state,issue_d,"
 OFF_POLICY = "Does not meet the credit policy. Status:"
@@ -102,3 +106,41 @@ def test_paysim_balances_are_features_only_on_request(read):
     assert read(text, input=profile).layout.numbers == ["amount"]
     opted = read(text, input=profile, allow=["oldbalanceOrg"])
     assert opted.layout.numbers == ["amount", "oldbalanceorg"]
+
+
+APPLICANTS = "id,loan_amnt,term,emp_length,earliest_cr_line,revol_util\n"
+
+
+def applicants(*rates):
+    return APPLICANTS + "".join(f"{n},900,36,2,Jan-20,{rate}\n" for n, rate in enumerate(rates))
+
+
+def test_the_unit_of_a_lone_small_rate_is_asked_for(read, values):
+    profile = {"profile": "lending_club_application"}
+    layout = read(LOANS, input=profile).layout
+
+    def first(*rates, **answer):
+        table = read(applicants(*rates), input=profile | answer, layout=layout)
+        return values(table, "revol_util")[0]
+
+    with pytest.raises(BadInput, match=r'"revol_util".*1\.5% or 150%.*input\.percentages'):
+        first(1.5)
+    assert first(1.5, percentages="percent") == first(1.5, 40) == first("1.5%") == 1.5
+    assert first(1.5, percentages="fraction") == first(1.5, *(n / 20 for n in range(12))) == 150
+
+
+def test_a_model_reads_by_the_profile_that_it_was_trained_with(read, values, monkeypatch):
+    saved = read(LOANS, input=LENDING_CLUB).layout.model_dump_json()
+    edited = {"recipes": {"term": Cleaning("0", ("term",))}, "statuses": None}
+    monkeypatch.setitem(
+        PROFILES, "lending_club", PROFILES["lending_club"].model_copy(update=edited)
+    )
+    table = read(LOANS, input=LENDING_CLUB, layout=Layout.model_validate_json(saved))
+    assert values(table, "term", "grade", "_label")[:2] == [(36, 2, 0), (60, 3, 1)]
+
+
+def test_a_layout_of_format_1_gains_its_profile(read, values):
+    stored = read(LOANS, input=LENDING_CLUB).layout.model_dump(exclude={"saved_profile"})
+    layout = Layout.model_validate(_layout_from_format_1(stored))
+    table = read(LOANS, input=LENDING_CLUB, layout=layout)
+    assert values(table, *layout.numbers, "_label")[1] == (2500, 60, 15.27, 0.5, 3, 14, 0, 216, 1)

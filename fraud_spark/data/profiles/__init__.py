@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from fraud_spark.config.job import Config
 from fraud_spark.data import headers
+from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles.bank_loan import BANK_LOAN
-from fraud_spark.data.profiles.base import Profile
 from fraud_spark.data.profiles.lending_club import LENDING_CLUB, LENDING_CLUB_APPLICATION
 from fraud_spark.data.profiles.payments import BANKSIM, HANDBOOK, PAYSIM, ULB
 from fraud_spark.errors import BadInput, did_you_mean

@@ -2,8 +2,7 @@
 
 from fraud_spark.config.table import Columns
 from fraud_spark.data.label_values import YES_NO
-from fraud_spark.data.layout import LabelWords
-from fraud_spark.data.profiles.base import Cleaning, Profile, years
+from fraud_spark.data.profile import Cleaning, LabelWords, Profile, years
 
 BANK_LOAN = Profile(
     name="bank_loan",

@@ -1,10 +1,7 @@
 """Lending Club's loan files, in the forms in which they are passed around."""
 
-from dataclasses import replace
-
 from fraud_spark.config.table import Columns
-from fraud_spark.data.profiles.base import Cleaning, Profile, Statuses, years
-from fraud_spark.data.sample import Sample
+from fraud_spark.data.profile import Cleaning, Profile, Statuses, years
 
 _APPLICATION = """
     loan_amnt term emp_length home_ownership annual_inc purpose dti application_type
@@ -34,7 +31,6 @@ _UNDERWRITING = """
 """
 _ADDRESS = "zip_code addr_state"
 _RATES = ("int_rate", "revol_util")
-_ENOUGH_RATES = 20
 
 _BAD = "{status} RLIKE '(^|status: ?)(charged off|default)$'"
 _PAID = "{status} RLIKE '(^|status: ?)fully paid$'"
@@ -43,28 +39,6 @@ _ON_TIME = "{status} RLIKE '(^|status: ?)(current|issued)$'"
 
 _LETTER = "nullif(instr('ABCDEFG', upper(left({0}, 1))), 0)"
 _AGE = "months_between(trunc(issue_d, 'month'), trunc(earliest_cr_line, 'month'))"
-
-
-def _in_percent(sample: Sample) -> dict[str, Cleaning]:
-    """Spreadsheets and R turn 10.65% into 0.1065."""
-    fractions = {name: _are_fractions(sample, name) for name in _RATES}
-    if sample.measures("int_rate") and sample.measures("revol_util").total() < _ENOUGH_RATES:
-        fractions["revol_util"] = fractions["int_rate"]
-    # No loan costs under 1%, so the rate speaks for itself even where files of both forms meet.
-    recipes = {"int_rate": "IF(int_rate < 1, round(int_rate * 100D, 6), int_rate)"}
-    if fractions["revol_util"]:
-        recipes["revol_util"] = "round(revol_util * 100D, 6)"
-    return {name: Cleaning(sql, (name,)) for name, sql in recipes.items()}
-
-
-def _are_fractions(sample: Sample, name: str) -> bool:
-    values = sample.measures(name)
-    small = sum(
-        count
-        for value, count in values.items()
-        if "%" not in value and value.replace(",", ".").partition(".")[0] in ("", "0", "1")
-    )
-    return small > 0.9 * values.total()
 
 
 LENDING_CLUB = Profile(
@@ -91,6 +65,10 @@ LENDING_CLUB = Profile(
     },
     recipes={
         "term": Cleaning(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
+        # No loan costs under 1%, so the rate speaks for itself where files of both forms meet.
+        "int_rate": Cleaning(
+            "IF(int_rate < 1, round(int_rate * 100D, 6), int_rate)", ("int_rate",)
+        ),
         "emp_length": years("emp_length"),
         "grade": Cleaning(
             f"coalesce({_LETTER.format('grade')}, try_cast(grade AS DOUBLE))", ("grade",)
@@ -106,16 +84,19 @@ LENDING_CLUB = Profile(
         ),
     },
     remarks={"grade": "Grades count from 1 for A, and sub-grades from 1 for A1."},
-    codes={"grade": "ABCDEFG", "sub_grade": [f"{g}{n}" for g in "ABCDEFG" for n in range(1, 6)]},
-    rescale=_in_percent,
-    scaled=_RATES,
-    allowed=frozenset(f"{_APPLICATION} {_CREDIT_REPORT} {_UNDERWRITING} {_ADDRESS}".split()),
+    codes={
+        "grade": list("ABCDEFG"),
+        "sub_grade": [f"{g}{n}" for g in "ABCDEFG" for n in range(1, 6)],
+    },
+    percentages={"revol_util": "int_rate"},
+    allowed=f"{_APPLICATION} {_CREDIT_REPORT} {_UNDERWRITING} {_ADDRESS}".split(),
 )
 
-LENDING_CLUB_APPLICATION = replace(
-    LENDING_CLUB,
-    name="lending_club_application",
-    signature=("loan_amnt", "term", "emp_length", "annual_inc", "dti", "earliest_cr_line"),
-    allowed=frozenset(f"{_APPLICATION} {_CREDIT_REPORT}".split()),
-    scores_undated=True,
+LENDING_CLUB_APPLICATION = LENDING_CLUB.model_copy(
+    update={
+        "name": "lending_club_application",
+        "signature": ("loan_amnt", "term", "emp_length", "annual_inc", "dti", "earliest_cr_line"),
+        "allowed": f"{_APPLICATION} {_CREDIT_REPORT}".split(),
+        "scores_undated": True,
+    }
 )

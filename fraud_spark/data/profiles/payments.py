@@ -1,7 +1,7 @@
 """The public payment tables."""
 
 from fraud_spark.config.table import Columns
-from fraud_spark.data.profiles.base import Profile
+from fraud_spark.data.profile import Profile
 
 ULB = Profile(
     name="ulb",

@@ -1,11 +1,21 @@
-"""What a profile knows about a published table. Every name is a cleaned one."""
+"""What a profile knows about a published table. Every name is a cleaned one.
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+It is all plain values, because a model keeps the profile that it was trained with.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pydantic import BaseModel
 
 from fraud_spark.config.table import Columns, Kind
-from fraud_spark.data.layout import LabelWords
-from fraud_spark.data.sample import Sample
+
+
+class LabelWords(BaseModel, frozen=True):
+    """The values of a label, in lower case. Any other value is not known to be either."""
+
+    bad: list[str]
+    good: list[str]
 
 
 @dataclass(frozen=True)
@@ -27,28 +37,26 @@ class Statuses:
     """May also use `{time}` and `{outcome_time}`."""
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(BaseModel, frozen=True):
     name: str = ""
-    signature: Collection[str] = ()
+    signature: tuple[str, ...] = ()
     """A table that has all these columns is taken to be this one."""
-    columns: Columns = field(default_factory=Columns)
+    columns: Columns = Columns()
     label_delay: str | None = None
     label_words: LabelWords | None = None
     statuses: Statuses | None = None
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-    recipes: Mapping[str, Cleaning] = field(default_factory=dict)
-    rescale: Callable[[Sample], Mapping[str, Cleaning]] = lambda sample: {}
-    """Recipes that depend on how this file writes the columns in `scaled`."""
-    scaled: Collection[str] = ()
-    barred: Mapping[str, str] = field(default_factory=dict)
+    aliases: dict[str, str] = {}
+    kinds: dict[str, Kind] = {}
+    recipes: dict[str, Cleaning] = {}
+    percentages: dict[str, str] = {}
+    """Columns that some files hold as fractions, each with a rate that is never under 1%."""
+    barred: dict[str, str] = {}
     """Columns that are no features, each with the reason."""
-    allowed: Collection[str] | None = None
+    allowed: list[str] | None = None
     """Where given, any other column is barred as not known in time."""
-    remarks: Mapping[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = {}
     """What a reader of the results must know about how a feature was cleaned."""
-    codes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    codes: dict[str, list[str]] = {}
     """For a feature that numbers its levels from 1, what people call them."""
     scores_undated: bool = False
     """Whether a row with no time is taken to happen on the day that is being scored."""
