@@ -8,9 +8,10 @@ from pyspark.sql import DataFrame
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
+from fraud_spark.config.table import LabelValues
 from fraud_spark.data.extras import kept_columns
 from fraud_spark.data.table import read_table
-from fraud_spark.errors import BadInput
+from fraud_spark.errors import BadInput, naming
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store import figures as tables
@@ -18,7 +19,7 @@ from fraud_spark.store.bundle import Bundle, load_bundle, publish
 from fraud_spark.store.files import Place
 from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.lift import measure
+from fraud_spark.workflows.lift import Direction, measure
 from fraud_spark.workflows.reporting import model_report
 from fraud_spark.workflows.scoring_rows import as_stored, scored
 from fraud_spark.workflows.selection import Selection
@@ -110,11 +111,17 @@ def lift(
     score: str,
     *,
     amount: str | None = None,
-    positive: str | None = None,
+    positive: LabelValues = None,
+    negative: LabelValues = None,
+    higher_is: Direction | None = None,
     quantiles: int = 20,
 ) -> Figures:
     """Rows whose label is null are left out."""
-    with session.job_settings(rows.sparkSession, "UTC"):
+    with (
+        session.job_settings(rows.sparkSession, "UTC"),
+        naming("--higher-is safer", 'higher_is="safer"'),
+        naming("--higher-is riskier", 'higher_is="riskier"'),
+    ):
         found, _ = measure(
             rows.sparkSession,
             rows,
@@ -122,6 +129,8 @@ def lift(
             score,
             amount=amount,
             positive=positive,
+            negative=negative,
+            higher_is=higher_is,
             quantiles=quantiles,
         )
     return _figures(rows, [replace(found, key={"model": score})])

@@ -284,13 +284,21 @@ def models(
 def lift(
     data: Data,
     label: Annotated[str, Option(metavar="COL", help="The label column.")],
-    score: Annotated[str, Option(metavar="COL", help="The score column. Higher is riskier.")],
+    score: Annotated[str, Option(metavar="COL", help="The score column.")],
     output: Annotated[str, Option(metavar="DIR", help="Where `lift` and `metrics` go.")],
     amount: Annotated[
         str | None, Option(metavar="COL", help="Also give lift by this amount.")
     ] = None,
     positive: Annotated[
-        str | None, Option(metavar="VALUE", help="The label value that means bad.")
+        list[str] | None, Option(metavar="VALUE", help="A label value that means bad. Repeatable.")
+    ] = None,
+    negative: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE", help="One that means good, so that the rest are left out."),
+    ] = None,
+    higher_is: Annotated[
+        Literal["riskier", "safer"] | None,
+        Option(help="What a higher score means. Without it, one that ranks backwards stops."),
     ] = None,
     quantiles: Annotated[int, Option(min=2, max=1000, help="Rows of the lift table.")] = 20,
     table: Catalog = False,
@@ -308,6 +316,8 @@ def lift(
         label,
         score,
         amount=amount,
-        positive=positive,
+        positive=[*positive] if positive else None,
+        negative=[*negative] if negative else None,
+        higher_is=higher_is,
         quantiles=quantiles,
     )

@@ -11,6 +11,7 @@ from fraud_spark.config.periods import Duration, TimeUnit
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Kind = Literal["number", "boolean", "category", "time", "text"]
+LabelValues = bool | str | list[bool | str] | None
 
 
 class Source(Settings):
@@ -59,7 +60,8 @@ class Labels(Source):
 
 class Columns(Settings):
     label: str | None = None
-    positive: bool | str | None = None
+    positive: LabelValues = None
+    negative: LabelValues = None
     id: str | None = None
     time: str | None = None
     time_unit: TimeUnit | None = None
@@ -73,3 +75,11 @@ class Columns(Settings):
     allow: list[str] = Field(default_factory=list)
     types: dict[str, Kind] = Field(default_factory=dict)
     derived: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_a_positive(self) -> Self:
+        if [] in (self.positive, self.negative):
+            raise ValueError("a list in `positive` or `negative` needs at least one value.")
+        if self.negative is not None and self.positive is None:
+            raise ValueError("`negative` needs `positive`, the values that mean bad.")
+        return self

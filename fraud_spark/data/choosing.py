@@ -12,6 +12,7 @@ from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import same_name
 from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import Scan
+from fraud_spark.data.sensitive import redacted
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 from fraud_spark.names import ID
@@ -108,7 +109,9 @@ def time_kind(scan: Scan, sample: Sample, name: str, source: Source, unit: TimeU
         return "number"
     if source.date_format or not values or kinds.holds_dates(name, sample):
         return "time"
-    found = f'The time column "{scan.spelt[name]}" has values like "{next(iter(values)):.40}"'
+    found = (
+        f'The time column "{scan.spelt[name]}" has values like "{redacted(next(iter(values))):.40}"'
+    )
     if numeric:
         raise BadInput(
             f"{found}. Set `columns.time_unit` to millisecond, second, hour or day, counted from "
@@ -160,7 +163,8 @@ def _check_amount(scan: Scan, sample: Sample, name: str) -> None:
     forms = sample.numbers(name)
     if forms.readable < sample.measures(name).total() / 2:
         raise BadInput(
-            f'columns.amount is "{scan.spelt[name]}", which has values like "{forms.stray:.40}". '
+            f'columns.amount is "{scan.spelt[name]}", which has values like '
+            f'"{redacted(str(forms.stray)):.40}". '
             "Name a column of numbers."
         )
 

@@ -7,13 +7,14 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark.config.periods import TimeUnit
-from fraud_spark.config.table import Kind, Source
-from fraud_spark.data import expressions, headers, label_values
+from fraud_spark.config.table import Kind, LabelValues, Source
+from fraud_spark.data import expressions, headers, ids, label_values
 from fraud_spark.data.choosing import time_kind
 from fraud_spark.data.kinds import choose_kind
 from fraud_spark.data.parsing import RECORD, Parser, instant, is_parsed
 from fraud_spark.data.sample import take_sample
 from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
+from fraud_spark.data.sensitive import redacted
 from fraud_spark.data.sources import open_source
 from fraud_spark.data.typed import PASSES_WHERE, with_wanted
 from fraud_spark.errors import BadInput
@@ -30,7 +31,8 @@ def read_columns(
     *,
     timezone: str,
     time_unit: TimeUnit | None = None,
-    positive: bool | str | None = None,
+    positive: LabelValues = None,
+    negative: LabelValues = None,
     origin: DataFrame | None = None,
 ) -> DataFrame:
     """The columns in the order given, named c0, c1, ... A value that cannot be read is an error."""
@@ -39,11 +41,15 @@ def read_columns(
         wanted = [(_found(scan, name, kind), kind) for name, kind in kinds.items()]
         where, filters = expressions.resolved(source.where or "", scan.spelt)
         parser = _parser(scan, source, dict(wanted), filters, time_unit)
-        rows = with_wanted(parser.typed(parser.kinds), where or None, "`where`")
+        rows = with_wanted(
+            parser.typed(parser.kinds, recorded=list(parser.kinds)), where or None, "`where`"
+        )
         rows = rows.where(~F.col(SKIPPED) & (F.col(PASSES_WHERE) | F.col(BROKEN)))
         with reading(scan.name):
-            _check_readable(rows, parser)
-            values = [_value(rows, parser, *column, time_unit, positive) for column in wanted]
+            _check_readable(rows, parser, [name for name, kind in wanted if kind == "text"])
+            values = [
+                _value(rows, parser, *column, time_unit, positive, negative) for column in wanted
+            ]
         return rows.select(*(value.alias(f"c{at}") for at, value in enumerate(values)))
 
 
@@ -67,14 +73,23 @@ def _parser(
     return Parser(scan, sample, source, kinds)
 
 
-def _check_readable(rows: DataFrame, parser: Parser) -> None:
+def _check_readable(rows: DataFrame, parser: Parser, keys: list[str]) -> None:
     scan = parser.scan
-    if not scan.delimiter and not any(is_parsed(k, scan.types[n]) for n, k in parser.kinds.items()):
+    keys = [name for name in keys if ids.may_lose_digits(scan.types[name])]
+    if not (
+        scan.delimiter or keys or any(is_parsed(k, scan.types[n]) for n, k in parser.kinds.items())
+    ):
         return
     broken = F.when(F.col(BROKEN), "the line has more or fewer fields than the header")
-    faults = rows.select(F.coalesce(broken, parser.unreadable(parser.kinds)).alias("fault"), RECORD)
-    for fault, record in faults.dropna(subset="fault").select("fault", F.to_json(RECORD)).take(1):
-        raise BadInput(f"In {scan.name}, {fault}: {record:.300}. Correct or remove that row.")
+    rounded = (F.when(ids.lost_digits(F.col(name), scan.types[name]), name) for name in keys)
+    fault = F.coalesce(broken, parser.unreadable(parser.kinds), *rounded).alias("fault")
+    faults = rows.select(fault, RECORD).dropna(subset="fault")
+    for found, record in faults.select("fault", F.to_json(RECORD)).take(1):
+        if found in keys:
+            raise ids.digits_are_lost(scan.spelt[found], scan.name)
+        raise BadInput(
+            f"In {scan.name}, {found}: {redacted(record):.300}. Correct or remove that row."
+        )
 
 
 def _value(
@@ -83,15 +98,16 @@ def _value(
     name: str,
     kind: Wanted,
     unit: TimeUnit | None,
-    positive: bool | str | None,
+    positive: LabelValues,
+    negative: LabelValues,
 ) -> Column:
     column = F.col(name)
     if kind == "label":
         values, spelt = label_values.values_of(rows, column), parser.scan.spelt[name]
         words = label_values.YES_NO
         if positive is not None:
-            words = label_values.words_for(positive, values, spelt)
-        if not set(values) <= {*words.bad, *words.good}:
+            words = label_values.words_for(positive, negative, values, spelt)
+        if negative is None and not set(values) <= {*words.bad, *words.good}:
             raise label_values.not_a_label(spelt, values)
         return label_values.label(column, words)
     if kind == "time":

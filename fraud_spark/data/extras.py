@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.data import headers, texts
+from fraud_spark.data.kept import kept_sql
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.typed import Typed
 from fraud_spark.errors import BadInput
@@ -37,20 +38,33 @@ class Extra:
         column = texts.quoted(name)
         if self.form == "weight":
             return f"try_cast({column} AS DOUBLE) AS {names.WEIGHT}"
-        text = texts.present(column, values.schema[name].dataType, ())
+        text = texts.as_text(column, values.schema[name].dataType)
+        if name in typed.layout.derived:
+            text = typed.output(values, name, as_text=True)
         if self.form == "test":
             return f"coalesce(lower({text}) IN {_TEST_MARKS}, false) AS {names.GIVEN_TEST}"
         if self.form == "group":
             return f"{text} AS {names.GROUP}"
-        if self.form == "text":
-            column = text
-        elif typed.layout.kinds.get(name) == "number":
-            # One type for the column, whichever way each day's file happens to store it.
-            column = f"CAST({column} AS DOUBLE)"
-        return f"{column} AS {texts.quoted(self.prefix + name)}"
+        if self.prefix == names.SEGMENT and (held := typed.layout.sensitive.get(name)):
+            raise BadInput(
+                f'{self.setting} is "{self.name}", which holds {held}. A segment is named after '
+                "its value, so use another column, or derive a coarser one."
+            )
+        if codes := typed.profile.codes.get(name):
+            cases = (f"WHEN '{n}' THEN {texts.literal(code)}" for n, code in enumerate(codes, 1))
+            text = f"CASE {text} {' '.join(cases)} ELSE {text} END"
+        return f"{text} AS {texts.quoted(self.prefix + name)}"
 
 
 Extras = Sequence[Extra]
+
+
+def extra_columns(extras: Extras, typed: Typed, rows: DataFrame) -> list[str]:
+    """SQL for each of them."""
+    prefixes = {extra.column(typed): extra.prefix for extra in extras if extra.form == "own"}
+    kept = kept_sql(typed, rows, list(prefixes))
+    own = [f"{kept[name]} AS {texts.quoted(prefix + name)}" for name, prefix in prefixes.items()]
+    return own + [extra.sql(typed, rows) for extra in extras if extra.form != "own"]
 
 
 def kept_columns(config: Config) -> list[Extra]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.config.table import Kind
 from fraud_spark.data.sample import Sample
+from fraud_spark.data.sensitive import is_protected
 
 # Each list goes from the surest names to the least sure. They match words joined by underscores.
 _LABELS = [
@@ -88,7 +89,7 @@ class Guesser:
             values = self.sample.values[name]
             keyed = kind == "category" or (kind == "number" and self.sample.numbers(name).whole)
             recurs = _MIN_ENTITY_LEVELS <= len(values) < values.total()
-            if keyed and recurs and self._is_party(name):
+            if keyed and recurs and self._is_party(name) and not is_protected(self.spelt[name]):
                 found.append(name)
         return found[:_MAX_ENTITIES]
 

@@ -4,10 +4,15 @@ from collections.abc import Mapping
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from fraud_spark import names
 from fraud_spark.config.table import Kind
 from fraud_spark.data.texts import quoted
+from fraud_spark.errors import BadInput
+
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$|^\d[.,]\d+[eE](1[6-9]|[2-9]\d)$"
+_EXACT_UP_TO: dict[T.DataType, int] = {T.DoubleType(): 2**53, T.FloatType(): 2**24}
 
 
 def row_hash(kinds: Mapping[str, Kind]) -> Column:
@@ -30,6 +35,25 @@ def numbered(rows: DataFrame) -> DataFrame:
     )
     count = F.row_number().over(equals).cast("string")
     return rows.withColumn(names.ID, F.concat_ws("-", names.ID, count))
+
+
+def may_lose_digits(stored: T.DataType) -> bool:
+    return stored in _EXACT_UP_TO or stored == T.StringType()
+
+
+def lost_digits(value: Column, stored: T.DataType) -> Column:
+    """Whether an identifier was rounded as a number, which makes many of them one."""
+    if stored in _EXACT_UP_TO:
+        return F.abs(F.nanvl(value.cast("double"), F.lit(0.0))) > _EXACT_UP_TO[stored]
+    return (value.contains("+") | value.contains(".")) & value.rlike(_ROUNDED)
+
+
+def digits_are_lost(column: str, table: str) -> BadInput:
+    return BadInput(
+        f'"{column}" in {table} has long numbers that were rounded, as in 4.53201E+15, so their '
+        "last digits are lost and different ones look alike. Export it again as text, and do not "
+        "pass it through a spreadsheet or a floating-point type."
+    )
 
 
 def repeated(rows: DataFrame, key: Column) -> tuple[str, int] | None:

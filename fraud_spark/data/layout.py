@@ -24,6 +24,8 @@ class Layout(BaseModel):
     numbers: list[str] = Field(default_factory=list)
     categories: list[str] = Field(default_factory=list)
     entities: list[str] = Field(default_factory=list)
+    rule_columns: list[str] = Field(default_factory=list)
+    """What the user's rules read beside the features and entities."""
     id: str | None = None
     time: str | None = None
     time_unit: TimeUnit | None = None
@@ -41,7 +43,15 @@ class Layout(BaseModel):
 
     missing: list[str] = Field(default_factory=list)
     """The values that stood for a gap in training, and so always will."""
+    na_levels: dict[str, list[str]] = Field(default_factory=dict)
+    """For each column, the usual words for a missing value that are levels in it."""
+    na_values: list[str] = Field(default_factory=list)
+    """Those that training took for missing, which they then are in any format."""
+    no_entity: list[str] = Field(default_factory=list)
+    """The placeholders that stand for no entity, in lower case."""
 
+    sensitive: dict[str, str] = Field(default_factory=dict)
+    """The columns whose values are never written out, each with what it holds."""
     left_out: dict[str, str] = Field(default_factory=dict)
     spelt: dict[str, str] = Field(default_factory=dict)
 

@@ -7,13 +7,14 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span
-from fraud_spark.data import expressions, headers, kinds, spans, texts
+from fraud_spark.data import barring, expressions, headers, kinds, sensitive, spans, texts
 from fraud_spark.data.choosing import choose_layout
 from fraud_spark.data.layout import Layout
+from fraud_spark.data.na_values import with_na_values
 from fraud_spark.data.parsing import Parser, is_parsed
 from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import profile_named, same_name
-from fraud_spark.data.sample import Sample, first_values, take_sample
+from fraud_spark.data.sample import Sample, first_values, take_sample, with_rare_values
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source
 from fraud_spark.data.typed import Typed, stored_behind
@@ -30,8 +31,8 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
     timed = Layout(time=time, time_unit=config.columns.time_unit, saved_profile=profile)
     scan = _pruned(scan, config, timed, span)
     sample = _sample(scan, config, profile)
-    layout = choose_layout(scan, sample, config, profile)
-    parser = Parser(scan, sample, config.input, layout.kinds)
+    layout = with_na_values(choose_layout(scan, sample, config, profile), scan, sample)
+    parser = Parser(scan, sample, config.input, layout.kinds, layout=layout)
     update: dict[str, object] = {"decimal": parser.decimal, "date_order": parser.date_order}
     if layout.id in sample.values:
         filled = sample.values[str(layout.id)].total()
@@ -39,7 +40,8 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
         patchy = same_name(layout.id, profile.columns.id) and filled < 0.99 * sample.rows
         if sample.rows and (patchy or not filled):
             update["id"] = None
-    return Typed(parser, layout.model_copy(update=update), profile)
+    typed = Typed(parser, layout.model_copy(update=update), profile)
+    return _with_rule_columns(barring.without_barred(typed, config.columns), config)
 
 
 def open_known(
@@ -78,14 +80,32 @@ def open_known(
     sampled = {*parsed, *fresh, *rates}
     sample = take_sample(scan, [n for n in scan.spelt if n in sampled], config.input.missing)
     chosen = layout.kinds | {n: kinds.choose_kind(n, scan.types[n], sample) for n in fresh}
-    parser = Parser(scan, sample, config.input, chosen, layout.decimal, layout.date_order)
-    return Typed(parser, layout.model_copy(update={"kinds": chosen}), profile)
+    held = layout.sensitive | barring.sensitive_among(fresh, scan.spelt, sample.values)
+    layout = layout.model_copy(update={"kinds": chosen, "sensitive": held})
+    parser = Parser(scan, sample, config.input, chosen, layout.decimal, layout.date_order, layout)
+    return Typed(parser, layout, profile)
 
 
 def in_use(layout: Layout) -> list[str]:
     roles = (layout.id, layout.time, layout.amount, layout.label, layout.outcome_time)
     used = [*filter(None, roles), *layout.numbers, *layout.categories, *layout.entities]
-    return list(dict.fromkeys(used))
+    return list(dict.fromkeys([*used, *layout.rule_columns]))
+
+
+def _with_rule_columns(typed: Typed, config: Config) -> Typed:
+    """A rule on the outcome is refused later, with the other faults of rules."""
+    layout = typed.layout
+    rules = [model.params for model in config.models.values() if model.kind == "rules"]
+    conditions = [str(sql) for params in rules for sql in params.get("conditions", {}).values()]
+    read = {name for sql in conditions for name in expressions.resolved(sql, layout.spelt)[1]}
+    read -= {
+        layout.label,
+        layout.outcome_time,
+        *layout.numbers,
+        *layout.categories,
+        *layout.entities,
+    }
+    return replace(typed, layout=layout.model_copy(update={"rule_columns": sorted(read)}))
 
 
 def _scan(
@@ -110,7 +130,15 @@ def _sample(scan: Scan, config: Config, profile: Profile) -> Sample:
     closely = {headers.find(name, scan.spelt) for name in studied if name}
     numbers = [n for n in scan.spelt if kinds.stored_kind(scan.types[n]) == "number"]
     seen = first_values(scan, [name for name in numbers if name not in closely])
+    # A few numbers can pass for card numbers by chance.
+    seen = {n: values for n, values in seen.items() if not sensitive.has_any(values)}
     sample = take_sample(scan, [n for n in scan.spelt if n not in seen], config.input.missing)
+    unused = {headers.find(name, scan.spelt) for name in (*columns.exclude, columns.id) if name}
+    asked = {headers.find(name, scan.spelt) for name in (*columns.allow, *(columns.features or ()))}
+    candidates = [
+        n for n in sample.values if n not in unused and (n in asked or not profile.bars(n))
+    ]
+    sample = with_rare_values(sample, scan, candidates, config.input.missing)
     return replace(sample, values=sample.values | seen)
 
 

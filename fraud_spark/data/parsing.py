@@ -1,7 +1,7 @@
 """Turns stored columns into values of their kinds, and notes the values that cannot be read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pyspark.sql import Column, DataFrame
@@ -10,21 +10,24 @@ from pyspark.sql import types as T
 
 from fraud_spark.config.periods import UNIT_SECONDS, TimeUnit
 from fraud_spark.config.table import DateOrder, DecimalMark, Kind, Source
-from fraud_spark.data import dates, numbers, texts
+from fraud_spark.data import dates, na_values, numbers, texts
 from fraud_spark.data.kinds import TIMES
+from fraud_spark.data.layout import Layout
 from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import BROKEN, SKIPPED, Scan
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
 RECORD = "_record"
-"""The stored row, as a struct."""
+"""The columns that may be shown of a row that is rejected, as they are stored, in a struct."""
 
-KEY = "_key"
-"""One column as it is stored."""
+STORED = "_stored_"
+"""With a cleaned name after it, that column as it is stored."""
 
 _NOUNS = {"number": "a number", "boolean": "true or false", "time": "a date"}
 _LATEST_MICROS = 2.5e17
+_ROW_NUMBER = r"r'^(?!\d{3}-?\d\d-?\d{4}$|[\d-]{12,}$|[A-Z]{2}\d\d\w{11,}$)[\w-]*\d[\w-]*$'"
+"""Like an id, and unlike a name, an address, or the number of a person, a card or an account."""
 
 
 def is_parsed(kind: Kind, stored: T.DataType) -> bool:
@@ -63,6 +66,7 @@ class Parser:
     kinds: Mapping[str, Kind]
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    layout: Layout | None = None
     notes: list[str] = field(default_factory=list)
     _places: dict[str, str] = field(default_factory=dict)
 
@@ -72,8 +76,10 @@ class Parser:
         self.decimal = self.source.decimal or numbers.commonest_mark(marks) or self.decimal
         self.date_order = self.source.date_order or dates.commonest_order(orders) or self.date_order
 
-    def typed(self, columns: Iterable[str], key: str | None = None) -> DataFrame:
-        """The columns under their own names, and what `unreadable` needs.
+    def typed(
+        self, columns: Iterable[str], raw: Iterable[str] = (), recorded: Sequence[str] = ()
+    ) -> DataFrame:
+        """The columns under their own names, `raw` under STORED, and what `unreadable` needs.
 
         Columns that are parsed alike go through one expression as an array, so the cost of
         planning and compiling hardly grows with the width of the table.
@@ -88,12 +94,12 @@ class Parser:
                 tidied.append(f"{self._unless_missing(name, converted)} AS {column}")
                 values.append(column)
             else:
-                tidied.append(f"{texts.present(column, stored, missing)} AS {column}")
+                tidied.append(f"{self.present(name, column)} AS {column}")
                 level = texts.level(column) if isinstance(stored, T.StringType) else column
                 values.append(f"{level} AS {column}")
-        if key:
-            tidied.append(f"{quoted(key)} AS {KEY}")
-            values.append(KEY)
+        for name in raw:
+            tidied.append(f"{quoted(name)} AS {quoted(STORED + name)}")
+            values.append(quoted(STORED + name))
         parsed = []
         for group, (parse, members) in enumerate(alike.items()):
             cells = ", ".join(self._as_text(name) for name in members)
@@ -103,9 +109,8 @@ class Parser:
             values += [f"_texts_{group}", f"_values_{group}"]
             for position, name in enumerate(members):
                 self._places[name] = f"_{group}[{position}]"
-                values.append(f"_values{self._places[name]} AS {quoted(name)}")
-        record = f"struct({', '.join(map(quoted, self.scan.spelt))}) AS {RECORD}"
-        frame = self.scan.frame.selectExpr(*tidied, record, SKIPPED, BROKEN)
+                values.append(f"{self._parsed_value(name)} AS {quoted(name)}")
+        frame = self.scan.frame.selectExpr(*tidied, self._record(recorded), SKIPPED, BROKEN)
         return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, SKIPPED, BROKEN)
 
     def unreadable(self, columns: Iterable[str]) -> Column:
@@ -117,6 +122,29 @@ class Parser:
             if (place := self._places.get(name))
         ]
         return F.expr(f"CASE {' '.join(cases)} END" if cases else "CAST(NULL AS STRING)")
+
+    def present(self, name: str, value: str) -> str:
+        """SQL for a stored value of the column as text, or null where it is missing."""
+        stored, missing = self.scan.types[name], self.source.missing
+        if self.layout is None:
+            return texts.present(value, stored, missing)
+        return na_values.present(name, value, stored, self.layout, self.scan, missing)
+
+    def _record(self, columns: Sequence[str]) -> str:
+        """In a broken line any cell may stand under any name, so only a leading id is shown."""
+        cells = {name: quoted(name) for name in self.scan.spelt if name in columns}
+        if self.scan.delimiter and len(cells) < len(self.scan.spelt):
+            first = next(iter(self.scan.spelt))
+            for name, cell in cells.items():
+                is_id = f" OR {cell} RLIKE {_ROW_NUMBER}" * (name == first)
+                cells[name] = f"IF(NOT {BROKEN}{is_id}, {cell}, NULL) AS {cell}"
+        return f"struct({', '.join(cells.values()) or 'string(NULL)'}) AS {RECORD}"
+
+    def _parsed_value(self, name: str) -> str:
+        value, listed = f"_values{self._places[name]}", texts.numbers_in(self.source.missing)
+        if self.kinds[name] != "number" or not listed:
+            return value
+        return f"IF({value} IN ({texts.doubles(listed)}), NULL, {value})"
 
     def _as_text(self, name: str) -> str:
         stored, column = self.scan.types[name], quoted(name)

@@ -3,10 +3,10 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from math import isnan
 
+from pyspark.sql import Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
@@ -19,6 +19,7 @@ MAX_ROWS = 10_000
 _MAX_CELLS = 1_000_000
 _MIN_ROWS = 1_000
 _FIRST_ROWS = 100
+_ENOUGH_VALUES = 20
 _VALUE_LENGTH = 120
 _ROWS_PER_PARTITION = 2**33
 _TRUTHS = {"true", "false"}
@@ -31,6 +32,8 @@ class Sample:
     rows: int = 0
     complete: bool = True
     """Whether these are all the rows there are."""
+    na_words: dict[str, set[str]] = field(default_factory=dict)
+    """For each column, the usual words for a missing value that occur in it."""
     _numbers: dict[str, NumberForms] = field(default_factory=dict)
     _dates: dict[str, DateForms] = field(default_factory=dict)
 
@@ -58,11 +61,11 @@ def first_values(scan: Scan, columns: Sequence[str]) -> dict[str, Counter[str]]:
     """For stored numbers: the columns that the first rows show not to be empty."""
     if not columns:
         return {}
-    numbers = ", ".join(f"double({texts.quoted(name)})" for name in columns)
+    numbers = ", ".join(f"string({texts.quoted(name)})" for name in columns)
     with reading(scan.name):
         rows = [row[0] for row in scan.records.selectExpr(f"array({numbers})").take(_FIRST_ROWS)]
     found = {
-        name: Counter(str(value) for value in column if value is not None and not isnan(value))
+        name: Counter(str(float(v)) if "E" in v else v for v in column if v not in (None, "NaN"))
         for name, column in zip(columns, zip(*rows, strict=True), strict=False)
     }
     return {name: values for name, values in found.items() if values}
@@ -91,8 +94,47 @@ def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) ->
         # Gathering on an executor keeps each partition's candidates away from the driver.
         lines = drawn.agg(F.collect_list(F.expr(f"to_json(concat({cells}))"))).collect()[0][0]
     rows = [json.loads(line) for line in lines]
-    gaps = {None, *texts.NO_VALUE, *missing}
-    values = {name: Counter[str]() for name in columns}
+    found = {name: Counter[str | None]() for name in columns}
     for name, column in zip(chain(*by_type.values()), zip(*rows, strict=True), strict=False):
-        values[name].update(value for value in column if value not in gaps)
-    return Sample(values, len(rows), len(rows) < size)
+        found[name].update(column)
+    values = {name: _filled(found[name], missing) for name in columns}
+    words = {
+        name: {w for w in texts.NO_VALUE - {"", *missing} if w in found[name]} for name in found
+    }
+    for name in columns:
+        # Beside true nulls it is no word for missing, even where it is the only level.
+        if not scan.delimiter and set(found[name]) == {None, "NA"} and words[name]:
+            values[name]["NA"] = found[name]["NA"]
+    return Sample(values, len(rows), len(rows) < size, words)
+
+
+def with_rare_values(
+    sample: Sample, scan: Scan, columns: Sequence[str], missing: Collection[str]
+) -> Sample:
+    """A column that the sample hardly shows may still be filled in hundreds of rows."""
+    rare = [name for name in columns if sample.values[name].total() < _ENOUGH_VALUES]
+    if sample.complete or not rare:
+        return sample
+    cells = ", ".join(
+        f"left({texts.present(texts.quoted(n), scan.types[n], missing)}, {_VALUE_LENGTH})"
+        for n in rare
+    )
+    filled = scan.records.where(" OR ".join(f"{texts.quoted(name)} IS NOT NULL" for name in rare))
+    counts = filled.selectExpr(f"posexplode(array({cells}))").dropna().groupBy("pos", "col").count()
+    rank = F.row_number().over(Window.partitionBy("pos").orderBy(F.xxhash64("col")))
+    size = min(_MIN_ROWS, _MAX_CELLS // len(rare))
+    values = {name: Counter[str]() for name in rare}
+    with reading(scan.name):
+        for place, value, count, _ in (
+            counts.withColumn("rank", rank).where(F.col("rank") <= size).collect()
+        ):
+            values[rare[place]][value] = count
+    return replace(sample, values=sample.values | values, _numbers={}, _dates={})
+
+
+def _filled(found: Counter[str | None], missing: Collection[str]) -> Counter[str]:
+    words, numbers = {*texts.NO_VALUE, *missing}, set(texts.numbers_in(missing))
+    values = Counter({v: n for v, n in found.items() if v is not None and v not in words})
+    for value in [v for v in values if numbers and numbers & set(texts.numbers_in([v]))]:
+        del values[value]
+    return values

@@ -1,6 +1,7 @@
 """Looks at a table for the first time: which profile it is, or what its columns may be for."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,12 +11,12 @@ from pyspark.sql import functions as F
 from fraud_spark import names
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.config.table import Columns, Input, Kind
-from fraud_spark.data import headers, ids, kinds, label_values, texts
+from fraud_spark.data import barring, headers, ids, kinds, label_values, sensitive, texts
 from fraud_spark.data.guesses import Guesser
 from fraud_spark.data.parsing import Parser, instant
 from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles import profile_named, recognised, same_name
-from fraud_spark.data.sample import Sample, take_sample
+from fraud_spark.data.sample import Sample, take_sample, with_rare_values
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.data.sources import open_source
 from fraud_spark.errors import BadInput
@@ -63,11 +64,15 @@ def survey(spark: SparkSession, source: Input, label: str | None) -> Survey:
     sample = take_sample(scan, list(scan.spelt), source.missing)
     if not sample.rows:
         raise BadInput(f"{scan.name} has no rows.")
+    drawn = sample
+    sample = with_rare_values(drawn, scan, list(scan.spelt), source.missing)
     chosen = {name: kinds.choose_kind(name, scan.types[name], sample) for name in scan.spelt}
+    undated = [name for name, kind in chosen.items() if kind != "time"]
+    held = barring.sensitive_among(undated, scan.spelt, sample.values)
     guesser = Guesser(scan.spelt, {**chosen, **profile.kinds}, sample)
     with reading(scan.name):
         told, doubts = _label(scan, guesser, profile, label)
-        told |= {} if profile.name else _other_roles(scan, guesser, told.get("label"))
+        told |= {} if profile.name else _other_roles(scan, guesser, told.get("label"), held)
         columns = Columns.model_validate(told)
         parser = Parser(scan, sample, source, guesser.kinds)
         try:
@@ -75,16 +80,14 @@ def survey(spark: SparkSession, source: Input, label: str | None) -> Survey:
         except BadInput as ambiguous:
             delay, doubts = None, [*doubts, str(ambiguous)]
     roles = profile.columns.model_copy(update=told)
+    uses = {name: _use(name, scan, guesser, roles, profile, held.get(name)) for name in chosen}
     return Survey(
         source.model_copy(update={"profile": profile.name or None}),
         columns,
         delay,
         sample.rows,
         sample.complete,
-        [
-            _summary(name, scan, guesser, _use(name, scan, guesser, roles, profile))
-            for name in chosen
-        ],
+        [_summary(name, scan, guesser, drawn, use, name in held) for name, use in uses.items()],
         doubts,
     )
 
@@ -103,14 +106,16 @@ def _label(
     values, spelt = label_values.values_of(scan.records, _text(scan, name)), scan.spelt[name]
     if set(values) <= {*label_values.YES_NO.bad, *label_values.YES_NO.good}:
         return {"label": spelt}, []
-    if len(values) == 2:
+    if len(values) == 2 and not sensitive.has_any(values):
         return {"label": spelt, "positive": values[1]}, []
     return {"label": spelt}, [str(label_values.not_a_label(spelt, values))]
 
 
-def _other_roles(scan: Scan, guesser: Guesser, label: object) -> dict[str, object]:
+def _other_roles(
+    scan: Scan, guesser: Guesser, label: object, held: Collection[str]
+) -> dict[str, object]:
     time, unit = guesser.time()
-    candidates = islice(guesser.ids(), _IDS_TRIED)
+    candidates = islice((name for name in guesser.ids() if name not in held), _IDS_TRIED)
     unique = (name for name in candidates if guesser.sample.complete or _is_id(scan, name))
     single = {"id": next(unique, None), "time": time, "amount": guesser.amount()}
     roles: dict[str, object] = {}
@@ -150,7 +155,9 @@ def _label_delay(parser: Parser, columns: Columns) -> str | None:
     return f"{_DELAY_DAYS}d" if long_enough else None
 
 
-def _use(name: str, scan: Scan, guesser: Guesser, roles: Columns, profile: Profile) -> str:
+def _use(
+    name: str, scan: Scan, guesser: Guesser, roles: Columns, profile: Profile, held: str | None
+) -> str:
     for role in ("label", "id", "time", "amount", "outcome_time"):
         if same_name(getattr(roles, role), name) and guesser.sample.values[name]:
             return role
@@ -160,23 +167,29 @@ def _use(name: str, scan: Scan, guesser: Guesser, roles: Columns, profile: Profi
         ("a row index" if headers.is_row_index(scan.spelt[name]) else None)
         or profile.bars(name)
         or kinds.why_no_feature(name, guesser.kinds[name], scan.types[name], guesser.sample)
+        or (held and barring.sensitive_reason(held))
+        or (barring.PROTECTED if sensitive.is_protected(scan.spelt[name]) else None)
     )
     return f"left out: {reason}" if reason else "feature"
 
 
-def _summary(name: str, scan: Scan, guesser: Guesser, use: str) -> Summary:
+def _summary(
+    name: str, scan: Scan, guesser: Guesser, drawn: Sample, use: str, is_sensitive: bool
+) -> Summary:
     kind, sample = guesser.kinds[name], guesser.sample
     values = _values(name, kind, sample)
-    private = use in ("id", "entity")
+    private = is_sensitive or use in ("id", "entity")
     few = len(values) <= min(_LEVELS_QUOTED, values.total() / 2)
     return Summary(
         scan.spelt[name] or name,
         kind,
         use,
-        missing=1 - values.total() / sample.rows,
+        missing=1 - _values(name, kind, drawn).total() / drawn.rows,
         distinct=len(values),
         extent=guesser.extent(name) if kind == "number" and not private else None,
-        commonest=[value for value, _ in values.most_common(3)] if few and not private else [],
+        commonest=[sensitive.redacted(value) for value, _ in values.most_common(3)]
+        if few and not private
+        else [],
     )
 
 

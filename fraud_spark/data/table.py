@@ -11,11 +11,11 @@ from pyspark.sql import functions as F
 from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span, micros
-from fraud_spark.data import expressions, ids, label_values, notes, opening, spans
-from fraud_spark.data.extras import Extras
+from fraud_spark.data import expressions, ids, label_values, notes, opening, sensitive, spans
+from fraud_spark.data.extras import Extras, extra_columns
 from fraud_spark.data.label_values import YES_NO
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.parsing import KEY, RECORD, is_parsed
+from fraud_spark.data.parsing import RECORD, STORED, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.scan import BROKEN, SKIPPED, reading
 from fraud_spark.data.texts import quoted
@@ -60,9 +60,11 @@ class Table:
     _judged: DataFrame = field(repr=False)
     _strict_label: bool = field(repr=False)
     _id_key: Column = field(repr=False)
+    _rounded: Column = field(repr=False)
+    """The name of an id or entity column whose value has lost digits, or null."""
 
     def count(self, classes: bool = True) -> Counts:
-        """One pass. Raises BadInput for a label value that is neither bad nor good."""
+        """One pass. Raises BadInput for a label that is neither bad nor good, or lost digits."""
         label, time = F.col(names.LABEL) if classes else F.lit(None), F.unix_micros(names.TIME)
         text = F.col(str(self.layout.label)) if self._strict_label else F.lit(None)
         tallies = self._judged.groupBy(_FAULT).agg(
@@ -73,10 +75,13 @@ class Table:
             F.count_if(time.isNull()).alias("undated"),
             F.min(time).alias("first"),
             F.max(time).alias("last"),
+            F.max(self._rounded).alias("rounded"),
         )
         with reading(self.name):
             groups = {row[_FAULT]: row.asDict() for row in tallies.collect()}
         usable = groups.get(None, {})
+        if name := usable.get("rounded"):
+            raise ids.digits_are_lost(self.layout.spelling(name), self.name)
         if usable.get("odd"):
             values = label_values.values_of(self._judged.where(F.col(_FAULT).isNull()), text)
             raise label_values.not_a_label(self.layout.spelt[str(self.layout.label)], values)
@@ -103,10 +108,12 @@ class Table:
         with reading(self.name):
             found = ids.repeated(self._judged.where(F.col(_FAULT).isNull()), self._id_key)
         if found:
+            shown = sensitive.MASK if self.layout.id in self.layout.sensitive else found[0]
             raise BadInput(
                 f'columns.id is "{self.layout.spelling(self.layout.id)}", but '
-                f'the id "{found[0]:.80}" occurs {found[1]:,} times in {self.name}. Remove the '
-                "duplicates, or train with `columns.id: null` to have ids made from the rows."
+                f'the id "{sensitive.redacted(shown):.80}" occurs {found[1]:,} times in '
+                f"{self.name}. Remove the duplicates, or train with `columns.id: null` to have "
+                "ids made from the rows."
             )
 
 
@@ -137,28 +144,35 @@ def read_table(
     known = {*typed.parser.scan.spelt, *typed.layout.spelt}
     where, filters = expressions.resolved(config.input.where or "", known)
     undated = _day_scored(config, span) if every_column or not choosing else None
-    needed = {
-        *shown,
-        *filters,
-        *(extra.column(typed) for extra in extras),
-        *opening.in_use(typed.layout),
-    }
-    values = typed.values(needed, undated if typed.profile.scores_undated else None)
+    used = [*opening.in_use(typed.layout), *filters, *(extra.column(typed) for extra in extras)]
+    values = typed.values(
+        {*shown, *used},
+        undated if typed.profile.scores_undated else None,
+        raw=[extra.column(typed) for extra in extras if extra.form == "own"],
+        recorded=_recorded(typed, used),
+    )
     values = with_wanted(values, where or None, "input.where")
     if reads_words or _spelt_otherwise(typed, config):
         typed = _with_label_words(typed, values, config)
     values = values.withColumns(typed.roles(values))
     if typed.layout.time and span != (None, None):
         values = values.where(spans.within(F.col(names.TIME), span) | F.isnull(names.TIME))
-    return _table(typed, values, shown, filters, choosing, extras)
+    strict = choosing and config.columns.negative is None
+    return _table(typed, values, shown, filters, choosing, strict, extras)
 
 
 def _shown(typed: Typed, every_column: bool) -> list[str]:
     layout, stored = typed.layout, typed.parser.scan.spelt
-    used = [*layout.numbers, *layout.categories, *layout.entities]
+    used = [*layout.numbers, *layout.categories, *layout.entities, *layout.rule_columns]
     if every_column:
         return list(dict.fromkeys([*stored, *typed.profile.recipes_for(stored), *layout.derived]))
     return used
+
+
+def _recorded(typed: Typed, used: Collection[str]) -> list[str]:
+    """The columns that `rejects` may hold."""
+    stored = stored_behind(used, typed.layout, typed.profile)
+    return [name for name in stored if name not in typed.layout.sensitive]
 
 
 def _day_scored(config: Config, span: Span) -> int:
@@ -168,9 +182,10 @@ def _day_scored(config: Config, span: Span) -> int:
 
 def _spelt_otherwise(typed: Typed, config: Config) -> bool:
     """Whether one of this table and the model's is `clean`, which has applied `positive`."""
-    if config.columns.positive is None or str(config.columns.positive).lower() in YES_NO.bad:
-        return False
-    return typed.has_ingested_label or typed.layout.label_words == YES_NO
+    positive, negative = config.columns.positive, config.columns.negative
+    if positive is None or typed.has_ingested_label:
+        return positive is not None
+    return typed.layout.label_words == YES_NO and not label_values.is_yes_no(positive, negative)
 
 
 def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
@@ -182,7 +197,9 @@ def _with_label_words(typed: Typed, values: DataFrame, config: Config) -> Typed:
         rows = values.where(F.col(PASSES_WHERE) & ~F.col(SKIPPED) & ~F.col(BROKEN))
         with reading(typed.parser.scan.name):
             found = label_values.values_of(rows, F.col(label))
-        words = label_values.words_for(positive, found, typed.parser.scan.spelt[label])
+        words = label_values.words_for(
+            positive, config.columns.negative, found, typed.parser.scan.spelt[label]
+        )
     return replace(typed, layout=typed.layout.model_copy(update={"label_words": words}))
 
 
@@ -192,6 +209,7 @@ def _table(
     shown: list[str],
     filters: list[str],
     choosing: bool,
+    strict_label: bool,
     extras: Extras,
 ) -> Table:
     layout, parser, scan = typed.layout, typed.parser, typed.parser.scan
@@ -206,10 +224,10 @@ def _table(
     judged = values.withColumn(_FAULT, fault)
     usable = values.where(PASSES_WHERE).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
     rows = usable.selectExpr(
-        *_ROLES, *_outputs(typed, values, shown), *(extra.sql(typed, values) for extra in extras)
+        *_ROLES, *_outputs(typed, values, shown), *extra_columns(extras, typed, usable)
     )
     rejects = judged.where(~F.col(_FAULT).isin(_SKIP, _FILTER)).select(
-        (F.col(names.ID) if layout.id else F.lit(None).cast("string")).alias("id"),
+        _reject_id(typed, values).alias("id"),
         F.col(_FAULT).alias("reason"),
         F.to_json(RECORD).alias("record"),
     )
@@ -224,9 +242,32 @@ def _table(
         version=scan.version,
         name=scan.name,
         _judged=judged,
-        _strict_label=choosing and bool(layout.label) and not typed.statuses,
-        _id_key=F.col(KEY) if typed.has_whole_ids else F.xxhash64(names.ID),
+        _strict_label=strict_label and bool(layout.label) and not typed.statuses,
+        _id_key=F.col(f"{STORED}{layout.id}") if typed.has_whole_ids else F.xxhash64(names.ID),
+        _rounded=_rounded(typed, values),
     )
+
+
+def _reject_id(typed: Typed, values: DataFrame) -> Column:
+    """The cells of a broken line may have shifted, so it has an id only if its record shows one."""
+    name, no_id = typed.layout.id, F.lit(None).cast("string")
+    if name is None:
+        return no_id
+    recorded = name in values.select(f"{RECORD}.*").columns
+    trusted = F.col(RECORD)[name].isNotNull() if recorded else F.lit(False)
+    return F.when(~F.col(BROKEN) | trusted, F.col(names.ID))
+
+
+def _rounded(typed: Typed, values: DataFrame) -> Column:
+    layout, stored = typed.layout, typed.parser.scan.types
+    keys = filter(None, (layout.id, *layout.entities))
+    types = {name: stored.get(name) or values.schema[name].dataType for name in keys}
+    found = [
+        F.when(ids.lost_digits(F.col(name), kind), name)
+        for name, kind in types.items()
+        if ids.may_lose_digits(kind)
+    ]
+    return F.coalesce(*found, F.lit(None).cast("string"))
 
 
 def _spread(rows: DataFrame, csv_bytes: int) -> DataFrame:
@@ -247,7 +288,7 @@ def _fault(typed: Typed, checked: Collection[str], filters: list[str], choosing:
         parser.unreadable(checked),
     ]
     if layout.id:
-        stored = F.col(KEY if typed.has_whole_ids else names.ID)
+        stored = F.col(f"{STORED}{layout.id}" if typed.has_whole_ids else names.ID)
         faults.append(F.when(stored.isNull(), f"{layout.id} is empty"))
     if layout.time:
         faults.append(F.when(F.col(names.TIME).isNull(), f"{layout.time} holds no time"))

@@ -5,7 +5,8 @@ operation is a round trip to the JVM and a wide table needs thousands. Only clea
 hex-encoded settings go into them.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 
 from pyspark.sql import types as T
 
@@ -19,6 +20,8 @@ NO_MEASURE = frozenset(
     | {"0000-00-00 00:00:00"}
 )
 """In lower case. These can be a category's level, but never a number or a date."""
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*)?([eE][+-]?\d{1,2})?", re.ASCII)
 
 NESTED = (T.ArrayType, T.MapType, T.StructType)
 
@@ -53,19 +56,50 @@ def as_text(value: str, stored: T.DataType) -> str:
     return f"to_json({value})" if isinstance(stored, NESTED) else f"CAST({value} AS STRING)"
 
 
-def present(value: str, stored: T.DataType, missing: Iterable[str]) -> str:
-    """Trimmed text, or null for the words that stand for no value."""
-    text, own = as_text(value, stored), set(missing)
-    if not own and not isinstance(stored, T.StringType):
+def present(
+    value: str, stored: T.DataType, missing: Collection[str], usual: Iterable[str] = NO_VALUE
+) -> str:
+    """Trimmed text, or null for the `usual` words for no value and for the user's own."""
+    text = as_text(value, stored)
+    if not missing and not isinstance(stored, T.StringType):
         return text
-    words = ", ".join(map(literal, sorted(own | NO_VALUE)))
-    return f"IF({text} IN ({words}), NULL, {text})"
+    is_missing = _among(text, [*usual, *missing], numbers_in(missing))
+    if isinstance(stored, T.FloatType):  # Single precision holds 99999999 as 1e8.
+        is_missing += "".join(f" OR {value} = float({n!r}D)" for n in numbers_in(missing))
+    return f"IF({is_missing}, NULL, {text})"
 
 
-def measured(text: str, missing: Iterable[str]) -> str:
+def measured(text: str, missing: Collection[str]) -> str:
     """As `present`, for the text of a number or a date."""
-    words = ", ".join(map(literal, sorted(NO_MEASURE | {word.lower() for word in missing})))
-    return f"IF(lower({_trimmed(text)}) IN ({words}), NULL, {_trimmed(text)})"
+    words = [*NO_MEASURE, *(word.lower() for word in missing)]
+    is_missing = _among(f"lower({_trimmed(text)})", words, numbers_in(missing))
+    return f"IF({is_missing}, NULL, {_trimmed(text)})"
+
+
+def entity(text: str, placeholders: Collection[str]) -> str:
+    """Null for the placeholders, which are in lower case, however they are cased or bracketed."""
+    if not placeholders:
+        return text
+    is_missing = _among(f"lower(btrim({text}, '()<>[]'))", placeholders, ())
+    return f"IF({is_missing}, NULL, {text})"
+
+
+def numbers_in(words: Iterable[str]) -> list[float]:
+    return sorted({float(word) for word in words if _NUMBER.fullmatch(word)})
+
+
+def doubles(numbers: Iterable[float]) -> str:
+    return ", ".join(f"{number!r}D" for number in numbers)
+
+
+def _among(text: str, words: Iterable[str], numbers: Collection[float]) -> str:
+    """Bare digits are compared as text, because 007 and 7 are two codes."""
+    whole = (str(int(number)) for number in numbers if number.is_integer() and abs(number) < 2**53)
+    listed = f"{text} IN ({', '.join(map(literal, sorted({*words, *whole})))})"
+    if not numbers:
+        return listed
+    equal = f"try_cast({text} AS DOUBLE) IN ({doubles(numbers)})"
+    return f"{listed} OR (contains({text}, '.') AND {equal})"
 
 
 def level(text: str) -> str:

@@ -1,6 +1,6 @@
 """Reads a scan by its layout: typed and cleaned values, derived columns, and the roles."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from fraud_spark import names
-from fraud_spark.data import expressions, ids, label_values, percentages, texts
+from fraud_spark.data import expressions, ids, label_values, na_values, percentages
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import Parser, instant
 from fraud_spark.data.profile import Profile, Statuses
@@ -21,10 +21,11 @@ PASSES_WHERE = "_passes_where"
 
 def stored_behind(columns: Iterable[str | None], layout: Layout, profile: Profile) -> list[str]:
     """The stored columns that these are, or are computed from."""
-    return [name for name in _behind(columns, layout, profile) if name in layout.kinds]
+    return [name for name in behind(columns, layout, profile) if name in layout.kinds]
 
 
-def _behind(columns: Iterable[str | None], layout: Layout, profile: Profile) -> list[str]:
+def behind(columns: Iterable[str | None], layout: Layout, profile: Profile) -> list[str]:
+    """These columns and all that they are computed from."""
     recipes = profile.recipes_for(layout.kinds)
     needed = dict.fromkeys(name for name in columns if name)
     known = {*layout.kinds, *recipes, *layout.derived}
@@ -41,13 +42,20 @@ class Typed:
     layout: Layout
     profile: Profile
 
-    def values(self, columns: Collection[str], undated: int | None) -> DataFrame:
+    def values(
+        self,
+        columns: Collection[str],
+        undated: int | None,
+        raw: Collection[str] = (),
+        recorded: Sequence[str] = (),
+    ) -> DataFrame:
         """The columns and all that they need. `undated` is the time for rows that have none."""
         layout, present = self.layout, self.parser.scan.spelt
-        needed = _behind(columns, layout, self.profile)
+        needed = behind(columns, layout, self.profile)
         hashed = [] if layout.id else [name for name in layout.identity if name in present]
         stored = [name for name in present if name in needed or name in hashed]
-        frame = self.parser.typed(stored, layout.id if self.has_whole_ids else None)
+        raw = {*raw, *([str(layout.id)] if self.has_whole_ids else ())}
+        frame = self.parser.typed(stored, [name for name in present if name in raw], recorded)
         if not layout.id:
             kinds = {name: layout.kinds[name] for name in hashed}
             frame = frame.withColumn(names.ID, ids.row_hash(kinds))
@@ -87,7 +95,7 @@ class Typed:
         """SQL for a column as models take it: a number, or text."""
         stored, column = frame.schema[name].dataType, quoted(name)
         if as_text and name in self.layout.derived:
-            return texts.present(column, stored, ())
+            return na_values.present(name, column, stored, self.layout, self.parser.scan, ())
         if isinstance(stored, T.BooleanType):
             return f"CAST({column} AS INT)"
         return f"CAST({column} AS DOUBLE)" if isinstance(stored, T.DecimalType) else column

@@ -22,7 +22,9 @@ def _from_format_1(fields: Fields) -> Fields:
 def _layout_from_format_1(layout: Fields) -> Fields:
     name = layout.get("profile")
     profile = {"name": name, **format_1_profiles.PROFILES[name]} if name else {}
-    return layout | {"saved_profile": profile}
+    # These were missing values in every format, and other placeholders were entities.
+    words = ["NA", "N/A", "n/a", "null", "NULL", "Null", "NaN", "nan", "#N/A", "<NA>", "NaT", "\\N"]
+    return layout | {"saved_profile": profile, "na_values": words, "na_levels": {}, "no_entity": []}
 
 
 _MIGRATIONS = {1: _from_format_1}

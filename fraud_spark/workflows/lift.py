@@ -1,15 +1,18 @@
 """`lift`: the lift table and metrics of anyone's scores."""
 
 from dataclasses import replace
+from math import sqrt
+from typing import Literal
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark import session
-from fraud_spark.config.table import Source
+from fraud_spark.config.table import LabelValues, Source
 from fraud_spark.data.columns import read_columns
 from fraud_spark.errors import BadInput, naming
 from fraud_spark.evaluation.assess import Assessment, assess
+from fraud_spark.evaluation.metrics import LOSSES, Metric
 from fraud_spark.names import AMOUNT, LABEL, SCORE
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.figures import write_figures
@@ -17,6 +20,9 @@ from fraud_spark.store.files import Place
 from fraud_spark.store.warehouse import Warehouse
 
 EXTERNAL = "external"
+Direction = Literal["riskier", "safer"]
+_BEYOND_CHANCE = 2.58
+"""Standard errors. One random score in 200 falls this far below an AUC of 0.5."""
 
 
 def lift(
@@ -27,16 +33,26 @@ def lift(
     score: str,
     *,
     amount: str | None,
-    positive: str | None,
+    positive: LabelValues,
+    negative: LabelValues,
+    higher_is: Direction | None,
     quantiles: int,
 ) -> None:
     spark = session.start(small=session.is_small(data.path))
     source = data.table or Place(spark, str(data.path)).name
     key = {"model_version": EXTERNAL, "model": score, "source": source, "split": "production"}
     with session.job_settings(spark, "UTC"), terminal.progress("Measuring", str):
-        with naming("columns.positive", "--positive"):
+        with naming("columns.positive", "--positive"), naming("columns.negative", "--negative"):
             found, unknown = measure(
-                spark, data, label, score, amount=amount, positive=positive, quantiles=quantiles
+                spark,
+                data,
+                label,
+                score,
+                amount=amount,
+                positive=positive,
+                negative=negative,
+                higher_is=higher_is,
+                quantiles=quantiles,
             )
         write_figures(Warehouse(Place(spark, output)), [replace(found, key=key)], key)
     if unknown:
@@ -52,12 +68,18 @@ def measure(
     score: str,
     *,
     amount: str | None,
-    positive: str | None,
+    positive: LabelValues,
+    negative: LabelValues,
+    higher_is: Direction | None,
     quantiles: int,
 ) -> tuple[Assessment, int]:
     """The figures, and the number of rows whose label is unknown."""
     if label == score:
         raise BadInput(f'"{label}" cannot be both the label and the score.')
+    if positive is None and negative is not None:
+        raise BadInput("columns.negative needs columns.positive, the values that mean bad.")
+    if higher_is not in (None, "riskier", "safer"):
+        raise BadInput(f'higher_is is "{higher_is}". Give riskier or safer.')
     source, origin = (Source(), data) if isinstance(data, DataFrame) else (data, None)
     rows = read_columns(
         spark,
@@ -65,6 +87,7 @@ def measure(
         {label: "label", score: "number", **({amount: "number"} if amount else {})},
         timezone="UTC",
         positive=positive,
+        negative=negative,
         origin=origin,
     )
     rows = rows.toDF(*[LABEL, SCORE, AMOUNT][: len(rows.columns)])
@@ -87,4 +110,41 @@ def measure(
             f'The score "{score}" is missing or not finite in {unscored:,} labelled rows. '
             "Leave them out with --set input.where=CONDITION."
         )
-    return assess(rows.where(known), [], quantiles=quantiles)[0], total - good - bad
+    if higher_is == "safer":
+        rows = rows.withColumn(SCORE, 0 - F.col(SCORE))
+    found = assess(rows.where(known), [], quantiles=quantiles)[0]
+    if higher_is is None:
+        _check_direction(score, found, good, bad)
+    return _in_own_points(found) if higher_is == "safer" else found, total - good - bad
+
+
+def _check_direction(score: str, found: Assessment, good: int, bad: int) -> None:
+    """The Mann-Whitney test. Ties only narrow its spread, so they stop no score wrongly."""
+    auc = found.metrics["roc_auc"].value or 0.0
+    if 0.5 - auc > _BEYOND_CHANCE * sqrt((good + bad + 1) / (12 * good * bad)):
+        raise BadInput(
+            f'The score "{score}" ranks backwards: bad rows have the lower values (AUC {auc:.2f}). '
+            "If it is points where more is better, add --higher-is safer. To measure it as it "
+            "is, add --higher-is riskier."
+        )
+
+
+def _in_own_points(found: Assessment) -> Assessment:
+    """From the figures of the negated score."""
+    rows = [
+        replace(
+            row,
+            min_score=0 - row.max_score,
+            max_score=0 - row.min_score,
+            mean_score=0 - row.mean_score,
+        )
+        for row in found.lift
+    ]
+    lacking = Metric(None, note="needs probabilities of a bad outcome, and higher is safer here")
+    return replace(
+        found,
+        lift=rows,
+        metrics=found.metrics | dict.fromkeys(LOSSES, lacking),
+        curve=replace(found.curve, threshold=0 - found.curve.threshold),
+        cutoffs={},
+    )

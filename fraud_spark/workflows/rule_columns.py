@@ -1,4 +1,4 @@
-"""Checks the SQL of users' rules against the columns that a model may read."""
+"""Checks the SQL of users' rules against the columns that are known when a row is scored."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from fraud_spark.models.rules import Condition, Rules, condition_column
 def conditions_of(
     recipes: Sequence[Recipe], layout: Layout, history: HistoryPlan | None
 ) -> dict[str, Condition]:
-    readable = {*layout.numbers, *layout.categories, *layout.entities}
+    readable = {*layout.numbers, *layout.categories, *layout.entities, *layout.rule_columns}
     readable |= {*(history.features if history else ())}
     found = {}
     for recipe in recipes:
@@ -23,15 +23,10 @@ def conditions_of(
             expressions.check_repeatable(given, setting)
             expressions.check_own_columns(given, setting)
             sql, reads = expressions.resolved(given, {*readable, *layout.spelt})
-            for column in (read for read in reads if read not in readable):
-                problem = f'{setting} reads "{layout.spelt[column]}", which'
-                if column in (layout.label, layout.outcome_time):
-                    raise BadInput(
-                        f"{problem} tells the outcome, and is not known at scoring time."
-                    )
+            if outcome := next((read for read in reads if read not in readable), None):
                 raise BadInput(
-                    f"{problem} is no feature or entity. Compute what the rule needs from it "
-                    "under columns.derived."
+                    f'{setting} reads "{layout.spelt[outcome]}", which tells the outcome, and is '
+                    "not known at scoring time."
                 )
             found[condition_column(given)] = Condition(name=name, sql=sql)
     return found

@@ -1,6 +1,7 @@
 import pytest
 
 from fraud_spark.config.job import Config
+from fraud_spark.data.extras import kept_columns, measured_columns
 from fraud_spark.data.table import read_table
 
 
@@ -17,13 +18,15 @@ def read(spark, tmp_path):
             data = path
         is_frame = hasattr(data, "schema")
         source = ({} if is_frame else {"path": str(data)}) | (input or {})
+        settings = Config.checked({"input": source, "columns": roles} | (config or {}))
         return read_table(
             spark,
-            Config.checked({"input": source, "columns": roles} | (config or {})),
+            settings,
             origin=data if is_frame else None,
             layout=layout,
             span=span,
             every_column=every,
+            extras=[*kept_columns(settings), *measured_columns(settings)],
         )
 
     return read

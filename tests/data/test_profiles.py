@@ -62,6 +62,16 @@ def test_lending_club_statuses_give_the_label_and_its_date(read, values):
     ]
 
 
+def test_lending_club_segments_and_kept_columns_have_their_letters(read, values):
+    config = {"segments": ["grade", "sub_grade"], "keep": ["grade"]}
+    table = read(LOANS, input=LENDING_CLUB, config=config)
+    assert values(table, "_segment_grade", "_segment_sub_grade", "_kept_grade")[0] == (
+        "B",
+        "B2",
+        "B",
+    )
+
+
 def test_rates_saved_as_fractions_come_back_in_percent(read, values):
     text = f"{HEADER}loan_status\n1,5000,36,0.1065,0.837,B,B2,2 years,AZ,2011-12-01,Default\n"
     assert values(read(text, input=LENDING_CLUB), "int_rate", "revol_util") == [(10.65, 83.7)]

@@ -175,3 +175,38 @@ def test_a_wide_table_is_read(spark, read):
 def test_a_wrong_setting_is_named(read, settings, message):
     with pytest.raises(BadInput, match=message):
         read("n,shop,isFraud\n1,a,0\n", **settings)
+
+
+@pytest.mark.parametrize("role", [{"id": "card"}, {"entities": ["card"]}])
+def test_an_identifier_that_was_rounded_as_a_number_is_refused(spark, read, role):
+    layout = read("card,x\n4532015112830366,1\n1e15,2\n1.2,3\n", **role).layout
+    doubles = spark.createDataFrame([(2.0**53, 1), (1.2e16, 2)], "card double, x int")
+    assert read(doubles.where("x = 1"), layout=layout).count().usable == 1
+    for rounded in ("card,x\n7,1\n4.53201E+15,2\n", doubles):
+        with pytest.raises(BadInput, match=r'"card".*digits are lost'):
+            read(rounded, layout=layout).count()
+
+
+@pytest.mark.parametrize("partitions", [1, 7])
+def test_a_column_that_the_sample_misses_is_kept(spark, read, partitions):
+    cells = {"number": "id", "written": "string(id / 4)", "word": "'ab'", "empty": "int(NULL)"}
+    rare = (f"IF(id IN (1000, 99999), {sql}, NULL) {name}" for name, sql in cells.items())
+    layout = read(spark.range(0, 1_000_000, 1, partitions).selectExpr("id", *rare), id="id").layout
+    assert (layout.numbers, layout.categories) == (["number", "written"], ["word"])
+    assert layout.left_out == {"empty": "empty"}
+
+
+STATUSES = "id,y\n1,Chargedoff\n2,Defaulted\n3,Completed\n4,Current\n"
+
+
+def test_several_label_values_can_be_bad(read, values):
+    roles = {"id": "id", "label": "y"}
+    table = read(STATUSES, positive=["Chargedoff", "Defaulted", "Fraud"], **roles)
+    assert values(table, "_label") == [1, 1, 0, 0]
+    with pytest.raises(BadInput, match='Did you mean "defaulted"'):
+        read(STATUSES, positive=["Chargedoff", "Defualted"], **roles)
+
+
+def test_negative_leaves_the_other_label_values_unknown(read, values):
+    table = read(STATUSES, id="id", label="y", positive="Defaulted", negative=["Completed"])
+    assert (values(table, "_label"), table.count().good) == ([None, 1, 0, None], 1)
