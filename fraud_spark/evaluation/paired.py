@@ -22,6 +22,7 @@ from fraud_spark.evaluation.summary import surprise
 from fraud_spark.names import LABEL, PART, WEIGHT
 
 COMPARED = ("roc_auc", "average_precision", "log_loss")
+SIGNIFICANCE = 0.05
 _CELL = ["part", "model", "label", "own", "champion"]
 _SUMS = ["weight", "square", "gap", "gap_square"]
 _SCHEMA = "part string, " + ", ".join(

@@ -4,12 +4,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.config.job import Config
 from fraud_spark.data.folds import MIN_ROWS_PER_CLASS
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.assess import assess
 from fraud_spark.evaluation.metrics import as_loss
+from fraud_spark.evaluation.paired import SIGNIFICANCE, against_champion, bin_edges, joint_counts
 from fraud_spark.names import ID, INPUT_HASH, LABEL, PART, SCORE, TIME, WEIGHT
 from fraud_spark.store.bundle import Bundle, seen_keys
 from fraud_spark.workflows.job import Job
@@ -51,21 +53,32 @@ def _compare(job: Job, trained: Trained, champion: str) -> tuple[bool, str]:
         return False, f"The champion cannot score these rows, so there is no comparison: {error}"
     new = trained.bundle.scorer.score(test, [ID, LABEL, *({WEIGHT} & set(test.columns))])
     both = new.withColumnRenamed(SCORE, "new").join(old.withColumnRenamed(SCORE, "old"), ID)
+    return paired_verdict(session.materialised(both), job.config, champion)
+
+
+def paired_verdict(both: DataFrame, config: Config, champion: str) -> tuple[bool, str]:
+    """Whether the scores in `new` beat those in `old` by more than chance, and the evidence."""
     stacked = both.unpivot(
         [c for c in both.columns if c.startswith("_")], ["new", "old"], "model", SCORE
     )
-    figures = assess(stacked, ["model"], seed=job.config.seed)
+    figures = assess(stacked, ["model"], seed=config.seed)
     if (
         not figures
         or min(figures[0].events, figures[0].rows - figures[0].events) < MIN_ROWS_PER_CLASS
     ):
         return False, "Too few test rows are new to both models to compare them."
-    metric = job.config.choose_by
+    metric, (new, old) = config.choose_by, figures
+    edges = {"old": bin_edges(old.curve), "new": bin_edges(new.curve)}
+    cells = joint_counts(both.withColumn(PART, F.lit("test")), edges)
+    tested = against_champion(cells, new.metrics, old.metrics, config.seed)
     ours, theirs = (float(found.metrics[metric].value or 0) for found in figures)
+    p = tested[f"{metric}_vs_champion_p"].value
+    clear = p is not None and p < SIGNIFICANCE
     return (
-        as_loss(metric, ours) < as_loss(metric, theirs),
-        f"On {figures[0].rows:,} rows that neither was trained on, {metric} is {ours:.4f} "
-        f"against {theirs:.4f} for {champion}.",
+        clear and as_loss(metric, ours) < as_loss(metric, theirs),
+        f"On {new.rows:,} rows that neither was trained on, {metric} is {ours:.4f} against "
+        f"{theirs:.4f} for {champion}, which is {'beyond' if clear else 'within'} chance by the "
+        f"paired test (p = {1 if p is None else p:.2g}).",
     )
 
 

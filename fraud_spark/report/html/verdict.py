@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.metrics import Metric, as_loss
+from fraud_spark.evaluation.paired import SIGNIFICANCE
 from fraud_spark.evaluation.policy import aim
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.report.html.facts import Facts
@@ -161,7 +162,7 @@ def _rivals(facts: Facts) -> Iterator[str]:
     measure, level, better = facts.config.choose_by, [], []
     for entry in facts.entries[1:]:
         metrics = entry.figures[facts.part].metrics
-        if value(metrics, f"{measure}_vs_champion_p") >= 0.05:
+        if value(metrics, f"{measure}_vs_champion_p") >= SIGNIFICANCE:
             level.append(f'"{entry.name}"')
         elif as_loss(measure, value(metrics, f"{measure}_vs_champion")) < 0:
             better.append(f'"{entry.name}"')
