@@ -92,9 +92,8 @@ class Blocks:
 
 def sample_of(rows: DataFrame, names: Sequence[str] | None = None) -> Block:
     """The bounded sample of the training rows: their whole matrix, or some of their numbers."""
-    chosen = (
-        rows if names is None else rows.selectExpr(*all_quoted([*names, LABEL, FITTING, SAMPLED]))
-    )
+    own = [name for name in (LABEL, FITTING, SAMPLED, FIT_WEIGHT) if name in rows.columns]
+    chosen = rows if names is None else rows.selectExpr(*all_quoted([*names, *own]))
     return Blocks.of(chosen.where(SAMPLED)).collected()
 
 

@@ -113,6 +113,7 @@ class Learner(Kind):
     """What a search tries unless it is told otherwise."""
 
     takes_weights: ClassVar[bool] = True
+    """If not, it is given rows that were drawn by their weights."""
 
     extra: ClassVar[str | None] = None
     """The optional part of the package that fitting needs."""

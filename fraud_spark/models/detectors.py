@@ -27,6 +27,8 @@ _ERROR_VARIANCE = 0.5
 
 
 class Detector(Learner):
+    takes_weights: ClassVar[bool] = False
+
     @property
     def needs_labels(self) -> bool:
         return False

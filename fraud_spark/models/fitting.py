@@ -112,7 +112,9 @@ class Fitter:
     ) -> Scorer:
         self.tell(title)
         with _blaming(recipe.name):
-            training, kernels = fold.training(recipe.steps, detectors, reused)
+            training, kernels = fold.training(
+                recipe.steps, detectors, reused, recipe.learner.takes_weights
+            )
             predictor: Any = recipe.learner.fit(training)
         own = recipe.learner.columns if isinstance(recipe.learner, Rules) else []
         return Scorer(
@@ -143,7 +145,13 @@ class Fitter:
         ]
         detectors = self._on([others[name] for name in recipe.detectors], preparers)
         jobs = [
-            partial(fold.training, recipe.steps, [detectors[n][k] for n in recipe.detectors], True)
+            partial(
+                fold.training,
+                recipe.steps,
+                [detectors[n][k] for n in recipe.detectors],
+                True,
+                recipe.learner.takes_weights,
+            )
             for k, fold in enumerate(preparers)
         ]
         trainings = [training for training, _ in session.side_by_side(jobs)]

@@ -13,10 +13,10 @@ from fraud_spark import session
 from fraud_spark.data.folds import MIN_ROWS_PER_CLASS, Fold
 from fraud_spark.data.positions import Size
 from fraud_spark.errors import BadInput
-from fraud_spark.features.columns import all_quoted, categories_of, numbers_of, width_of
+from fraud_spark.features.columns import all_quoted, categories_of, fit_weight, numbers_of, width_of
 from fraud_spark.features.sample import drawn, in_order
 from fraud_spark.features.steps.base import Recount, Stage, Step
-from fraud_spark.features.steps.resampling import Balancing, weighted
+from fraud_spark.features.steps.resampling import Balancing, Resample, unit_weight, weighted
 from fraud_spark.models.base import Training
 from fraud_spark.models.scorer import Panel, Scorer, beside, member_column
 from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL, SAMPLED, WEIGHT
@@ -32,7 +32,8 @@ class Prepared:
     weight: float
     bad_weight: float
     kernels: tuple[Any, ...] = ()
-    thinned: bool = False
+    uneven: bool = False
+    """Whether the weights set the classes apart, as thinning and the user's own do."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,17 @@ class Preparer:
     _done: session.Shared = field(default_factory=session.Shared, init=False, repr=False)
 
     def training(
-        self, steps: tuple[Step, ...], detectors: Sequence[Scorer], reused: bool
+        self,
+        steps: tuple[Step, ...],
+        detectors: Sequence[Scorer],
+        reused: bool,
+        takes_weights: bool = True,
     ) -> tuple[Training, Sequence[Any]]:
         """The rows as a learner takes them, and what each step has learned."""
         found = self._after(steps, detectors)
+        if not takes_weights and FIT_WEIGHT in found.rows.columns:
+            steps = (*steps, Resample(by_class=self.by_class))
+            found = self._after(steps, detectors)
         if steps and not width_of(found.rows):
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
         counts = found.size.rows, found.size.bad, found.weight, found.bad_weight / found.weight
@@ -71,11 +79,12 @@ class Preparer:
             if not steps:
                 return self._start(detectors)
             before = self._after(steps[:-1], detectors)
-            if before.thinned and isinstance(steps[-1], Balancing):
-                # The step sets the balance, which the weights of thinning would undo.
-                even = F.when(F.col(FITTING), 1.0).otherwise(F.col(FIT_WEIGHT))
+            if before.uneven and isinstance(steps[-1], Balancing):
+                # The step sets the balance, which weights that differ by class would undo.
+                even = unit_weight(before.rows.where(FITTING), by_class=True)
+                even = F.when(F.col(FITTING), even).otherwise(F.col(FIT_WEIGHT))
                 before = replace(
-                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), thinned=False
+                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), uneven=False
                 )
             stage: Any = Stage(steps[-1], self.seed).fit(before.rows.where(FITTING))
             after = replace(
@@ -93,16 +102,44 @@ class Preparer:
     def _taken(self) -> Prepared:
         fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
         rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
-        if self.for_search and WEIGHT in rows.columns:
-            rows = weighted(rows, F.when(F.col(FITTING), 1.0).otherwise(F.col(WEIGHT)))
-        own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in rows.columns]
         size = fold.fitted if self.by_class else Size(fold.fitted.rows, 0)
-        found = Prepared(rows.selectExpr(*own, *all_quoted(features)), size, size.rows, size.bad)
+        found = Prepared(rows, size, size.rows, size.bad)
+        if WEIGHT in rows.columns:
+            found = self._weighted(found)
+        own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in found.rows.columns]
+        found = replace(found, rows=found.rows.selectExpr(*own, *all_quoted(features)))
         if (share := kept_share(size, self.most_rows)) < 1:
             found = self._thinned(found, share)
         if self.ordered:
             return found
         return replace(found, rows=session.materialised(in_order(found.rows, self.workers)))
+
+    def _weighted(self, found: Prepared) -> Prepared:
+        """The lighter class gets a mean weight of 1, as its rows are what limits the evidence.
+
+        So penalties and leaf sizes keep their meaning, whatever the unit of the weights.
+        """
+        weight, label = F.col(WEIGHT), F.col(LABEL) if self.by_class else F.lit(0)
+        usable = F.coalesce((weight >= 0) & (weight < float("inf")), F.lit(False))
+        fitting = F.when(F.col(FITTING), weight)
+        classes = found.rows.groupBy(label.alias("label")).agg(
+            F.sum(fitting).alias("total"), F.avg(fitting).alias("mean"), F.count_if(~usable)
+        )
+        sums = classes.collect()
+        if faults := sum(row[-1] for row in sums):
+            raise BadInput(
+                f"columns.weight is missing, negative or infinite in {faults:,} training rows. "
+                "Correct them or filter them out."
+            )
+        if not (unit := min(sums, key=lambda row: (row.total, row.label)).mean):
+            raise BadInput(
+                "columns.weight is 0 in every training row of one class. Give both some weight."
+            )
+        # Single precision drops the rounding by which one unit would differ from another.
+        scaled = (weight / unit).cast("float").cast("double")
+        totals = {row.label: float(np.float32(row.total / unit)) for row in sums}
+        rows = found.rows.withColumn(FIT_WEIGHT, scaled)
+        return Prepared(rows, found.size, sum(totals.values()), totals.get(1, 0), uneven=True)
 
     def _thinned(self, found: Prepared, share: float) -> Prepared:
         size, common = found.size, int(found.size.bad > found.size.rarer)
@@ -114,12 +151,12 @@ class Preparer:
             found,
             rows=weighted(rows, F.when(thinned, 1 / share).otherwise(1.0)),
             size=Size(size.rarer + kept, kept if common else size.bad),
-            thinned=True,
+            uneven=True,
         )
 
     def _recounted(self, found: Prepared, step: Step) -> Prepared:
         rows = session.materialised(in_order(found.rows, self.workers))
-        weight = F.col(FIT_WEIGHT) if FIT_WEIGHT in rows.columns else F.lit(1)
+        weight = fit_weight(rows)
         label = F.coalesce(LABEL, F.lit(0))
         sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
         count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
@@ -129,7 +166,7 @@ class Preparer:
         rows = self._sampled(rows, size)
         *earlier, last = found.kernels
         kernels = (*earlier, Recount(done=f"{last.done}, which leaves {size}"))
-        return Prepared(rows, size, total, bad_weight, kernels, found.thinned)
+        return Prepared(rows, size, total, bad_weight, kernels, found.uneven)
 
     def _sampled(self, rows: DataFrame, size: Size) -> DataFrame:
         width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))

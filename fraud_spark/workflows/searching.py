@@ -5,7 +5,7 @@ from hashlib import sha256
 from pyspark.sql import functions as F
 
 from fraud_spark.models.recipes import Recipe, lineup
-from fraud_spark.names import FOLD, INPUT_HASH, LABEL, PART
+from fraud_spark.names import FOLD, INPUT_HASH, LABEL, PART, WEIGHT
 from fraud_spark.store.searches import SearchJournal
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.trained import libraries
@@ -29,7 +29,8 @@ def journal(job: Job, data: TrainingRows, recipe: Recipe) -> SearchJournal | Non
     if job.config.output is None or recipe.tuning is None:
         return None
     train = data.rows.where(F.col(PART) == "train")
-    rows = train.agg(F.count("*"), F.bit_xor(F.xxhash64(INPUT_HASH, LABEL, FOLD))).collect()[0]
+    hashed = [name for name in (INPUT_HASH, LABEL, FOLD, WEIGHT) if name in train.columns]
+    rows = train.agg(F.count("*"), F.bit_xor(F.xxhash64(*hashed))).collect()[0]
     detectors = [own for own in lineup(job.config).recipes if own.name in recipe.detectors]
     same = (
         [*rows],

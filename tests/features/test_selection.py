@@ -41,7 +41,7 @@ def test_boruta_takes_fewer_rows_of_a_wide_table(rows, monkeypatch):
     labels = []
 
     class Watched(Boruta):
-        def verdicts(self, matrix, label, seed):
+        def verdicts(self, matrix, label, seed, weight):
             labels.extend(label)
             return np.ones(matrix.shape[1])
 

@@ -4,6 +4,7 @@ from pydantic import Field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark.features.columns import fit_weight
 from fraud_spark.features.sample import drawn, luck
 from fraud_spark.features.steps.base import FittedStage, Recount, Step
 from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL
@@ -34,8 +35,50 @@ def of_class(label: int) -> Column:
 
 
 def weighted(rows: DataFrame, factor: Column) -> DataFrame:
-    before = F.col(FIT_WEIGHT) if FIT_WEIGHT in rows.columns else F.lit(1.0)
-    return rows.withColumn(FIT_WEIGHT, before * factor)
+    return rows.withColumn(FIT_WEIGHT, fit_weight(rows) * factor)
+
+
+def unit_weight(rows: DataFrame, by_class: bool) -> Column:
+    """The weight over its mean in these rows, or in those of the same class."""
+    label = F.col(LABEL) if by_class else F.lit(0)
+    means: dict[int, float] = dict(
+        rows.groupBy(label.alias("label")).agg(F.avg(FIT_WEIGHT)).collect()
+    )
+    mean = F.when(label == 1, means.get(1, 1.0)).otherwise(means.get(0, 1.0))
+    return (F.col(FIT_WEIGHT) / mean).cast("float").cast("double")
+
+
+def _repeated(rows: DataFrame, times: Column, seed: int, purpose: str) -> DataFrame:
+    """Each row that many times on average, and each copy with an id of its own."""
+    copies = F.array_repeat(F.lit(0), F.floor(luck(seed, purpose) + times).cast("int"))
+    copied = rows.select("*", F.posexplode(copies).alias("_copy", "_zero"))
+    number = F.col("_copy") + 1
+    own = F.when(number > 1, F.concat_ws("/copy ", ID, number)).otherwise(F.col(ID))
+    return copied.withColumn(ID, own).drop("_copy", "_zero")
+
+
+class Resample(Step):
+    """Draws the fitting rows by their weights, for a learner that takes none.
+
+    `by_class` keeps each class's size, so that no rare row is lost to the weight of the common
+    ones. Calibration brings the scores back to the weighted rate.
+    """
+
+    slot = "resample"
+
+    by_class: bool
+
+    @property
+    def changes_rows(self) -> bool:
+        return True
+
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
+        times = F.when(F.col(FITTING), unit_weight(rows, self.by_class)).otherwise(1.0)
+        even = F.when(F.col(FITTING), 1.0).otherwise(F.col(FIT_WEIGHT))
+        return FittedStage(
+            Recount(done="Drew the training rows by their weights"),
+            lambda rows: _repeated(rows, times, seed, self.slot).withColumn(FIT_WEIGHT, even),
+        )
 
 
 class Undersample(Balancing):
@@ -54,17 +97,11 @@ class Oversample(Balancing):
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         rarer, _, times = self.shortfall(rows)
         times = min(times, MAX_COPIES)
-        copies = F.when(of_class(rarer), F.floor(luck(seed, self.slot) + times)).otherwise(1)
-
-        def transform(rows: DataFrame) -> DataFrame:
-            copied = rows.withColumn("_copy", F.explode(F.sequence(F.lit(1), copies.cast("int"))))
-            own = F.when(F.col("_copy") > 1, F.concat_ws("/copy ", ID, "_copy")).otherwise(
-                F.col(ID)
-            )
-            return copied.withColumn(ID, own).drop("_copy")
-
+        copies = F.when(of_class(rarer), times).otherwise(1)
         done = f"Repeated each training row of the rarer class {times:,.1f} times on average"
-        return FittedStage(Recount(done=done), transform)
+        return FittedStage(
+            Recount(done=done), lambda rows: _repeated(rows, copies, seed, self.slot)
+        )
 
 
 class ClassWeights(Balancing):

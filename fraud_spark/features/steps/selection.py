@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 
 from fraud_spark.errors import BadInput
 from fraud_spark.features.blocks import sample_of
-from fraud_spark.features.columns import Batch, all_quoted, categories_of, numbers_of
+from fraud_spark.features.columns import Batch, all_quoted, categories_of, fit_weight, numbers_of
 from fraud_spark.features.sample import drawn
 from fraud_spark.features.steps.base import FittedStage, Kernel, Step
-from fraud_spark.names import ID, LABEL
+from fraud_spark.names import FIT_WEIGHT, ID, LABEL
 
 _FOREST = {
     "objective": "reg:squarederror",
@@ -63,8 +63,8 @@ class CorrelationFilter(Step):
         names, kept, rejected = numbers_of(rows), list[str](), {}
         if names:
             sample = sample_of(rows, names)
-            table = pd.DataFrame(sample.matrix, columns=names).assign(**{LABEL: sample.label})
-            sizes = table.corr(min_periods=_FEWEST_PAIRS).abs().fillna(0)
+            found = correlations(np.column_stack([sample.matrix, sample.label]), sample.weight)
+            sizes = pd.DataFrame(np.abs(found), [*names, LABEL], [*names, LABEL])
             for name in sorted(names, key=lambda name: -sizes.loc[name, LABEL]):
                 alike = sizes.loc[name, kept]
                 if sizes.loc[name, LABEL] < self.min_label_correlation:
@@ -74,6 +74,19 @@ class CorrelationFilter(Step):
                 else:
                     kept.append(name)
         return Selection(method="The correlation filter", confirmed=kept, rejected=rejected).stage()
+
+
+def correlations(matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Pearson's, of each pair of columns over the rows that have both. 0 where undefined."""
+    known = (~np.isnan(matrix)).astype(float)
+    values = np.nan_to_num(matrix.astype(float))
+    values = (values - values.sum(axis=0) / known.sum(axis=0).clip(1)) * known
+    with np.errstate(invalid="ignore", divide="ignore"):
+        size = (known.T * weight) @ known
+        mean, square = ((own.T * weight) @ known / size for own in (values, values**2))
+        spread = np.sqrt(np.where(square - mean**2 > 1e-12 * square, square - mean**2, np.nan))
+        found = ((values.T * weight) @ values / size - mean * mean.T) / (spread * spread.T)
+    return np.where(known.T @ known >= _FEWEST_PAIRS, np.nan_to_num(found).round(12), 0)
 
 
 class Boruta(Step):
@@ -94,14 +107,17 @@ class Boruta(Step):
         most = min(self.rows_per_class, BORUTA_CELLS_PER_CLASS // len(names))
         chosen = {c: drawn(most / sizes.get(c, 1), seed) for c in (0, 1)}
         sample = rows.where(F.when(F.col(LABEL) == 1, chosen[1]).otherwise(chosen[0]))
-        table: pd.DataFrame = sample.selectExpr(*all_quoted([ID, LABEL, *names])).toPandas()
+        sample = sample.withColumn(FIT_WEIGHT, fit_weight(rows))
+        table: pd.DataFrame = sample.selectExpr(
+            *all_quoted([ID, LABEL, FIT_WEIGHT, *names])
+        ).toPandas()
         table = table.sort_values(ID)
         # Numbered without the label, or a category would beat its shuffled copy for nothing.
         codes = {name: pd.factorize(table[name], sort=True)[0] for name in categories_of(rows)}
         matrix = table.assign(**codes)[names].to_numpy(np.float32)
-        verdicts = dict(
-            zip(names, self.verdicts(matrix, table[LABEL].to_numpy(), seed), strict=True)
-        )
+        weight = table[FIT_WEIGHT] / table.groupby(LABEL)[FIT_WEIGHT].transform("mean")
+        found = self.verdicts(matrix, table[LABEL].to_numpy(), seed, weight.to_numpy())
+        verdicts = dict(zip(names, found, strict=True))
         if max(verdicts.values()) < 0:
             raise BadInput(
                 "boruta found no column that does better than a shuffled one. Remove the step, or "
@@ -114,17 +130,20 @@ class Boruta(Step):
             rejected={name: "" for name in names if verdicts[name] < 0},
         ).stage()
 
-    def verdicts(self, matrix: np.ndarray, label: np.ndarray, seed: int) -> np.ndarray:
+    def verdicts(
+        self, matrix: np.ndarray, label: np.ndarray, seed: int, weight: np.ndarray | None = None
+    ) -> np.ndarray:
         """1 for confirmed, -1 for rejected and 0 for undecided, by a binomial test of the hits."""
         from scipy.stats import binom
 
         random, width = np.random.default_rng(seed), matrix.shape[1]
+        weight = np.ones(len(label)) if weight is None else weight
         hits, verdicts = np.zeros(width), np.zeros(width, int)
         for done in range(1, self.rounds + 1):
             # On the same rows each time, a column that fits them by luck would always win.
             half, alive = random.random(len(label)) < 0.5, verdicts >= 0
             both = np.hstack([matrix[:, alive], random.permuted(matrix, axis=0)])
-            gains = self._gains(both, label, half, int(random.integers(2**31)))
+            gains = self._gains(both, label, weight, half, int(random.integers(2**31)))
             hits[alive] += gains[: alive.sum()] > gains[alive.sum() :].max()
             open_, level = verdicts == 0, self.alpha / width
             verdicts[open_ & (binom.sf(hits - 1, done, 0.5) < level)] = 1
@@ -134,14 +153,16 @@ class Boruta(Step):
         return verdicts
 
     def _gains(
-        self, matrix: np.ndarray, label: np.ndarray, half: np.ndarray, seed: int
+        self, matrix: np.ndarray, label: np.ndarray, weight: np.ndarray, half: np.ndarray, seed: int
     ) -> np.ndarray:
         """What each column's splits gain on the rows that the forest was not grown on (Li and
         others, 2019). On its own rows, a column gains the more, the more values it has."""
         from xgboost import DMatrix, train
 
         size = {"num_parallel_tree": self.n_estimators, "max_depth": self.max_depth, "seed": seed}
-        forest = train(_FOREST | size, DMatrix(matrix[half], label[half], nthread=1), 1)
+        grown_on = DMatrix(matrix[half], label[half], weight=weight[half], nthread=1)
+        forest = train(_FOREST | size, grown_on, 1)
         others = DMatrix(matrix[~half], nthread=1)
         added = forest.predict(others, pred_contribs=True, approx_contribs=True)[:, :-1]
-        return (label[~half] - label[~half].mean()) @ added
+        label, weight = label[~half], weight[~half]
+        return weight * (label - np.average(label, weights=weight)) @ added
