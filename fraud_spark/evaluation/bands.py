@@ -24,9 +24,13 @@ class BandRate:
     observed_rate: float | None
     expected_rate: float | None
     validation_rate: float | None
+    alerts: int
+    """Among all its rows, so that a period has an alert rate before it has labels."""
 
 
-def band_rates(rows: DataFrame, period: Column, bands: Sequence[Band]) -> dict[str, list[BandRate]]:
+def band_rates(
+    rows: DataFrame, period: Column, bands: Sequence[Band], threshold: float | None = None
+) -> dict[str, list[BandRate]]:
     below = ((F.col(SCORE) < band.min_score).cast("int") for band in bands)
     known = F.col(LABEL).isNotNull()
     weight = F.when(known, F.col(WEIGHT) if WEIGHT in rows.columns else 1)
@@ -34,14 +38,23 @@ def band_rates(rows: DataFrame, period: Column, bands: Sequence[Band]) -> dict[s
         F.count("*"),
         F.count_if(~known),
         F.count_if(F.col(LABEL) == 1),
+        F.lit(None) if threshold is None else F.count_if(F.col(SCORE) >= threshold),
         *(F.try_divide(F.sum(weight * F.col(name)), F.sum(weight)) for name in (LABEL, SCORE)),
     )
     found = defaultdict(list)
-    for name, position, size, unknown, bad, observed, expected in sorted(counts.collect()):
+    for name, position, size, unknown, bad, alerts, observed, expected in sorted(counts.collect()):
         band = bands[position]
         found[name].append(
             BandRate(
-                position + 1, band.min_score, size, unknown, bad, observed, expected, band.rate
+                position + 1,
+                band.min_score,
+                size,
+                unknown,
+                bad,
+                observed,
+                expected,
+                band.rate,
+                alerts,
             )
         )
     return dict(found)

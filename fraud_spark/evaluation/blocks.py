@@ -28,8 +28,8 @@ _RUN_ROWS = 2**20
 
 def to_blocks(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterator[pa.RecordBatch]:
     """Blocks of the rows of one task. A block's `key` is the JSON list of its key values."""
-    for run in _runs(batches):
-        for key, counts in _counts_by_key(run, keys):
+    for run in runs(batches):
+        for key, counts in counts_by_key(run, keys):
             yield _packed(key, counts)
 
 
@@ -46,7 +46,7 @@ def from_blocks(layouts: Iterable[str], packed: Iterable[bytes]) -> Counts:
     return tally(columns[0], columns[1:])
 
 
-def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     held, rows = [], 0
     for batch in batches:
         held.append(batch)
@@ -58,7 +58,7 @@ def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _counts_by_key(run: pa.Table, keys: Sequence[str]) -> Iterator[tuple[str, Counts]]:
+def counts_by_key(run: pa.Table, keys: Sequence[str]) -> Iterator[tuple[str, Counts]]:
     score, label = run[names.SCORE].to_numpy(), run[names.LABEL].to_numpy()
     amount, weight = (
         run[name].to_numpy() if name in run.column_names else None

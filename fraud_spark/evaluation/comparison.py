@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from statistics import fmean, median, stdev
+from statistics import fmean, stdev
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
@@ -14,13 +14,14 @@ from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment, decided
 from fraud_spark.evaluation.cards import Days, card_precision, daily_precision
 from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.daily import NOT_BY_DAY, precision_at_k, precision_by_day
 from fraud_spark.evaluation.metrics import Metric, as_loss
 from fraud_spark.evaluation.paired import against_champion, bin_edges, joint_counts
 from fraud_spark.evaluation.policy import Policy
 from fraud_spark.evaluation.ranking import summaries
-from fraud_spark.evaluation.slices import ALL, DAY, common_levels, grain_for, slices_of
+from fraud_spark.evaluation.slices import ALL, DAY, Grain, common_levels, grain_for, slices_of
 from fraud_spark.evaluation.summary import Summary
-from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, SCORE, TIME, WEIGHT
+from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, SCORE, WEIGHT
 
 MODEL = "_model"
 BY_FOLD = (
@@ -79,32 +80,26 @@ def by_model(models: int) -> Column:
     return F.posexplode(F.array(*map(score_column, range(models)))).alias(MODEL, SCORE)
 
 
-def daily_rows(rows: DataFrame) -> float:
-    """The volume of the days with validation rows: a median, as the ends may be cut short."""
-    weight = F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1)
-    days = rows.where(F.col(PART) == "train").groupBy(F.to_date(TIME))
-    volumes = days.agg(F.sum(weight).alias("rows"), F.max(FOLD).alias("fold"))
-    validated = volumes.where((F.col("fold") >= 0) & (F.col("rows") > 0))
-    return median(row["rows"] for row in validated.select("rows").collect())
-
-
 def compare(scored: Scored, policy: Policy, config: Config) -> list[Standing]:
     """Best first."""
     first: list = [
         lambda: validated(scored.part("validation"), scored.models, scored.fixed, policy, config),
         lambda: _slices(scored),
     ]
-    standings, slices = session.side_by_side(first)
+    standings, (slices, grain) = session.side_by_side(first)
     then: list = [
         lambda: _summarised(scored, standings, slices, config),
         lambda: _in_sample(scored, standings, config),
         lambda: _pairs(scored, standings),
         lambda: _cards(scored, config.alerts.k),
+        lambda: _tops(scored, config.alerts.k, grain),
     ]
-    found, in_sample, pairs, cards = session.side_by_side(then)
+    found, in_sample, pairs, cards, tops = session.side_by_side(then)
     found |= in_sample
     for standing in standings:
         _add_figures(standing, found, config)
+        if scored.has_time:
+            _add_precision_by_day(standing, tops, config.alerts.k)
     for rank, standing in enumerate(standings):
         for part in {"validation", "test"} & standing.figures.keys():
             metrics, best = standing.figures[part].metrics, standings[0].figures[part].metrics
@@ -138,12 +133,12 @@ def validated(
     return sorted(standings, key=order)
 
 
-def _slices(scored: Scored) -> list[Column]:
+def _slices(scored: Scored) -> tuple[list[Column], Grain | None]:
     rows, grain = scored.part(scored.last_part), None
     if scored.has_time:
         first, last = rows.agg(F.min(DAY), F.max(DAY)).collect()[0]
         grain = grain_for(first, last) if first != last else None
-    return slices_of(common_levels(rows), grain)
+    return slices_of(common_levels(rows), grain), grain
 
 
 def _summarised(
@@ -203,6 +198,20 @@ def _cards(scored: Scored, k: int) -> dict[tuple[str, int], Days] | None:
         return None
     scores = [score_column(position) for position in range(scored.models)]
     return daily_precision(scored.held_out, scores, k, part=F.col(PART), period=F.lit(ALL))
+
+
+def _tops(scored: Scored, k: int, grain: Grain | None) -> dict[tuple[str, int], Days]:
+    if not scored.has_time:
+        return {}
+    scores = [score_column(position) for position in range(scored.models)]
+    return precision_by_day(scored.held_out, scores, k, part=F.col(PART), grain=grain)
+
+
+def _add_precision_by_day(standing: Standing, tops: dict[tuple[str, int], Days], k: int) -> None:
+    for part, one in [*standing.figures.items(), *((s.key["split"], s) for s in standing.slices)]:
+        days, period = tops.get((part, standing.position), []), one.key.get("period", ALL)
+        by_day = part != "train" and one.key.get("segment", ALL) == ALL
+        one.metrics.update(precision_at_k(days, period, k) if by_day else NOT_BY_DAY)
 
 
 def _add_figures(standing: Standing, found: dict[tuple[str, ...], Summary], config: Config) -> None:

@@ -1,20 +1,27 @@
 """Chooses the score at or above which a row is an alert."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from fraud_spark.config.alerts import Alerts
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.counts import BAD, BAD_AMOUNT, BAD_SQUARES, GOOD, Counts, Floats
+from fraud_spark.names import PART, TIME, WEIGHT
 
 FEW_CAUGHT = 10
+BUDGET_SLACK = 0.2
+"""Where ties leave more than this share of a daily budget unspent, it may be overspent as much."""
+VOLUME_DAYS = 28
 _ROUNDING = 1 + 1e-12
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`daily_rows` is the volume of a typical day, which only a daily budget needs."""
+    """`daily_rows` is the mean volume of a day, which only a daily budget needs."""
 
     alerts: Alerts
     daily_rows: float = 1
@@ -25,7 +32,8 @@ class Policy:
         rows = good + bad
         if wanted.per_day:
             budget = wanted.per_day / self.daily_rows * (total[GOOD] + total[BAD])
-            return np.where(rows <= budget * _ROUNDING, rows, -rows)
+            over = np.where(rows <= (1 + BUDGET_SLACK) * budget, (1 - BUDGET_SLACK) * budget, -rows)
+            return np.where(rows <= budget * _ROUNDING, rows, over)
         if wanted.precision:
             return np.where(bad * _ROUNDING >= wanted.precision * rows, bad, bad / rows - 1)
         if wanted.false_positive_rate:
@@ -47,7 +55,7 @@ class Policy:
         best = int(np.argmax(merit))
         threshold, there = float(points.score[best]), points.sums[:, best]
         if merit[best] >= 0:
-            return threshold, _doubts(there)
+            return threshold, self._unspent(there, total) + _doubts(there)
         if self.alerts.lowest_cost:
             return float(np.nextafter(threshold, np.inf)), [
                 "At every threshold the reviews cost more than they save on validation rows, so "
@@ -55,10 +63,18 @@ class Policy:
             ]
         return threshold, [self._missed(there, total)]
 
+    def _daily(self, there: Floats, total: Floats) -> float:
+        return float((there[GOOD] + there[BAD]) / (total[GOOD] + total[BAD]) * self.daily_rows)
+
+    def _unspent(self, there: Floats, total: Floats) -> list[str]:
+        wanted = min(self.alerts.per_day or 0, self.daily_rows)
+        short = self._daily(there, total) < (1 - BUDGET_SLACK) * wanted
+        return [self._missed(there, total)] if short else []
+
     def _missed(self, there: Floats, total: Floats) -> str:
         wanted, rows = self.alerts, there[GOOD] + there[BAD]
         if wanted.per_day:
-            daily = rows / (total[GOOD] + total[BAD]) * self.daily_rows
+            daily = self._daily(there, total)
             target, reached = f"per_day: {wanted.per_day:g}", f"{daily:,.1f} alerts a day"
         elif wanted.precision:
             target = f"precision: {wanted.precision:g}"
@@ -70,6 +86,22 @@ class Policy:
             f"No threshold meets alerts.{target} on validation rows. "
             f"The nearest is used, which gives {reached}."
         )
+
+
+def daily_rows(rows: DataFrame, traffic: DataFrame | None = None) -> float:
+    """The mean volume of the last four weeks of the training part of `rows`, counted in `traffic`.
+
+    Its first and last days may be cut short, so they count only where there are no others.
+    """
+    day, trained = F.to_date(TIME).alias("day"), rows.where(F.col(PART) == "train")
+    counted = trained if traffic is None else traffic
+    weight = F.coalesce(WEIGHT, F.lit(1.0)) if WEIGHT in counted.columns else F.lit(1)
+    volumes = counted.groupBy(day).agg(F.sum(weight).alias("rows")).where(F.col("rows") > 0)
+    if traffic is not None:
+        first, last = trained.agg(F.min(F.to_date(TIME)), F.max(F.to_date(TIME))).collect()[0]
+        volumes = volumes.where(F.col("day").between(first, last))
+    latest = volumes.orderBy(F.desc("day")).take(VOLUME_DAYS + 2)
+    return fmean(row["rows"] for row in latest[1:-1] or latest)
 
 
 def aim(alerts: Alerts) -> str:

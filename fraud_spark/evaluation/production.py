@@ -10,6 +10,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment, decided
 from fraud_spark.evaluation.cards import card_precision, daily_precision
 from fraud_spark.evaluation.curve import Focus
+from fraud_spark.evaluation.daily import NOT_BY_DAY, precision_at_k, precision_by_day
 from fraud_spark.evaluation.metrics import LOSSES, Metric
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.evaluation.slices import (
@@ -28,23 +29,27 @@ def judge(
     rows: DataFrame, config: Config, threshold: float, period: Grain | None
 ) -> list[Assessment]:
     """The whole comes first. Keys hold `period` and `segment`, of which one at least is `all`."""
-    whole = F.lit(ALL)
-    jobs: list = [lambda: _assessed(rows, config, threshold, period)]
-    if CARD in rows.columns:
-        when = period_of(F.col(DAY), period) if period else whole
-        jobs.append(
-            lambda: daily_precision(rows, [SCORE], config.alerts.k, part=whole, period=when)
-        )
-    found, *cards = session.side_by_side(jobs)
-    if not cards:
-        return found
-    days = None if cards[0] is None else cards[0].get((ALL, 0), [])
+    whole, k = F.lit(ALL), config.alerts.k
+    when = period_of(F.col(DAY), period) if period else whole
+    has_days, has_cards = DAY in rows.columns, CARD in rows.columns
+    jobs: list = [
+        lambda: _assessed(rows, config, threshold, period),
+        lambda: has_days and precision_by_day(rows, [SCORE], k, part=whole, grain=period),
+        lambda: has_cards and daily_precision(rows, [SCORE], k, part=whole, period=when),
+    ]
+    found, tops, cards = session.side_by_side(jobs)
 
-    def with_cards(one: Assessment) -> Assessment:
+    def by_day(one: Assessment) -> dict[str, Metric]:
+        if one.key["segment"] != ALL:
+            return NOT_BY_DAY
+        metrics = precision_at_k(tops.get((ALL, 0), []), one.key["period"], k)
+        if not has_cards:
+            return metrics
+        days = None if cards is None else cards.get((ALL, 0), [])
         own = days and [day for day in days if one.key["period"] in (ALL, day[0])]
-        return replace(one, metrics=one.metrics | card_precision(own))
+        return metrics | card_precision(own)
 
-    return [with_cards(one) if one.key["segment"] == ALL else one for one in found]
+    return [replace(one, metrics=one.metrics | by_day(one)) for one in found] if has_days else found
 
 
 def ranking_only(found: Assessment) -> Assessment:

@@ -33,7 +33,10 @@ class NumberProfile(BaseModel, frozen=True):
         weights = np.ones(len(values)) if weights is None else weights
         known = np.isfinite(values)
         present, own = values[known].astype(float), weights[known]
-        edges, median = _edges(present, own), next(iter(_quantiles(present, own, [0.5])), None)
+        edges, median = (
+            _edges(present, own),
+            next(iter(weighted_quantiles(present, own, [0.5])), None),
+        )
         blank = cls(edges=edges, shares=[], median=median, sizes=size_quartiles(present, own))
         shares = np.bincount(blank.bins(pa.array(values)), weights, len(edges) + 2) / weights.sum()
         return blank.model_copy(update={"shares": shares.tolist()})
@@ -132,7 +135,7 @@ def sample_weights(sample: pa.RecordBatch) -> np.ndarray:
 def size_quartiles(values: np.ndarray, weights: np.ndarray | None = None) -> list[float]:
     sized = np.isfinite(values) & (values != 0)
     own = np.ones(sized.sum()) if weights is None else weights[sized]
-    return _quantiles(np.abs(values[sized]), own, [0.25, 0.5, 0.75])
+    return weighted_quantiles(np.abs(values[sized]), own, [0.25, 0.5, 0.75])
 
 
 def _edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
@@ -147,7 +150,9 @@ def _edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
         # The number next below 0 is subnormal, and some libraries have the processor drop those.
         edges += [min(np.nextafter(tied, -np.inf), tied - np.finfo(float).tiny), tied]
         mass[mass.argmax()], bins = 0, bins - 1
-    return np.unique([*edges, *_quantiles(distinct, mass, np.arange(1, bins) / bins)]).tolist()
+    return np.unique(
+        [*edges, *weighted_quantiles(distinct, mass, np.arange(1, bins) / bins)]
+    ).tolist()
 
 
 def _ranked_levels(column: pa.Array) -> pa.Table:
@@ -174,7 +179,7 @@ def _lucky_shares(counts: np.ndarray, kept: int) -> np.ndarray:
     return 1 - np.interp(counts[:kept] - 1, [bar - 1, bar, bar + 1], [0, chance_at_bar, 1])
 
 
-def _quantiles(
+def weighted_quantiles(
     values: np.ndarray, weights: np.ndarray, shares: Sequence[float] | np.ndarray
 ) -> list[float]:
     if not weights.any():

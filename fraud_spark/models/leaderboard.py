@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -10,13 +11,13 @@ from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.data.split import Split
 from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.comparison import Scored, compare, daily_rows, validated
+from fraud_spark.evaluation.comparison import Scored, compare, validated
 from fraud_spark.evaluation.curve import Curve
-from fraud_spark.evaluation.policy import Policy
+from fraud_spark.evaluation.policy import Policy, daily_rows
 from fraud_spark.evaluation.slices import DAY, segment_columns
 from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.recipes import Lineup
-from fraud_spark.models.scaling import calibrated, own_threshold, scored
+from fraud_spark.models.scaling import calibrated, on_saved_scale, own_threshold, scored
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.models.search import Trial
 from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, TIME, WEIGHT
@@ -43,10 +44,18 @@ class Entry:
 
 
 def leaderboard(
-    rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, split: Split, config: Config
+    rows: DataFrame,
+    fitted: Sequence[Fitted],
+    lineup: Lineup,
+    split: Split,
+    config: Config,
+    traffic: DataFrame | None = None,
 ) -> list[Entry]:
-    """Best first. Only validation rows decide the order and the thresholds."""
-    policy = Policy(config.alerts, daily_rows(rows) if config.alerts.per_day else 1)
+    """Best first. Only validation rows decide the order and the thresholds.
+
+    `traffic` has the rows of the same days that have no label too, which a daily budget must cover.
+    """
+    policy = Policy(config.alerts, daily_rows(rows, traffic) if config.alerts.per_day else 1)
     measures, tested = _present(rows, LABEL, AMOUNT, WEIGHT), F.col(PART) == "test"
     held_out = rows.where(tested | (F.col(FOLD) >= 0)).withColumns(
         {DAY: F.to_date(TIME), PART: F.when(tested, "test").otherwise("validation")}
@@ -59,7 +68,9 @@ def leaderboard(
         )
         return [standing.threshold for standing in sorted(found, key=lambda s: s.position)]
 
-    models = calibrated(validation, fitted, lineup, thresholds)
+    models = calibrated(
+        validation, fitted, lineup, thresholds, partial(on_saved_scale, rows, split)
+    )
     fitted_on = rows.where(F.col(PART) == "train" if split.out_of_fold else F.col(FOLD) == -1)
     kept = [*measures, *_present(rows, CARD, FOLD), *segment_columns(rows), DAY, PART]
     every = Scored(

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from fraud_spark.data.split import Split
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.comparison import MODEL, by_model, score_column
 from fraud_spark.features.columns import all_quoted
+from fraud_spark.features.sample import luck
 from fraud_spark.models.calibration import (
     BINS_PER_UNIT,
     MARGIN_LIMIT,
@@ -20,12 +24,16 @@ from fraud_spark.models.calibration import (
     calibrate,
 )
 from fraud_spark.models.fitting import Fitted
+from fraud_spark.models.quantile_map import TIE_BREAK, QuantileMap
 from fraud_spark.models.recipes import Jury, Lineup
 from fraud_spark.models.scorer import Panel, Scorer, beside
 from fraud_spark.models.votes import HardVote, SoftVote
-from fraud_spark.names import FOLD, LABEL, SCORE, WEIGHT
+from fraud_spark.names import FOLD, ID, LABEL, PART, SCORE, WEIGHT
 
 Thresholds = Callable[[Sequence[Fitted]], Sequence[float]]
+Rescale = Callable[[Sequence[Fitted]], Sequence[Fitted]]
+_MAPPED_ROWS_PER_CLASS = 20_000
+_MAPPED_CELLS_PER_CLASS = 10_000_000
 
 
 def scored(rows: DataFrame, models: Sequence[Fitted], keep: Sequence[str]) -> DataFrame:
@@ -43,6 +51,8 @@ def scored(rows: DataFrame, models: Sequence[Fitted], keep: Sequence[str]) -> Da
                 yield beside(picked.select(keep), dict(zip(names, scores, strict=True)))
 
     columns = dict.fromkeys([*keep, FOLD, *(name for m in models for name in m.final.columns)])
+    if ID in rows.columns:
+        rows, columns[TIE_BREAK] = rows.withColumn(TIE_BREAK, luck(0, TIE_BREAK)), None
     schema = StructType([rows.schema[name] for name in keep])
     for name in names:
         schema.add(name, "double")
@@ -50,17 +60,49 @@ def scored(rows: DataFrame, models: Sequence[Fitted], keep: Sequence[str]) -> Da
 
 
 def calibrated(
-    rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, thresholds: Thresholds
+    rows: DataFrame,
+    fitted: Sequence[Fitted],
+    lineup: Lineup,
+    thresholds: Thresholds,
+    rescale: Rescale = list,
 ) -> list[Fitted]:
     """All the models, in the config's order. `rows` are the validation rows or, with no labels,
     the training rows."""
-    done = _scaled(rows, fitted)
+    done = _scaled(rows, rescale(fitted))
     for juries in lineup.juries:
         hard = [jury for jury in juries if isinstance(jury.vote, HardVote)]
         voters = [done[name] for name in dict.fromkeys(n for jury in hard for n in jury.members)]
         own = dict(zip((v.name for v in voters), thresholds(voters), strict=True)) if hard else {}
-        done |= _scaled(rows, [_vote(jury, done, own) for jury in juries])
+        done |= _scaled(rows, rescale([_vote(jury, done, own) for jury in juries]))
     return [done[name] for name in lineup.names]
+
+
+def on_saved_scale(rows: DataFrame, split: Split, models: Sequence[Fitted]) -> Sequence[Fitted]:
+    """With a quantile map on each fold's fit, where the saved model is another fit."""
+    if not split.out_of_fold or all(m.by_fold[0].predictor is m.final.predictor for m in models):
+        return models
+    fits = [Fitted(m.name, [], scorer) for m in models for scorer in (*m.by_fold, m.final)]
+    most = min(_MAPPED_ROWS_PER_CLASS, _MAPPED_CELLS_PER_CLASS // len(fits))
+    sizes = split.train.rows - split.train.bad, split.train.bad
+    good, bad = (min(1.0, most / size) for size in sizes)
+    share = F.when(F.col(LABEL) == 1, bad).otherwise(good)
+    weight = (F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1.0)) / share
+    learned = {f"_learned_{n}": fold.fitting for n, fold in enumerate(split.each_fold())}
+    sample = rows.where((F.col(PART) == "train") & (luck(0, "quantile map") < share))
+    sample = sample.withColumns(learned | {WEIGHT: weight}).withColumn(FOLD, F.lit(-1))
+    table: pd.DataFrame = scored(sample, fits, [WEIGHT, *learned]).toPandas()
+    weights, rows_of = table[WEIGHT].to_numpy(), [table[name].to_numpy() for name in learned]
+    margins, found = (table[score_column(n)].to_numpy() for n in range(len(fits))), []
+    for model in models:
+        *by_fold, final = islice(margins, len(learned) + 1)
+        maps = [
+            QuantileMap.of(margin[own], final[own], weights[own])
+            for margin, own in zip(by_fold, rows_of, strict=True)
+        ]
+        mapped = zip(model.by_fold, maps, strict=True)
+        folds = [scorer.model_copy(update={"quantile_map": own}) for scorer, own in mapped]
+        found.append(replace(model, by_fold=folds))
+    return found
 
 
 def own_threshold(scorer: Scorer) -> float | None:

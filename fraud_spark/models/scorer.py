@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, StringType, StructType
 
@@ -15,6 +15,7 @@ from fraud_spark.features.steps import AnyKernel
 from fraud_spark.models.base import Margin
 from fraud_spark.models.calibration import Calibration, Percentiles
 from fraud_spark.models.kinds import AnyPredictor
+from fraud_spark.models.quantile_map import TIE_BREAK, QuantileMap
 from fraud_spark.models.rules import Condition, with_conditions
 from fraud_spark.models.votes import Ballot
 from fraud_spark.names import REASONS, SCORE
@@ -40,6 +41,8 @@ class Scorer(BaseModel):
     """The SQL rules of this model and its members, which Spark computes, by their column."""
     members: list["Scorer"] = []
     """Their scores are all that a vote sees, and further numbers for any other model."""
+    quantile_map: InstanceOf[QuantileMap] | None = Field(None, exclude=True)
+    """For a fold's fit, which stands in for the saved model and is never stored."""
 
     @property
     def columns(self) -> list[str]:
@@ -112,7 +115,10 @@ class Panel:
         if key not in done:
             matrix = self.prepared(scorer, rows, done).matrix(predictor.precision)
             done[key] = self._loaded[key](matrix)
-        return scorer.calibration.probability(done[key]) if scorer.calibration else done[key]
+        margin = done[key]
+        if scorer.quantile_map:
+            margin = scorer.quantile_map.apply(margin, rows[TIE_BREAK].to_numpy())
+        return scorer.calibration.probability(margin) if scorer.calibration else margin
 
 
 def member_column(position: int) -> str:

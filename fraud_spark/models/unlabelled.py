@@ -9,15 +9,15 @@ from pyspark.sql import functions as F
 from fraud_spark.config.alerts import Alerts
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import assessment
-from fraud_spark.evaluation.comparison import MODEL, by_model, daily_rows
+from fraud_spark.evaluation.comparison import MODEL, by_model
 from fraud_spark.evaluation.curve import Curve, Focus
-from fraud_spark.evaluation.policy import Policy
+from fraud_spark.evaluation.policy import Policy, daily_rows
 from fraud_spark.evaluation.ranking import summaries
 from fraud_spark.models.fitting import Fitted
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.recipes import Lineup
 from fraud_spark.models.scaling import calibrated, own_threshold, scored
-from fraud_spark.names import FOLD, LABEL
+from fraud_spark.names import LABEL, WEIGHT
 
 ALERT_SHARE = 0.01
 
@@ -25,7 +25,7 @@ ALERT_SHARE = 0.01
 def chosen(rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, config: Config) -> Entry:
     """The first model in the config that is no member of a vote."""
     budget = config.alerts.per_day
-    share = budget / daily_rows(rows.withColumn(FOLD, F.lit(0))) if budget else ALERT_SHARE
+    share = budget / daily_rows(rows) if budget else ALERT_SHARE
 
     def thresholds(models: Sequence[Fitted]) -> list[float]:
         return [threshold for threshold, _ in _measured(rows, models, share, config)]
@@ -41,7 +41,7 @@ def chosen(rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, config: Co
         f"Alerts start at a score of {threshold:.6g}, which {alerted:.2%} of those rows reach.",
     ]
     if own_threshold(model.final) is None and alerted > share * (1 + 1e-9):
-        notes.append(f"That is over the {share:.2%} asked for, as so many tie for the top score.")
+        notes.append(f"That is over the {share:.2%} asked for, as so many rows tie.")
     if others:
         notes.append(f'With nothing to choose by, "{model.name}" is kept. A vote would use all.')
     return Entry(model.name, model.final, threshold, curve, notes)
@@ -50,9 +50,10 @@ def chosen(rows: DataFrame, fitted: Sequence[Fitted], lineup: Lineup, config: Co
 def _measured(
     rows: DataFrame, models: Sequence[Fitted], share: float, config: Config
 ) -> list[tuple[float, Curve]]:
-    """Each model's threshold, which at most that share of the rows reach, and its curve."""
+    """Each model's threshold, which about that share of the rows reach, and its curve."""
     policy, fixed = Policy(Alerts(per_day=share)), [own_threshold(m.final) for m in models]
-    long = scored(rows, models, []).select(by_model(len(models)), F.lit(0).alias(LABEL))
+    kept = [WEIGHT] if WEIGHT in rows.columns else []
+    long = scored(rows, models, kept).select(*kept, by_model(len(models)), F.lit(0).alias(LABEL))
     focus = Focus(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
     found, results = summaries(long, [MODEL], config.quantiles, focus), []
     for position, own in enumerate(fixed):

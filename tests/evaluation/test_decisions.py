@@ -192,3 +192,16 @@ def test_a_target_out_of_reach_is_said(settings, threshold, said):
 def test_a_policy_that_cannot_work_is_refused(attempt, said):
     with pytest.raises(BadInput, match=said):
         attempt()
+
+
+@pytest.mark.parametrize(
+    ("tied", "threshold", "said"),
+    [(130, 0.5, []), (400, 0.9, ["80.0 alerts a day"])],
+)
+def test_a_tie_may_overspend_a_budget_a_little_rather_than_leave_most_unspent(
+    tied, threshold, said
+):
+    score = np.repeat([0.9, 0.5, 0.1], [80, tied, 920 - tied])
+    found, notes = fitted(counted(score, score > 0.6), daily_rows=1000, per_day=200)
+    assert found == threshold
+    assert re.findall(r"[\d.]+ alerts a day", " ".join(notes)) == said

@@ -144,6 +144,35 @@ def test_caught_cards_leave_the_later_days(entries, table):
             )
 
 
+def precision_by_day(rows):
+    """A row of weight w is 2w half-rows."""
+    halves = rows.loc[rows.index.repeat((2 * rows[names.WEIGHT]).astype(int))]
+    days = halves.groupby("day")
+    return [own.nlargest(2 * K, names.SCORE)[names.LABEL].mean() for _, own in days]
+
+
+def test_precision_at_k_is_a_mean_over_days(entries, table):
+    for entry in entries:
+        for part in ("validation", "test"):
+            found = entry.figures[part].metrics["precision_at_k"]
+            days = precision_by_day(scored(table, entry, part))
+            assert found.value == pytest.approx(np.mean(days))
+            assert found.note == f"k = {K} a day, the mean over {len(days)} days"
+    sliced = [one.metrics["precision_at_k"].value for one in entries[0].slices]
+    days = precision_by_day(scored(table, entries[0], "test"))
+    assert [value for value in sliced if value is not None] == pytest.approx(days)
+    assert entries[0].figures["train"].metrics["precision_at_k"].value is None
+
+
+def test_a_days_top_k_shares_ties_and_a_short_day_uses_what_it_has(spark):
+    """One day has 2 frauds on top and 6 of a tie that is a quarter bad. The next has 2 rows."""
+    cells = [(0, 0.9, 1)] * 2 + [(0, 0.5, 1), *[(0, 0.5, 0)] * 3] * 5 + [(1, 0.1, 1), (1, 0.2, 0)]
+    rows = on_spark(spark, pd.DataFrame(cells, columns=["day", names.SCORE, names.LABEL]))
+    whole, month = judge(rows.repartition(3), CONFIG, 0.3, "month")
+    assert whole.metrics["precision_at_k"].value == pytest.approx((3.5 / 8 + 1 / 2) / 2)
+    assert month.metrics["precision_at_k"] == whole.metrics["precision_at_k"]
+
+
 def test_the_champion_is_sliced_by_day_and_by_a_bounded_number_of_levels(entries, table):
     champion, rows = entries[0], scored(table, entries[0], "test")
     found = {(one.key["period"], one.key["segment"]): one for one in champion.slices}
