@@ -9,7 +9,7 @@ import pyarrow as pa
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import TrainingProfile
+from fraud_spark.evaluation.profile import TrainingProfile, sample_weights
 from fraud_spark.models.contributions import Typical, contributions, is_additive
 from fraud_spark.models.leaderboard import Entry
 from fraud_spark.models.scorer import Scorer
@@ -27,6 +27,8 @@ class Effects:
 
     rows: pa.RecordBatch
     terms: np.ndarray
+    weights: np.ndarray
+    """How much of the whole sample each row stands for."""
     method: str
     unit: str
 
@@ -36,7 +38,9 @@ class Effects:
         affordable = _SHAP_BUDGET // len(trees.booster) if trees else MOST_EXPLAINED
         exact = affordable >= FEWEST_EXPLAINED
         count = min(sample.num_rows, MOST_EXPLAINED, affordable if exact else MOST_EXPLAINED)
-        rows = _chosen(scorer, sample.select(scorer.columns), count)
+        picked, stands_for = _chosen(scorer.load()(sample), count)
+        rows = sample.select(scorer.columns).take(picked)
+        weights = stands_for * sample_weights(sample)[picked]
         unit = _TREE_UNITS[trees.output] if trees else scorer.predictor.unit
         if not is_additive(scorer, rows[:1]):
             method = "The change when one column is set to its typical value"
@@ -47,14 +51,20 @@ class Effects:
             method = "Exact SHAP values"
         else:
             method = "Path contributions, a fast stand-in for SHAP values in large trees"
-        return cls(rows, contributions(scorer, typical, exact)(rows), method, unit)
+        return cls(rows, contributions(scorer, typical, exact)(rows), weights, method, unit)
+
+    @property
+    def importance(self) -> np.ndarray:
+        """The mean size of each column's effect."""
+        return self.weights @ np.abs(self.terms) / (self.weights.sum() or 1)
 
 
-def _chosen(scorer: Scorer, sample: pa.RecordBatch, count: int) -> pa.RecordBatch:
+def _chosen(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A fifth are the riskiest, or a rare event would leave only harmless rows to explain."""
-    riskiest, rest = np.split(np.argsort(-scorer.load()(sample), kind="stable"), [count // 5])
+    riskiest, rest = np.split(np.argsort(-scores, kind="stable"), [count // 5])
     drawn = np.random.default_rng(0).choice(rest, count - len(riskiest), replace=False)
-    return sample.take(np.append(drawn, riskiest))
+    stands_for = np.repeat([len(rest) / len(drawn), 1], [len(drawn), len(riskiest)])
+    return np.append(drawn, riskiest), stands_for
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile
+from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile, sample_weights
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.facts import Facts
 from fraud_spark.report.html.page import Block, Chart, Points, Table
@@ -21,7 +21,7 @@ _COLUMN = charts.names(labelLimit=380, ticks=False, domain=False, labelFontSize=
 
 def drivers(facts: Facts) -> list[Block]:
     effects, top = facts.effects, _strongest(facts)[:_DRIVERS]
-    sizes = np.abs(effects.terms).mean(axis=0)
+    sizes = effects.importance
     if not sizes.any():
         return ["No column moves the score: the model gives every sampled row the same one."]
     random, dots = np.random.default_rng(0), []
@@ -42,7 +42,7 @@ def drivers(facts: Facts) -> list[Block]:
         f"{effects.method}, for {effects.rows.num_rows:,} training rows, before calibration. "
         "A fifth of them are the riskiest of the sample, and the rest are drawn at random. Each "
         "dot is a row; to the right, the column raises its score. Grey is a category or a missing "
-        "value. In brackets is each column's share of all the movement."
+        "value. In brackets is each column's share of all the movement, weighted back to all rows."
     )
     return [
         f"The score moves most with {listed([facts.title(name) for name in top[:3]])}.",
@@ -94,7 +94,7 @@ def leak_audit(facts: Facts, audit: Audit) -> list[Block]:
 
 
 def _strongest(facts: Facts) -> list[str]:
-    sizes = np.abs(facts.effects.terms).mean(axis=0)
+    sizes = facts.effects.importance
     order = np.argsort(-sizes, kind="stable")
     return [facts.effects.rows.schema.names[place] for place in order if sizes[place]]
 
@@ -154,17 +154,19 @@ def _spread(facts: Facts, name: str) -> Chart:
     column = facts.profile.numbers[name]
     if not column.edges:
         return _bars(title, "It is missing in every sampled row.", [("(missing)", 1)])
-    return _histogram(title, column, facts.sample[name].to_numpy(zero_copy_only=False))
+    values = facts.sample[name].to_numpy(zero_copy_only=False)
+    return _histogram(title, column, values, sample_weights(facts.sample))
 
 
-def _histogram(title: str, column: NumberProfile, values: np.ndarray) -> Chart:
+def _histogram(title: str, column: NumberProfile, values: np.ndarray, weights: np.ndarray) -> Chart:
     """Of the middle 98%, since a long tail would squeeze the rest into one bar."""
     present = values[np.isfinite(values)].astype(float)
-    distinct, counts = np.unique(present, return_counts=True)
+    shares = weights[np.isfinite(values)] / weights.sum()
+    distinct, place = np.unique(present, return_inverse=True)
     median = f"The median is {_short(column.median)}."
     if len(distinct) <= _LEVELS:
         return _bars(
-            title, median, [*zip(map(_short, distinct), counts / len(values), strict=True)]
+            title, median, [*zip(map(_short, distinct), np.bincount(place, shares), strict=True)]
         )
     low, high = np.quantile(present, [0.01, 0.99])
     low, high = (low, high) if low < high else distinct[[0, -1]]
@@ -172,7 +174,7 @@ def _histogram(title: str, column: NumberProfile, values: np.ndarray) -> Chart:
     whole = np.array_equal(distinct, distinct.round())
     width = np.ceil((high - low + 1) / 30) if whole else (high - low) / 30
     edges = low - whole / 2 + width * np.arange(np.ceil((high - low + whole) / width) + 1)
-    sizes = np.histogram(present, edges)[0] / len(values)
+    sizes = np.histogram(present, edges, weights=shares)[0]
     bars = [
         {"x": a, "x2": b, "y": size} for (a, b), size in zip(pairwise(edges), sizes, strict=True)
     ]

@@ -32,7 +32,7 @@ def ranking(facts: Facts) -> list[Block]:
         for part, label in PARTS.items()
         if part in figures and figures[part].metrics["roc_auc"].value is not None
     }
-    k = f"k is {facts.config.alerts.k:,}."
+    k = f"k is {facts.config.alerts.k:,}{' a day' * ('Time' in facts.roles)}."
     label, last = [*parts.items()][-1]
     money = [_by_amount] if last.lift[-1].amount_cumulative_capture else []
     drawings = [_lift, _cumulative, _gains, *money, _roc, _precision_recall]

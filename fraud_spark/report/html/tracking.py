@@ -1,8 +1,7 @@
 """The tracking report: one model version's performance and drift over time."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,8 @@ import altair as alt
 from fraud_spark.evaluation.metrics import Metric
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.page import Block, Chart, Points, Section, Table, Tiles, render
+from fraud_spark.report.html.page import Block, Chart, Points, Rows, Section, Table, Tiles, render
+from fraud_spark.report.html.periods import timeline
 from fraud_spark.report.html.standings import (
     BY_SLICE,
     Measured,
@@ -31,13 +31,12 @@ from fraud_spark.report.html.words import (
     value,
 )
 
-READ = ("rows", "events", "mean_score", "ks", *BY_SLICE)
+READ = ("rows", "events", "alerts", "mean_score", "ks", *BY_SLICE)
 """The metrics that the page shows."""
 MODERATE_PSI, LARGE_PSI = 0.1, 0.25
 _FEW_ROWS = 500
-_GRAINS = (r"\d{4}-\d\d-\d\d", r"\d{4}-\d\d", r"\d{4}-Q\d")
 _LEAD = ("roc_auc", "average_precision", "ks", "precision", "recall")
-_TRENDS = ("roc_auc", "average_precision", "precision", "recall", "alert_rate")
+_TRENDS = ("roc_auc", "average_precision", "precision", "recall")
 _COLUMNS, _PERIODS = 15, 90
 Row = Mapping[str, Any]
 
@@ -75,18 +74,12 @@ def tracking_page(tracked: Tracked) -> str:
     sections = [
         Section("Summary", _summary(tracked, periods, reference, part)),
         Section("Performance", _performance(tracked, periods, reference, part)),
+        Section("Alerts", _alerts(tracked, periods, reference, part)),
         Section("Score bands", _bands(tracked.bands)),
         Section("Drift", _drift(tracked)),
     ]
     about = {"Model": tracked.model, "Version": tracked.version}
     return render("Tracking report", tracked.source, about, sections)
-
-
-def timeline(periods: Iterable[str]) -> list[str]:
-    """The periods of the grain that has the most or, with none, the ranges, in order."""
-    distinct = sorted(set(periods))
-    by_grain = ([p for p in distinct if re.fullmatch(grain, p)] for grain in _GRAINS)
-    return max(by_grain, key=len) or [p for p in distinct if p != ALL] or distinct
 
 
 def _when(period: str) -> str:
@@ -116,8 +109,13 @@ def _summary(
         watch += _worries(latest, reference, part)
     if tracked.bands:
         when, bands = _latest(tracked.bands)
-        if unknown := sum(band["unknown"] for band in bands):
-            rate = share(unknown / sum(band["rows"] for band in bands))
+        if (now := _workload(bands))["alerts"].value is not None:
+            blocks.append(
+                f"For {when}, {said(now, 'alerts')} of {said(now, 'rows')} scored rows are alerts, "
+                f"which is {said(now, 'alert_rate')}."
+            )
+        if unknown := value(now, "unknown"):
+            rate = share(unknown / value(now, "rows"))
             watch.append(
                 f"For {when}, {rate} of the labels are still unknown, so figures may move."
             )
@@ -168,8 +166,10 @@ def _performance(
             level = reference.get(name, Metric(None)).value
             blocks.append(over_time(trend, name, level, f"the {part} rows"))
         blocks.append(_rates(trend))
-    every = {**({f"({part} rows)": reference} if reference else {}), **periods}
+    every = {**({f"({part} rows)": reference} if reference else {}), **trend}
     blocks.append(slice_table("Period", every, "production rows", folded=len(every) > _COLUMNS))
+    if others := {name: own for name, own in periods.items() if name not in trend}:
+        blocks.append(slice_table("Other selection", others, "production rows", folded=True))
     if segmented := [row["period"] for row in tracked.metrics if row["segment"] != ALL]:
         period = max(segmented)
         segments = tracked.measured("segment", split="production", period=period)
@@ -181,6 +181,34 @@ def _performance(
             )
         )
     return blocks
+
+
+def _workload(bands: Sequence[Row]) -> dict[str, Metric]:
+    """Of one period's scored rows. Bands that an earlier release stored have no alerts."""
+    rows, unknown = (sum(band[name] for band in bands) for name in ("rows", "unknown"))
+    counts = [band["alerts"] for band in bands if band.get("alerts") is not None]
+    alerts, rate = (sum(counts), sum(counts) / rows) if counts else (None, None)
+    found = {"rows": rows, "unknown": unknown, "alerts": alerts, "alert_rate": rate}
+    return {name: Metric(own) for name, own in found.items()}
+
+
+def _alerts(
+    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+) -> list[Block]:
+    """Among all scored rows, as the latest have no labels yet; else among the labelled ones."""
+    by_period = defaultdict(list)
+    for band in tracked.bands:
+        by_period[band["period"]].append(band)
+    scored = {period: _workload(bands) for period, bands in by_period.items()}
+    known = {**periods, **{p: own for p, own in scored.items() if own["alerts"].value is not None}}
+    trend = {period: known[period] for period in timeline(known)}
+    if len(trend) < 2:
+        return []
+    level = reference.get("alert_rate", Metric(None)).value
+    names = ("rows", "alerts", "alert_rate")
+    rows: Rows = [[period, *figures(own, names)] for period, own in trend.items()]
+    table = Table("Alerts by period", ["Period", *labels(names)], rows, folded=len(rows) > _COLUMNS)
+    return [over_time(trend, "alert_rate", level, f"the {part} rows"), table]
 
 
 def _rates(trend: Measured) -> Chart:
@@ -196,28 +224,23 @@ def _rates(trend: Measured) -> Chart:
 def _bands(rows: Sequence[Row]) -> list[Block]:
     if not rows:
         return []
-    when, bands = _latest(rows)
-    header = [
-        "Band",
-        "From score",
-        "Rows",
-        "Unknown",
-        "Bad rows",
-        "Observed rate",
-        "Expected rate",
-        "In validation",
-    ]
+    labelled = {row["period"] for row in rows if row["unknown"] < row["rows"]}
+    when, bands = _latest([row for row in rows if row["period"] in labelled] or rows)
+    rates = {"observed": "Observed rate", "expected": "Expected rate"} if labelled else {}
+    rates |= {"validation": "In validation"}
+    header = ["Band", "From score", "Rows", "Unknown", "Bad rows", *rates.values()]
     cells = [
         [
             str(band["band"]),
             f"{band['min_score']:.3g}",
             *(number(band[name]) for name in ("rows", "unknown", "events")),
-            *(share(band[f"{name}_rate"]) for name in ("observed", "expected", "validation")),
+            *(share(band[f"{name}_rate"]) for name in rates),
         ]
         for band in sorted(bands, key=lambda band: band["band"])
     ]
     reading = "The bands were fixed at training; 1 is the riskiest. Rates are over known labels."
-    return [Table(f"Observed against expected, {when}", header, cells, reading)]
+    title = "Observed against expected" if labelled else "Scored rows by band"
+    return [Table(f"{title}, {when}", header, cells, reading)]
 
 
 def _drift(tracked: Tracked) -> list[Block]:

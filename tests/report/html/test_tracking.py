@@ -1,6 +1,7 @@
 import pytest
 
-from fraud_spark.report.html.tracking import READ, Tracked, timeline, tracking_page
+from fraud_spark.report.html.periods import timeline
+from fraud_spark.report.html.tracking import READ, Tracked, tracking_page
 
 MARKUP = "</script><b>shop"
 
@@ -66,3 +67,26 @@ def test_a_timeline_has_one_grain():
     ]
     assert timeline(["all", "2024-01-01/2024-01-08"]) == ["2024-01-01/2024-01-08"]
     assert timeline(["all"]) == ["all"]
+
+
+def test_old_days_give_way_to_months_that_reach_the_present():
+    days = ["2024-01-01", "2024-01-02", "2024-01-03"]
+    assert timeline([*days, "2024-01", "2024-02"]) == ["2024-01", "2024-02"]
+    assert timeline([*days, "2024-01", "2024-Q1"]) == days
+
+
+def test_a_month_with_no_labels_has_an_alert_rate_and_leaves_the_bands_to_the_last_with(
+    tables, facts_of, opened
+):
+    found, (band,) = facts_of().entries[0].figures["test"], tables["bands"]
+    periods = ["2018-07", "2018-07-01/", "2018-08"]
+    metrics = [row for period in periods for row in metric_rows(found, "production", period)]
+    blank = {"unknown": 40, "events": 0, "observed_rate": None, "expected_rate": None}
+    bands = [band | {"period": "2018-08"}, band | blank | {"period": "2018-09", "alerts": 7}]
+    report = opened(page(metrics=metrics, bands=bands))
+    by_period = report.page.locator("table", has_text="2018-08").all_text_contents()
+    assert "For 2018-09, 7 of 40 scored rows are alerts, which is 17.5%" in report.text
+    assert "Observed against expected, 2018-08" in report.text
+    assert any("2018-09" in table and "17.5%" in table for table in by_period)
+    assert not any("2018-07-01/" in table for table in by_period)
+    assert report.complaints == []
