@@ -16,6 +16,7 @@ _IDENTIFIER_NAME = re.compile(
     r"(card|cc) ?(?=n))( ?(no|nr|num|number))?$"
 )
 _IDENTIFIER = re.compile(r"[A-Z+(]{0,2}(\d[ ()-]{0,2}){7,}(\.0)?")
+_MEASUREMENT = re.compile(r"^-?\d{0,11}\.[\deE-]+\n", re.MULTILINE)
 _ENOUGH_MATCHES = 3
 _BY_CHANCE = 0.1
 """The share of all numbers that pass Luhn's check."""
@@ -50,7 +51,8 @@ def is_protected(spelling: str) -> bool:
 
 def contents(spelling: str, values: Counter[str]) -> str | None:
     """What a column with these sampled values holds, if that identifies people."""
-    text = "\n".join(values)
+    # Most cells of a wide table are measurements, and one pass is done with those.
+    text = _MEASUREMENT.sub("", "\n".join(values))
     for noun, (pattern, is_valid) in _FORMS.items():
         alike = set(pattern.findall(text))
         valid = [match for match in alike if is_valid(match)]

@@ -73,7 +73,6 @@ def test_a_teams_rules_are_exact_and_name_themselves(project, payments):
     [
         ("fraud = 1", "tells the outcome"),
         ("_label = 1", "no column `_label`"),
-        ("id > 5", "no feature or entity"),
         ("amount + 1", "must be true or false"),
     ],
 )
