@@ -67,7 +67,7 @@ class Model:
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
             given = [] if history is None else [history]
             past = [read_table(job.spark, config, origin=h, layout=bundle.layout) for h in given]
-            found = scored(bundle, batch.with_history(past=past))
+            found = scored(bundle, batch.with_history(past=past, gated=history is not rows))
             return session.materialised(as_stored(job, bundle, found, batch.day))
 
 

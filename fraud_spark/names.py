@@ -33,6 +33,9 @@ SCORE = "_score"
 REASONS = "_reasons"
 """For an alert, the columns that raised its score most, in words."""
 
+WARNINGS = "_warnings"
+"""How the row is unlike any in training, in words."""
+
 WEIGHT = "_weight"
 """How many rows this one counts for."""
 

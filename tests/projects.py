@@ -1,8 +1,10 @@
 """A small project on disk, and the command line run against it in the shared session."""
 
+import json
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from hashlib import sha256
 from io import StringIO
 from pathlib import Path
 
@@ -79,6 +81,16 @@ class Project:
 
     def versions(self):
         return sorted(path.parent.name for path in self.out.glob("models/*/manifest.json"))
+
+    def cloned(self, version, name):
+        """The same model as another version, which spares a test the training."""
+        folder = shutil.copytree(self.out / "models" / version, self.out / "models" / name)
+        model = (folder / "model.json").read_text().replace(version, name)
+        manifest = json.loads((folder / "manifest.json").read_text())
+        manifest |= {"version": name, "sha256": sha256(model.encode()).hexdigest()}
+        (folder / "model.json").write_text(model)
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+        return name
 
     def copy(self, folder):
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)

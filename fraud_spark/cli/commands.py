@@ -20,6 +20,7 @@ from fraud_spark.cli.options import (
     Json,
     Model,
     Other,
+    Replace,
     Set,
     SourceName,
     Until,
@@ -126,26 +127,29 @@ def score(
     model: Model = None,
     new: Annotated[bool, Option("--new", help="Only rows that have arrived or changed.")] = False,
     follow: Annotated[bool, Option("--follow", help="Keep doing --new on a Delta input.")] = False,
+    replace: Replace = False,
     allow_empty: AllowEmpty = False,
     overrides: Set = None,
     as_json: Json = False,
 ) -> None:
     """Score rows into the `scores` table."""
-    from fraud_spark.workflows import score_new
-    from fraud_spark.workflows.score import Pinned, score
+    from fraud_spark.workflows.follow import follow as follow_input
+    from fraud_spark.workflows.score import score
+    from fraud_spark.workflows.score_new import score_new
+    from fraud_spark.workflows.score_writing import Pinned
     from fraud_spark.workflows.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
-    if follow and (day or start or until):
-        raise BadInput("--follow takes no --date, --from or --until.")
+    if follow and (day or start or until or replace):
+        raise BadInput("--follow takes no --date, --from, --until or --replace.")
     with running("score", conf, overrides, as_json, other) as job:
         pinned = Pinned.of(job, model)
         if follow:
-            score_new.follow(job, selection, pinned)
+            follow_input(job, selection, pinned)
         elif new:
-            score_new.score_new(job, selection, pinned)
+            score_new(job, selection, pinned, replace)
         else:
-            score(job, selection, pinned, allow_empty)
+            score(job, selection, pinned, allow_empty, replace)
 
 
 @app.command()
@@ -249,6 +253,7 @@ def run(
     day: Day = None,
     start: From = None,
     until: Until = None,
+    replace: Replace = False,
     allow_empty: AllowEmpty = False,
     overrides: Set = None,
     as_json: Json = False,
@@ -262,12 +267,16 @@ def run(
 
     selection = Selection(other, source, day, start, until)
     with running("run", conf, overrides, as_json, other) as job:
-        run(job, selection, allow_empty)
+        run(job, selection, allow_empty, replace)
 
 
 @app.command()
 def models(
     conf: Conf,
+    leaving: Annotated[
+        str | None,
+        Argument(metavar="[VERSION]", help="With --rollback: the champion to leave, for retries."),
+    ] = None,
     promote: Annotated[str | None, Option(metavar="VERSION", help="Make it the champion.")] = None,
     rollback: Annotated[bool, Option("--rollback", help="Go back to the champion before.")] = False,
     overrides: Set = None,
@@ -277,7 +286,7 @@ def models(
     from fraud_spark.workflows.models import models
 
     with running("models", conf, overrides, as_json) as job:
-        models(job, promote, rollback)
+        models(job, promote, rollback, leaving)
 
 
 @app.command()

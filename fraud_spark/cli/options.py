@@ -54,6 +54,9 @@ Model = Annotated[
     ),
 ]
 AllowEmpty = Annotated[bool, Option("--allow-empty", help="Accept days with few or no rows.")]
+Replace = Annotated[
+    bool, Option("--replace", help="Also withdraw stored scores whose rows are gone.")
+]
 ByPeriod = Annotated[
     Literal["day", "month", "quarter"] | None,
     Option(help="Also by each such period. Widens the dates to whole periods."),

@@ -57,6 +57,10 @@ class Gates(Settings):
     max_reject_share: Share = 0.01
     min_rows: int = Field(1, ge=1)
     broken_input: bool = True
+    max_warning_share: Share = 0.05
+    max_missing_history: Share = 0.2
+    max_label_staleness: Duration | None = None
+    max_withdrawn_share: Share = 0.5
     max_column_precision: Share = 0.9
     max_model_precision: Share = 0.98
 

@@ -1,13 +1,14 @@
 """Lengths and ranges of time, as a config spells them."""
 
 import re
+from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from fraud_spark.config.base import Settings
+from fraud_spark.config.zones import to_instant, to_wall_clock
 from fraud_spark.errors import BadInput
 
 TimeUnit = Literal["millisecond", "second", "hour", "day"]
@@ -21,6 +22,7 @@ _SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _MONTHS = {"m": 1, "y": 12}
 _MEAN_MONTH_SECONDS = 2_629_800
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_Day = TypeVar("_Day", bound=date)
 
 
 def _parts(duration: object) -> tuple[int, str]:
@@ -61,23 +63,48 @@ Bound = Annotated[Any, PlainValidator(_bound)]
 """A date, a date and time, or a value of a numeric time column."""
 
 
+def longest_seconds(duration: str) -> int:
+    """The most that it can last, where months are those of the calendar."""
+    if not (count := months(duration)):
+        return seconds(duration)
+    starts = (date(2000 + month // 12, month % 12 + 1, 1) for month in range(48))
+    years, rest = divmod(count, 48)
+    days = 1461 * years + max((_months_on(start, rest) - start).days for start in starts)
+    return days * _SECONDS["d"] + _SECONDS["h"]  # The clocks may go back.
+
+
+def shifted(epoch_micros: int, duration: str, timezone: str, times: int = 1) -> int:
+    """That much later or, `times` being -1, earlier. Months are those of the calendar."""
+    if count := months(duration):
+        return micros(_months_on(moment(epoch_micros, timezone), times * count), timezone)
+    return epoch_micros + times * seconds(duration) * 1_000_000
+
+
+def _months_on(start: _Day, count: int) -> _Day:
+    year, month = divmod(start.year * 12 + start.month - 1 + count, 12)
+    return start.replace(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+
+
 def micros(bound: date | float, timezone: str, unit: TimeUnit | None = None) -> int:
     """A bound as microseconds since the epoch. Dates and naive times are read in `timezone`."""
     if isinstance(bound, date):
-        moment = bound if isinstance(bound, datetime) else datetime.combine(bound, time())
+        when = bound if isinstance(bound, datetime) else datetime.combine(bound, time())
     elif unit is None:
         raise BadInput(f"{bound} is a number, but the time column holds dates. Give a date.")
     else:
         # Hours and days count on the wall clock; finer units are Unix time.
         origin = _EPOCH.replace(tzinfo=None) if unit in ("hour", "day") else _EPOCH
-        moment = origin + timedelta(seconds=bound * UNIT_SECONDS[unit])
-    moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone))
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+        when = origin + timedelta(seconds=bound * UNIT_SECONDS[unit])
+    return to_instant(when, timezone)
 
 
 def moment(epoch_micros: int, timezone: str) -> datetime:
-    """The inverse of `micros`."""
-    return (_EPOCH + timedelta(microseconds=epoch_micros)).astimezone(ZoneInfo(timezone))
+    """The inverse of `micros`: the time on the wall clock."""
+    return to_wall_clock(epoch_micros, timezone)
+
+
+def today(timezone: str) -> date:
+    return moment(micros(datetime.now(UTC), timezone), timezone).date()
 
 
 Span = tuple[int | None, int | None]

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
-from fraud_spark.config.periods import Span, seconds
+from fraud_spark.config.periods import Span, shifted
 from fraud_spark.data.positions import BUCKETS, Size, by_time, counted, from_on, hashed, shares
 from fraud_spark.errors import BadInput
 from fraud_spark.names import GROUP, ID, TIME
@@ -111,14 +111,17 @@ def _rolling(counts: pd.DataFrame, config: Config, count: int) -> Folds:
     """The first of `count + 1` runs is only learned from."""
     cuts, (setting, wait) = _even(count + 1)[1:], label_gap(config)
     folds = _cut(counts, F.unix_micros(TIME), cuts, by_class=False)
-    reached, gap, earlier = _reached(counts, False), seconds(wait or "0s") * 1_000_000, []
+    reached, earlier = _reached(counts, False), []
     for number, (cut, size) in enumerate(zip(cuts, folds.sizes, strict=True), 1):
-        known = counts[counts["last"] < counts[reached > cut]["first"].min() - gap]
+        later, known = counts[reached > cut], counts[:0]
+        if len(later):
+            ends = shifted(int(later["first"].min()), wait or "0s", config.timezone, -1)
+            known = counts[counts["last"] < ends]
         if not size.rarer or Size.of(known).rarer < MIN_ROWS_PER_CLASS:
             raise BadInput(
                 f"Rolling fold {number} of {count} would learn from {Size.of(known)} and be judged "
                 f"on {size}, which is too few. Ask for fewer folds"
-                + (f", or shorten the gap ({setting}: {wait})." if gap else ".")
+                + (f", or shorten the gap ({setting}: {wait})." if wait else ".")
             )
         earlier.append((int(known["last"].max()), Size.of(known)))
     return Folds(folds.number, folds.sizes, folds.whole, earlier)

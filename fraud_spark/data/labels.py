@@ -15,7 +15,7 @@ from fraud_spark.errors import BadInput, naming
 from fraud_spark.names import FRAUD_AT, GOOD_AT, ID, LABEL, OUTCOME_TIME, RUNNING, TIME
 
 MOSTLY_RUNNING = 0.5
-_REPORTED = "_reported_at"
+_REPORTED, _LISTED = "_reported_at", "_listed"
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,15 @@ def with_arrivals(rows: DataFrame, config: Config, unit: TimeUnit | None) -> Dat
     never = F.lit(None).cast("timestamp")
     if wait is None:
         return rows.withColumns({FRAUD_AT: never, GOOD_AT: never})
-    due = F.timestamp_micros(F.unix_micros(TIME) + seconds(wait) * 1_000_000)
+    due = _after(wait)
     if config.labels:
-        rows = rows.join(_reports(rows, config, config.labels, unit), ID, "left")
-        reported = F.col(_REPORTED)
+        reports = _reports(rows, config, config.labels, unit).withColumn(_LISTED, F.lit(True))
+        rows = rows.join(reports, ID, "left")
+        # A report with no time is taken to have come just as the payment matured.
+        reported = F.when(F.col(_LISTED), F.coalesce(_REPORTED, due))
         fraud_at = F.when(reported.isNotNull(), F.greatest(reported, TIME))
         good_at = F.when(reported.isNull() | (reported > due), due)
-        return rows.withColumns({FRAUD_AT: fraud_at, GOOD_AT: good_at}).drop(_REPORTED)
+        return rows.withColumns({FRAUD_AT: fraud_at, GOOD_AT: good_at}).drop(_REPORTED, _LISTED)
     if config.label_horizon:
         label = _within_horizon(config.label_horizon)
     else:
@@ -118,14 +120,14 @@ def _from_reports(
         )
     as_of = _as_of(config, unit, found.latest, "the latest report")
     mature = _after(labels.mature_after) <= F.timestamp_micros(F.lit(as_of.micros))
-    listed = reports.select(ID, F.lit(1).alias("_listed"))
-    label = F.when(mature, F.coalesce("_listed", F.lit(0)))
+    listed = reports.select(ID, F.lit(1).alias(_LISTED))
+    label = F.when(mature, F.coalesce(_LISTED, F.lit(0)))
     unmatched = f" and {found.listed - found.matched:,} match none" if whole else ""
     notes = [
         f"{found.matched:,} reported frauds match a row{unmatched}.",
         f"Rows under {labels.mature_after} old on {as_of.text} have no label yet, reported or not.",
     ]
-    return Labelled(rows.join(listed, ID, "left").withColumn(LABEL, label).drop("_listed"), notes)
+    return Labelled(rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED), notes)
 
 
 def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | None) -> Labelled:

@@ -1,13 +1,15 @@
 """Parts the rows into training and test rows before anything is learned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
-from fraud_spark.config.periods import Period, Span, TimeUnit, moment, seconds
+from fraud_spark.config.periods import Period, Span, TimeUnit, moment, seconds, shifted
 from fraud_spark.data import spans
 from fraud_spark.data.folds import MIN_ROWS_PER_CLASS, Fold, Folds, label_gap, validation
 from fraud_spark.data.labels import label_wait
@@ -21,9 +23,11 @@ from fraud_spark.data.positions import (
     shares,
     within,
 )
-from fraud_spark.errors import BadInput
+from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.names import FOLD, GIVEN_TEST, LABEL, PART, TIME
 
+_FEWEST_EVENTS_LEFT, _LEAST_SHARE_LEFT = 100, 1 / 3
+"""What must remain of the training part for its first look-back to be left out."""
 _NO_TIME = "split gives a range of dates, but there is no columns.time to apply it to."
 
 
@@ -39,6 +43,8 @@ class Split:
     span: Span = (None, None)
     test_start: int | None = None
     notes: list[str] = field(default_factory=list)
+    warm_up_until: int | None = None
+    """Set where earlier rows served only as history."""
 
     @property
     def train(self) -> Size:
@@ -101,30 +107,37 @@ def split_by_hash(rows: DataFrame, config: Config) -> Split:
 
 
 def split_by_time(
-    rows: DataFrame, config: Config, extent: tuple[int, int], unit: TimeUnit | None
+    rows: DataFrame,
+    config: Config,
+    extent: tuple[int, int],
+    unit: TimeUnit | None,
+    full_history: int | None = None,
 ) -> Split:
-    """Test rows come after every training row, and after their labels would have arrived."""
+    """Test rows come after every training row, and after their labels would have arrived.
+
+    `full_history` is the first time that has a whole look-back of rows before it.
+    """
     given, wanted = config.split.train or Period(), config.split.test
     train_span = given.span(config.timezone, unit)
     test_span = wanted.span(config.timezone, unit) if isinstance(wanted, Period) else (None, None)
     setting, wait = label_gap(config)
-    gap = seconds(wait) * 1_000_000 if wait else 0
+    gap = partial(shifted, duration=wait or "0s", timezone=config.timezone)
     position = F.unix_micros(TIME)
     edges = [edge for edge in (*train_span, *test_span) if edge is not None]
-    edges += [edge + step for edge in edges for step in (-gap, gap)]
-    counts = by_time(rows, extent, edges)
+    edges += [gap(edge, times=times) for edge in edges for times in (-1, 1)]
+    counts = by_time(rows, extent, edges + ([] if full_history is None else [full_history]))
 
     train = between(counts, train_span)
     test = _test_rows(counts, train, wanted, train_span[1], test_span, gap)
     notes, test_start = [], None
     if len(test):
         test_start = int(test["first"].min())
-        ends = (test_span[0] or test_start) - gap
+        ends = gap(test_span[0] or test_start, times=-1)
         late = train[train["last"] >= ends]
         train = train[train["first"] < late["first"].min()] if len(late) else train
-        if gap:
+        if wait:
             notes.append(f"Training stops {wait} before the test part, because of {setting}.")
-        if (longer := label_wait(config)) and seconds(longer) * 1_000_000 > gap:
+        if (longer := label_wait(config)) and seconds(longer) > seconds(wait or "0s"):
             notes.append(
                 f"Labels take {longer} to settle, so the last training labels were not yet known "
                 "when the test part began. Remove label_delay to wait for them."
@@ -135,10 +148,22 @@ def split_by_time(
     elif wanted:
         notes.append("There is no test part: the labelled rows have too few distinct times.")
     way_out = " Test on less (split.test)" + (
-        f" or shorten the gap ({setting}: {wait})." if gap else "."
+        f" or shorten the gap ({setting}: {wait})." if wait else "."
     )
     _require_both_classes(train, way_out if len(test) else "")
 
+    warm_up_until = None
+    if full_history is not None and train["first"].min() < full_history:
+        whole, later = Size.of(train), between(train, (full_history, None))
+        early = f"{whole.rows - Size.of(later).rows:,} rows of the table's first look-back"
+        if train_span[0] is None and _can_spare(whole, Size.of(later)):
+            train, warm_up_until = later, full_history
+            notes.append(f"The {early} have only part of their history, and are not trained on.")
+        else:
+            notes.append(
+                f"{CAUTION}The {early} are trained on, with less history than later rows will "
+                "have. Give the table earlier rows, or shorten history.windows."
+            )
     in_train, in_test = within(position, train), within(position, test)
     used = pd.concat([train, test])
     notes[:0] = [
@@ -147,7 +172,7 @@ def split_by_time(
     ]
     span = int(used["first"].min()), int(used["last"].max()) + 1
     folds = validation(rows.where(in_train), train, config, span)
-    return Split(folds, Size.of(test), in_train, in_test, span, test_start, notes)
+    return Split(folds, Size.of(test), in_train, in_test, span, test_start, notes, warm_up_until)
 
 
 def _test_rows(
@@ -156,7 +181,7 @@ def _test_rows(
     wanted: float | Period,
     train_until: int | None,
     span: Span,
-    gap: int,
+    gap: Callable[[int], int],
 ) -> pd.DataFrame:
     if isinstance(wanted, Period):
         if train_until is not None and (span[0] is None or train_until > span[0]):
@@ -164,10 +189,14 @@ def _test_rows(
         return between(counts, span)
     # A share spares a given training range if there are later rows to test on.
     if train_until is not None:
-        later = between(counts[shares(counts) > 1 - wanted], (train_until + gap, None))
+        later = between(counts[shares(counts) > 1 - wanted], (gap(train_until), None))
         if len(later):
             return later
     return train[shares(train) > 1 - wanted]
+
+
+def _can_spare(whole: Size, rest: Size) -> bool:
+    return rest.rarer >= max(_FEWEST_EVENTS_LEFT, _LEAST_SHARE_LEFT * whole.rarer)
 
 
 def _require_both_classes(train: pd.DataFrame, way_out: str) -> None:

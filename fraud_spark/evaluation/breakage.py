@@ -4,15 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.evaluation.profile import TrainingProfile, size_quartiles
+from fraud_spark.evaluation.profile import CategoryProfile, TrainingProfile, size_quartiles
 
 MIN_ROWS = 50
 """Fewer rows than this can look like anything."""
 _GLANCE_CELLS = 200_000
 _USUALLY_PRESENT = 0.5
+_STILL_KNOWN = 0.1
 _AMOUNT_FACTOR = 20
 _CENTS = (70, 140)
 
@@ -26,6 +28,37 @@ def breakages(
     ).toPandas()
     if len(glance) < MIN_ROWS:
         return []
+    return _lost_or_rescaled(rows, glance, profile, amount, spelt) + [
+        f'"{spelt.get(name, name)}" {problem}'
+        for name, levels in profile.categories.items()
+        if name in rows.columns and (problem := _recoded(rows, name, glance[name], levels))
+    ]
+
+
+def _recoded(rows: DataFrame, name: str, glance: pd.Series, then: CategoryProfile) -> str | None:
+    """Hardly any value is one of those that most training rows had."""
+    present = pa.array(glance.dropna(), pa.string())
+    usual = sum(then.shares[:-2]) / (sum(then.shares[:-1]) or 1)
+    known = np.count_nonzero(then.bins(present) < len(then.levels))
+    if usual * len(present) < MIN_ROWS / 2 or known > _STILL_KNOWN * usual * len(present):
+        return None
+    is_known = F.lower(name).isin([level.lower() for level in then.levels])
+    known, filled = rows.agg(F.count_if(is_known), F.count(name)).collect()[0]
+    if known > _STILL_KNOWN * usual * filled:
+        return None
+    return (
+        f"has values that training never saw in {1 - known / filled:.0%} of its rows, where "
+        f"{1 - usual:.0%} are expected"
+    )
+
+
+def _lost_or_rescaled(
+    rows: DataFrame,
+    glance: pd.DataFrame,
+    profile: TrainingProfile,
+    amount: str | None,
+    spelt: Mapping[str, str],
+) -> list[str]:
     columns = profile.columns
     suspects = [
         name

@@ -1,6 +1,6 @@
 """Scores rows in Arrow batches, with the fitted steps and the model loaded once per task."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -18,12 +18,12 @@ from fraud_spark.models.kinds import AnyPredictor
 from fraud_spark.models.quantile_map import TIE_BREAK, QuantileMap
 from fraud_spark.models.rules import Condition, with_conditions
 from fraud_spark.models.votes import Ballot
-from fraud_spark.names import REASONS, SCORE
+from fraud_spark.names import SCORE
 
 Batches = Iterable[pa.RecordBatch]
 
 
-class Explains(Protocol):
+class Describes(Protocol):
     def load(self) -> Callable[[pa.RecordBatch, np.ndarray], pa.Array]: ...
 
 
@@ -43,6 +43,8 @@ class Scorer(BaseModel):
     """Their scores are all that a vote sees, and further numbers for any other model."""
     quantile_map: InstanceOf[QuantileMap] | None = Field(None, exclude=True)
     """For a fold's fit, which stands in for the saved model and is never stored."""
+    fill_values: dict[str, float] = {}
+    """For numbers that were never missing in training. A tree would take a gap for an extreme."""
 
     @property
     def columns(self) -> list[str]:
@@ -64,22 +66,26 @@ class Scorer(BaseModel):
         panel = Panel()
         return lambda rows: panel.scores([self], rows)[0]
 
+    def filling(self, values: Mapping[str, float]) -> "Scorer":
+        members = [member.filling(values) for member in self.members]
+        return self.model_copy(update={"fill_values": dict(values), "members": members})
+
     def score(
-        self, rows: DataFrame, keep: Sequence[str], explainer: Explains | None = None
+        self, rows: DataFrame, keep: Sequence[str], texts: Mapping[str, Describes] | None = None
     ) -> DataFrame:
-        """The `keep` columns of every row, its score and, given an explainer, its reasons."""
-        inputs = self.inputs(rows, keep)
+        """The `keep` columns of every row, its score, and a list of text for each of `texts`."""
+        inputs, texts = self.inputs(rows, keep), texts or {}
 
         def task(batches: Batches) -> Iterator[pa.RecordBatch]:
-            score, reasons = self.load(), explainer and explainer.load()
+            score, describe = self.load(), {name: own.load() for name, own in texts.items()}
             for batch in batches:
                 scores = score(batch)
-                explained = {REASONS: reasons(batch, scores)} if reasons else {}
-                yield beside(batch.select(keep), {SCORE: scores, **explained})
+                described = {name: own(batch, scores) for name, own in describe.items()}
+                yield beside(batch.select(keep), {SCORE: scores, **described})
 
         schema = StructType([inputs.schema[name] for name in keep]).add(SCORE, "double")
-        if explainer:
-            schema = schema.add(REASONS, ArrayType(StringType()))
+        for name in texts:
+            schema.add(name, ArrayType(StringType()))
         return inputs.mapInArrow(task, schema)
 
 
@@ -101,7 +107,12 @@ class Panel:
         if key not in done:
             batch = Batch.of(rows, [*scorer.numbers, *scorer.conditions], scorer.categories)
             added = {member_column(n): own.astype(np.float32) for n, own in enumerate(scores)}
-            done[key] = replace(batch, numbers=batch.numbers | added)
+            filled = {
+                name: np.nan_to_num(batch.numbers[name], nan=value)
+                for name, value in scorer.fill_values.items()
+                if rows[name].null_count
+            }
+            done[key] = replace(batch, numbers=batch.numbers | filled | added)
         for step in scorer.steps:
             before, key = key, (*key, id(step))
             if key not in done:

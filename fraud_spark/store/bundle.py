@@ -8,8 +8,10 @@ from pyspark.sql import DataFrame
 
 from fraud_spark.data.layout import Layout
 from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.feeds import Feeds
 from fraud_spark.evaluation.profile import TrainingProfile
 from fraud_spark.features.history import HistoryPlan
+from fraud_spark.models.row_warnings import InputLimits
 from fraud_spark.models.scorer import Scorer
 from fraud_spark.store.files import Place
 from fraud_spark.store.migrations import FORMAT, migrate
@@ -33,6 +35,11 @@ class Bundle(BaseModel):
     profile: TrainingProfile
     assumes: dict[str, str | None]
     """The settings that shaped the features, which must be the same at scoring."""
+    limits: InputLimits
+    feeds: Feeds | None = None
+    """How rows and labels arrived in training, for a model with history."""
+    warm_up_until: int | None = None
+    """Earlier rows had only part of their history. They are no production rows."""
 
 
 class Manifest(BaseModel):

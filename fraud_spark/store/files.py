@@ -2,7 +2,9 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -51,6 +53,22 @@ class Place:
             return []
         return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
 
+    def modification_times(self) -> dict[str, float]:
+        """Of what is in this folder, in seconds since the epoch."""
+        found = self._system.listStatus(self._path)
+        return {one.getPath().getName(): one.getModificationTime() / 1000 for one in found}
+
+    def is_same(self, other: "Place") -> bool:
+        """Whether these are two spellings of one place, or links to it."""
+        if self.uri.startswith("file:") and other.uri.startswith("file:"):
+            with suppress(OSError):
+                return os.path.samefile(self.name, other.name)
+        return self.name == other.name
+
+    def delete(self) -> None:
+        """A file, if it is there."""
+        self._system.delete(self._path, False)
+
     def read(self, most: int = 2**31 - 1) -> bytes:
         size = min(most, self._system.getFileStatus(self._path).getLen())
         stream = self._system.open(self._path)
@@ -85,7 +103,7 @@ class Place:
     def _path(self) -> Any:
         return self._jvm.org.apache.hadoop.fs.Path(self.path)
 
-    @property
+    @cached_property
     def _system(self) -> Any:
         system = self._path.getFileSystem(self.spark._jsparkSession.sessionState().newHadoopConf())
         # A local disk would otherwise get a hidden checksum file beside each of ours.

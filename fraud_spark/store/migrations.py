@@ -1,5 +1,6 @@
 """Brings the content of a bundle that an earlier release stored up to the current format."""
 
+import re
 from typing import Any
 
 from fraud_spark.store import format_1_profiles
@@ -16,7 +17,33 @@ def migrate(fields: Fields, stored_format: int) -> Fields:
 
 
 def _from_format_1(fields: Fields) -> Fields:
-    return fields | {"layout": _layout_from_format_1(fields["layout"])}
+    complete = _never_missing(fields)
+    numbers = fields["profile"]["numbers"]
+    medians = {name: numbers[name]["median"] for name in complete if name in numbers}
+    return fields | {
+        "layout": _layout_from_format_1(fields["layout"]),
+        "scorer": _with_fill_values(fields["scorer"], medians),
+        "limits": {"never_missing": complete, "ranges": {}},
+    }
+
+
+def _never_missing(fields: Fields) -> list[str]:
+    """By the sample that the drift bins were made from. Of the history features, only those that
+    a sound row always has."""
+    layout, profile = fields["layout"], fields["profile"]
+    own = {*layout["numbers"], *layout["categories"]}
+    always = re.compile(r"__((fraud_)?count|sum|mean|max)_\d+[a-z]+$|__meetings$")
+    columns = profile["numbers"] | profile["categories"]
+    return [
+        name
+        for name, column in columns.items()
+        if not column["shares"][-1] and (name in own or always.search(name))
+    ]
+
+
+def _with_fill_values(scorer: Fields, values: dict[str, float]) -> Fields:
+    members = [_with_fill_values(member, values) for member in scorer.get("members", ())]
+    return scorer | {"fill_values": values, "members": members}
 
 
 def _layout_from_format_1(layout: Fields) -> Fields:

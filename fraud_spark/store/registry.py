@@ -9,11 +9,16 @@ from pydantic import BaseModel
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.store.bundle import MANIFEST, Bundle, load_bundle
 from fraud_spark.store.files import Place
+from fraud_spark.store.locks import locked
 
 
 def new_name() -> str:
     """Names a run and the model it trains. Sorts by time, and differs between concurrent jobs."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid4().hex[:4]}"
+
+
+class ChampionChanged(BadInput):
+    """Of two promotions at once, this is the one that lost."""
 
 
 class Promotion(BaseModel):
@@ -42,13 +47,20 @@ class Registry:
         files = self._promotion_files()
         return self._promotion(files[-1]).version if files else None
 
-    def promote(self, version: str, reason: str) -> None:
+    def promote(self, version: str, reason: str, replaces: str | None) -> None:
+        """`replaces` is the champion that the decision was made against."""
         self.load(version)
         user = self.output.spark.sparkContext.sparkUser()
-        record = Promotion(version=version, at=datetime.now(UTC), by=user, reason=reason)
-        # Numbered, so that the order does not depend on the clocks of different drivers.
-        name = f"{len(self._promotion_files()) + 1:06}-{version}.json"
-        (self.output / "promotions" / name).write(record.model_dump_json(indent=2).encode())
+        with locked(self.output / "locks" / "promotions"):
+            if (champion := self.champion()) != replaces:
+                raise ChampionChanged(
+                    f"Another job has just made {champion} the champion, so {version} was not "
+                    "promoted. See `fraud-spark models`, and promote it again if you still want it."
+                )
+            record = Promotion(version=version, at=datetime.now(UTC), by=user, reason=reason)
+            # Numbered, so that the order does not depend on the clocks of different drivers.
+            name = f"{len(self._promotion_files()) + 1:06}-{version}.json"
+            (self.output / "promotions" / name).write(record.model_dump_json(indent=2).encode())
 
     def load(self, version: str | None) -> Bundle:
         """That version or, given none, the champion."""

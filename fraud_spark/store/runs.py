@@ -24,7 +24,7 @@ _TYPES = {
     **dict.fromkeys(("message", "started_at"), "string"),
     "seconds": "double",
     **dict.fromkeys(("source", "period", "model_version", "input_version", "report"), "string"),
-    **dict.fromkeys(("counts", "timings", "notes", "config"), "string"),
+    **dict.fromkeys(("counts", "timings", "notes", "config", "newest_label"), "string"),
 }
 
 
@@ -44,6 +44,7 @@ class Run:
     model_version: str | None = None
     input_version: str | None = None
     report: str | None = None
+    newest_label: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -68,6 +69,7 @@ def write_run(warehouse: Warehouse, run: Run) -> None:
     row = session.small_frame(warehouse.root.spark, [cells], _TYPES)
     typed = {
         "started_at": F.to_timestamp("started_at"),
+        "newest_label": F.to_timestamp("newest_label"),
         "counts": F.from_json("counts", "map<string,long>"),
         "timings": F.from_json("timings", "map<string,double>"),
         "notes": F.from_json("notes", "array<string>"),

@@ -18,7 +18,6 @@ def write_by_period(
     bundle: Bundle,
     source: str,
     found: Mapping[str, Sequence[Any]],
-    is_new: bool = False,
 ) -> None:
     """`found` holds dataclasses, whose fields are the table's columns after its key."""
     items = [(period, item) for period, its_items in found.items() for item in its_items]
@@ -30,4 +29,4 @@ def write_by_period(
     ]
     rows = session.small_frame(warehouse.root.spark, cells, types)
     key = {"model_version": [bundle.version], "source": [source], "period": list(found)}
-    warehouse.table(table).replace(rows, None if is_new else key)
+    warehouse.table(table).replace(rows, key)

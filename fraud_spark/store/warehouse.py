@@ -17,7 +17,7 @@ PARTITIONS = {
     "rejects": (),
     "runs": (),
 }
-_SCORES_INDEXED = ("source", "event_time")
+_SCORES_INDEXED = ("source", "id", "event_time")
 """Recording the range of every column takes a quarter of the time of writing scores."""
 
 
@@ -29,7 +29,9 @@ class Warehouse:
     def table(self, name: str) -> DeltaTable:
         catalog_name = self.database and f"{self.database}.{name}"
         indexed = _SCORES_INDEXED if PARTITIONS[name] else ()
-        return DeltaTable(self.root / name, PARTITIONS[name], catalog_name, indexed)
+        return DeltaTable(
+            self.root / name, self.root / "locks" / name, PARTITIONS[name], catalog_name, indexed
+        )
 
     @property
     def registry(self) -> Registry:

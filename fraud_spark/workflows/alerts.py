@@ -19,6 +19,7 @@ _BOOKKEEPING = ("alert", "source", "run_id", "input_hash", "score_date")
 
 
 def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None) -> str:
+    selection = selection.resolved(job)
     stored = Scores(job.warehouse, selection.source_name(job))
     job.run.source, job.run.period = stored.source, selection.label
     rows = stored.read("scores", [day])
@@ -31,11 +32,10 @@ def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None)
     total = queue.count()
     if per:
         queue = _worst_per_entity(job, selection, queue, per)
+    lists = (name for name, kind in queue.dtypes if kind == "array<string>")
     shown = queue.withColumns(
-        {
-            "event_time": F.date_format("event_time", "yyyy-MM-dd HH:mm:ss"),
-            "reasons": F.array_join("reasons", "; "),
-        }
+        {"event_time": F.date_format("event_time", "yyyy-MM-dd HH:mm:ss")}
+        | {name: F.array_join(name, "; ") for name in lists}
     )
     times = [name for name, kind in shown.dtypes if kind.startswith("timestamp")]
     shown = shown.withColumns({name: F.col(name).cast("string") for name in times})

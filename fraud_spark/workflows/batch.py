@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from functools import cached_property
-from zoneinfo import ZoneInfo
+from datetime import date, timedelta
+from functools import cached_property, partial
+from math import ceil
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark import session
-from fraud_spark.config.periods import Span, moment
+from fraud_spark.config.periods import Span, micros, moment, today
 from fraud_spark.data.extras import Extras
 from fraud_spark.data.table import Counts, Table, read_table
+from fraud_spark.features.history import add_history
 from fraud_spark.names import TIME
-from fraud_spark.store.bundle import Bundle
+from fraud_spark.store.bundle import Bundle, seen_keys
+from fraud_spark.workflows.history_gates import HistoryGates
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.reading import accounted, stop_on_rejects
-from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_history
-from fraud_spark.workflows.seen import with_input_hash
+from fraud_spark.workflows.reading import accounted, check_look_back, stop_on_rejects
+from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_context
+from fraud_spark.workflows.seen import unseen, with_input_hash
 from fraud_spark.workflows.selection import Selection
+
+_DAY_MICROS = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class SelectedRows:
         extras: Extras = (),
         span: Span | None = None,
         origin: DataFrame | None = None,
+        check_ids: bool = True,
     ) -> "SelectedRows":
         check_assumptions(job.config, bundle)
         run, source = job.run, selection.source_name(job)
@@ -53,7 +58,7 @@ class SelectedRows:
             span=span,
             extras=extras,
         )
-        counts = accounted(job, table, classes=False)
+        counts = accounted(job, table, classes=False, check_ids=check_ids)
         # In a table of many days, a row with no time is no fault of the selected ones.
         shared = span != (None, None) and not (selection.input or job.config.input.date_partition)
         stop_on_rejects(job, table, counts, source, selection.label, counts.undated * shared)
@@ -67,7 +72,7 @@ class SelectedRows:
     @cached_property
     def undated_day(self) -> date:
         """Where the scores of a table with no time column go."""
-        return self.selection.day or datetime.now(ZoneInfo(self.job.config.timezone)).date()
+        return self.selection.day or today(self.job.config.timezone)
 
     @property
     def day(self) -> Column:
@@ -79,25 +84,48 @@ class SelectedRows:
         first = self.counts.first_micros
         return None if first is None else moment(first, self.job.config.timezone).date()
 
+    @property
+    def look_back_micros(self) -> int:
+        return self.bundle.history.lookback_micros if self.bundle.history else 0
+
     def with_history(
-        self, marked: DataFrame | None = None, past: Sequence[Table] = ()
+        self, marked: DataFrame | None = None, past: Sequence[Table] = (), gated: bool = True
     ) -> DataFrame:
         """All the rows or, given them with a mark on some, those."""
         rows = self.rows.withColumn(TO_SCORE, F.lit(True)) if marked is None else marked
-        return with_history(self.job, self.bundle, rows, [*past, *self._look_back()])
+        job, plan = self.job, self.bundle.history
+        if plan is None:
+            return rows.where(TO_SCORE)
+        if not plan.lookback_micros:
+            return add_history(rows, plan, F.col(TO_SCORE))
+        past = [*past, *self._look_back()]
+        checks = [partial(check_look_back, job, table, gated) for table in past]
+        rows, _ = session.together(
+            lambda: with_context(job, self.bundle, rows, past),
+            lambda: session.side_by_side(checks),
+        )
+        if gated:
+            name = job.config.input.table or job.config.input.path or self.table.name
+            gates = HistoryGates(job, self.bundle, plan, name, self._was_trained_on)
+            gates.check(rows, F.col(TO_SCORE))
+        return add_history(rows, plan, F.col(TO_SCORE))
+
+    def _was_trained_on(self) -> bool:
+        if self.job.config.output is None:  # A caller of the API has passed all that there is.
+            return True
+        keys = seen_keys(self.job.warehouse.registry.folder(self.bundle.version))
+        new = unseen(self.rows, keys, self.bundle.layout, own_input=True)
+        return new.count() < self.counts.usable
 
     def _look_back(self) -> list[Table]:
         """What lies before the selection in its own input and, for another file, beside it in
-        the configured one."""
-        job, plan, other = self.job, self.bundle.history, self.selection.input
-        first, last = self.counts.first_micros, self.counts.last_micros
-        if not (plan and plan.lookback_micros) or first is None or last is None:
+        the configured one. It is read from midnight, so that its days can be counted."""
+        job, other, last = self.job, self.selection.input, self.counts.last_micros
+        if self.first_day is None or last is None:
             return []
+        days = ceil(self.look_back_micros / _DAY_MICROS) + 1  # One more, for a change of clocks.
+        start = micros(self.first_day - timedelta(days), job.config.timezone)
         ends = [] if self.span[0] is None else [(other, self.span[0])]
         ends += [(None, last + 1)] if other else []
-        start, layout = first - plan.lookback_micros, self.bundle.layout
-        return [
-            read_table(job.spark, job.config, origin=origin, layout=layout, span=(start, until))
-            for origin, until in ends
-            if start < until
-        ]
+        read = partial(read_table, job.spark, job.config, layout=self.bundle.layout)
+        return [read(origin=origin, span=(start, until)) for origin, until in ends if start < until]

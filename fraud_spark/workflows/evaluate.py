@@ -23,9 +23,6 @@ from fraud_spark.names import (
     ID,
     INPUT_HASH,
     LABEL,
-    OUTCOME_TIME,
-    REASONS,
-    RUNNING,
     SCORE,
     TIME,
 )
@@ -43,7 +40,7 @@ Days = Mapping[str, Sequence[date]]
 
 def evaluate(job: Job, selection: Selection, grain: Grain | None) -> list[Bundle]:
     """Returns the model versions that were evaluated."""
-    selection = selection.widened(grain)
+    selection = selection.resolved(job).widened(grain)
     source = job.run.source = selection.source_name(job)
     job.run.period = selection.label
     registry = job.warehouse.registry
@@ -72,26 +69,12 @@ def evaluate_version(
     _tell(job, selection, bundle, figures, bands, total)
 
 
-def evaluate_scored(
-    job: Job, selection: Selection, bundle: Bundle, scored: DataFrame, total: int
-) -> None:
-    """For a new model's scores, still in memory beside their labels, so nothing is read again."""
-    with job.step("Evaluating"):
-        labelled = settled_labels(scored, job.config, bundle.layout.time_unit, whole=False)
-        job.note(*labelled.notes)
-        rows = _unseen(job, selection, bundle, labelled.rows)
-        rows = session.materialised(rows.drop(ID, TIME, INPUT_HASH, REASONS, OUTCOME_TIME, RUNNING))
-        figures, bands = _measured(job, selection, bundle, rows, None, is_new=True)
-    _tell(job, selection, bundle, figures, bands, total)
-
-
 def _measured(
     job: Job,
     selection: Selection,
     bundle: Bundle,
     rows: DataFrame,
     grain: Grain | None,
-    is_new: bool = False,
 ) -> tuple[list[Assessment], dict[str, list[BandRate]]]:
     """The figures and the bands, which are written to their tables."""
     key = {"model_version": bundle.version, "source": selection.source_name(job)}
@@ -114,8 +97,8 @@ def _measured(
         bands = {p: [replace(b, expected_rate=None) for b in own] for p, own in bands.items()}
     replaced = key | {"split": "production", "period": [selection.label, *bands]}
     session.together(
-        lambda: write_figures(job.warehouse, figures, None if is_new else replaced),
-        lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands, is_new),
+        lambda: write_figures(job.warehouse, figures, replaced),
+        lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands),
     )
     return figures, bands
 
@@ -133,8 +116,8 @@ def _tell(
     counts = {"trained_on": total - fresh, "unknown": unknown, "evaluated": fresh - unknown}
     job.run.counts |= {name: job.run.counts.get(name, 0) + n for name, n in counts.items()}
     job.note(
-        f"Of {total:,} scores by model {bundle.version}, {total - fresh:,} are of its own training "
-        f"rows and {unknown:,} have labels that are still unknown. That leaves "
+        f"Of {total:,} scores by model {bundle.version}, {total - fresh:,} are of the rows that "
+        f"it was trained from and {unknown:,} have labels that are still unknown. That leaves "
         f"{fresh - unknown:,} to evaluate."
     )
     for found in figures:
@@ -173,6 +156,8 @@ def _labelled(
 
 def _unseen(job: Job, selection: Selection, bundle: Bundle, rows: DataFrame) -> DataFrame:
     keys = seen_keys(job.warehouse.registry.folder(bundle.version))
+    if bundle.warm_up_until is not None and selection.input is None:
+        rows = rows.where(F.unix_micros(TIME) >= bundle.warm_up_until)
     return unseen(rows, keys, bundle.layout, own_input=selection.input is None)
 
 
@@ -180,7 +165,7 @@ def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:
     """The versions in force on the selected days or, given one, that version wherever it is."""
     found: dict[str, dict[str, list[date]]] = defaultdict(lambda: defaultdict(list))
     for table in ("scores", "shadow_scores") if selection.model else ("scores",):
-        for held in stored.held(table):
+        for held in stored.stored_days(table):
             if selection.covers(held.day) and selection.model in (None, held.version):
                 found[held.version][table].append(held.day)
     if not found:
@@ -192,7 +177,7 @@ def _stored_days(stored: Scores, selection: Selection) -> dict[str, Days]:
 
 
 def _stored_rows(stored: Scores, bundle: Bundle, days: Days) -> DataFrame:
-    """One score for each id: that of its latest day and, on that day, the one acted on."""
+    """One score for each id: the one in force, else one that was, else that of the latest day."""
     names = {
         "id": ID,
         "event_time": TIME,
@@ -211,5 +196,5 @@ def _stored_rows(stored: Scores, bundle: Bundle, days: Days) -> DataFrame:
     rows = reduce(DataFrame.union, parts)
     if list(days) == ["scores"] and (is_dated(bundle.layout) or len(days["scores"]) == 1):
         return rows.drop("_standing")
-    latest = F.max(F.struct(DAY, "_standing", TIME, SCORE, INPUT_HASH)).alias("latest")
+    latest = F.max(F.struct("_standing", DAY, TIME, SCORE, INPUT_HASH)).alias("latest")
     return rows.groupBy(ID).agg(latest).select(ID, "latest.*").drop("_standing")

@@ -1,17 +1,30 @@
 """`models`: list the versions, promote one, or roll back."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 from fraud_spark.errors import BadInput
 from fraud_spark.store.bundle import read_manifest
-from fraud_spark.store.registry import Registry
+from fraud_spark.store.registry import Promotion
 from fraud_spark.workflows.job import Job
 
+_ROLLBACK = "rollback"
 
-def models(job: Job, promote: str | None, roll_back: bool) -> None:
+
+def models(job: Job, promote: str | None, roll_back: bool, leaving: str | None = None) -> None:
+    """`leaving` is the champion to roll back from, which makes the rollback safe to retry."""
     registry = job.warehouse.registry
     if promote and roll_back:
         raise BadInput("Give --promote or --rollback, not both.")
-    if version := _earlier_champion(registry) if roll_back else promote:
-        registry.promote(version, "rollback" if roll_back else "command")
+    if leaving and not roll_back:
+        raise BadInput(f"Say what to do with {leaving}: --promote or --rollback.")
+    promotions = registry.promotions()
+    champion = promotions[-1].version if promotions else None
+    if leaving and leaving != champion:
+        _check_rolled_back(promotions, leaving)
+        job.note(f"{leaving} has already been rolled back. The champion is {champion}.")
+    elif version := _earlier_champion(promotions) if roll_back else promote:
+        registry.promote(version, _ROLLBACK if roll_back else "command", replaces=champion)
         job.run.model_version = version
         job.note(
             f"{version} is now the champion. Stored scores and alerts stay as they are until you "
@@ -35,11 +48,17 @@ def models(job: Job, promote: str | None, roll_back: bool) -> None:
     )
 
 
-def _earlier_champion(registry: Registry) -> str:
+def _check_rolled_back(promotions: Sequence[Promotion], version: str) -> None:
+    undone = [one.version for one, after in pairwise(promotions) if after.reason == _ROLLBACK]
+    if version not in undone:
+        raise BadInput(f"{version} is not the champion. `fraud-spark models` shows which is.")
+
+
+def _earlier_champion(promotions: Sequence[Promotion]) -> str:
     """Each rollback undoes one more promotion."""
     standing: list[str] = []
-    for promotion in registry.promotions():
-        if promotion.reason == "rollback":
+    for promotion in promotions:
+        if promotion.reason == _ROLLBACK:
             standing.pop()
         elif standing[-1:] != [promotion.version]:
             standing.append(promotion.version)

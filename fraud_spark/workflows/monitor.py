@@ -14,7 +14,10 @@ from fraud_spark.workflows.selection import Selection
 
 
 def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
-    selection, bundle = selection.widened(grain), job.warehouse.registry.load(selection.model)
+    selection, bundle = (
+        selection.resolved(job).widened(grain),
+        job.warehouse.registry.load(selection.model),
+    )
     with job.step("Measuring drift"):
         batch = SelectedRows.read(job, selection, bundle)
         if not batch.counts.usable:
@@ -23,7 +26,9 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> Bundle:
                 "or run again once the data has landed."
             )
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
-        rows = bundle.scorer.inputs(batch.with_history().withColumn(PERIOD, period), [PERIOD])
+        rows = bundle.scorer.inputs(
+            batch.with_history(gated=False).withColumn(PERIOD, period), [PERIOD]
+        )
         # One day has one weekday, which is no drift.
         calendar = bundle.history.calendar_features if bundle.history else ()
         found = drift(rows, bundle.profile, bundle.scorer.load, without=calendar)

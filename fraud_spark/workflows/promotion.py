@@ -1,5 +1,7 @@
 """Decides whether a new model becomes champion without a person saying so."""
 
+from contextlib import suppress
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -14,6 +16,7 @@ from fraud_spark.evaluation.metrics import as_loss
 from fraud_spark.evaluation.paired import SIGNIFICANCE, against_champion, bin_edges, joint_counts
 from fraud_spark.names import ID, INPUT_HASH, LABEL, PART, SCORE, TIME, WEIGHT
 from fraud_spark.store.bundle import Bundle, seen_keys
+from fraud_spark.store.registry import ChampionChanged
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_history
 from fraud_spark.workflows.seen import unseen, with_input_hash
@@ -24,14 +27,16 @@ def promote_if_due(job: Job, trained: Trained) -> None:
     registry, version = job.warehouse.registry, trained.bundle.version
     champion = registry.champion()
     if champion is None:
-        registry.promote(version, "first model")
-        return
+        with suppress(ChampionChanged):  # Another first model has won, so this is a challenger.
+            registry.promote(version, "first model", replaces=None)
+            return
+        champion = str(registry.champion())
     if job.config.promote == "if_better":
         with job.step("Comparing with the champion"):
             better, evidence = _compare(job, trained, champion)
         job.note(evidence)
         if better:
-            registry.promote(version, evidence)
+            registry.promote(version, evidence, replaces=champion)
             job.note(f"{version} is now the champion.")
             return
     job.note(

@@ -11,9 +11,13 @@ from fraud_spark.workflows.job import Job
 _ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
 
 
-def accounted(job: Job, table: Table, prefix: str = "", classes: bool = True) -> Counts:
+def accounted(
+    job: Job, table: Table, prefix: str = "", classes: bool = True, check_ids: bool = True
+) -> Counts:
     """Count the rows, check their ids, and say where each row went."""
-    counts, _ = session.together(lambda: table.count(classes), table.check_ids)
+    counts, _ = session.together(
+        lambda: table.count(classes), table.check_ids if check_ids else lambda: None
+    )
     job.run.input_version = table.version
     job.run.counts |= {prefix + name: getattr(counts, name) for name in _ACCOUNTS}
     others = [f"{n:,} {name}" for name in _ACCOUNTS[2:] if (n := getattr(counts, name))]
@@ -22,6 +26,27 @@ def accounted(job: Job, table: Table, prefix: str = "", classes: bool = True) ->
         *table.notes,
     )
     return counts
+
+
+def check_look_back(job: Job, table: Table, gated: bool) -> None:
+    """A row that is rejected or doubled there changes the history of the rows to score."""
+    counts, _ = session.together(lambda: table.count(classes=False), table.check_ids)
+    # A row with no time has no day. It was counted with the selected rows.
+    if not (rejected := counts.rejected - counts.undated):
+        return
+    run, limit = job.run, job.config.gates.max_reject_share
+    run.counts["look_back_rejected"] = run.counts.get("look_back_rejected", 0) + rejected
+    share = rejected / (counts.usable + rejected)
+    problem = (
+        f"In the look-back, {rejected:,} rows ({share:.1%}) of {table.name} cannot be used: "
+        f"{_causes(counts)}."
+    )
+    if gated and share > limit:
+        raise GateFailed(
+            f"{problem} That is over the limit of {limit:.1%}, and the history would be wrong. "
+            "Mend them, or raise gates.max_reject_share."
+        )
+    job.note(problem)
 
 
 def stop_if_empty(table: Table, counts: Counts) -> None:
@@ -50,8 +75,7 @@ def stop_on_rejects(
         return
     blamed, limit = counts.rejected - excused, job.config.gates.max_reject_share
     share = blamed / max(1, counts.usable + blamed)
-    commonest = list(counts.reasons.items())[:3]
-    causes = "; ".join(f"{reason} ({count:,})" for reason, count in commonest)
+    causes = _causes(counts)
     if share <= limit:
         job.note(f"Rejected: {causes}.")
         return
@@ -63,3 +87,7 @@ def stop_on_rejects(
         f"{blamed:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
         f"{causes}.{where} Mend the input, or raise gates.max_reject_share."
     )
+
+
+def _causes(counts: Counts) -> str:
+    return "; ".join(f"{reason} ({count:,})" for reason, count in list(counts.reasons.items())[:3])

@@ -1,17 +1,23 @@
 """What stops `score` before it writes."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from fraud_spark.data.layout import Layout
 from fraud_spark.data.scan import reading
 from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.breakage import breakages
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.features.columns import model_inputs
-from fraud_spark.store.scores import Held
+from fraud_spark.models.row_warnings import SHORT_HISTORY
 from fraud_spark.workflows.batch import SelectedRows
+from fraud_spark.workflows.job import Job
+
+_FEWEST_WARNINGS = 10
 
 
 def stop_if_short(batch: SelectedRows, days: Mapping[date, int]) -> None:
@@ -32,17 +38,55 @@ def stop_if_short(batch: SelectedRows, days: Mapping[date, int]) -> None:
         )
 
 
-def stop_if_wiping(batch: SelectedRows, days: Mapping[date, int], held: Sequence[Held]) -> None:
-    """A stray row dated last week must not take the place of that whole day."""
-    if batch.selection.label != ALL or not batch.bundle.layout.time:
+def stop_if_ids_changed(
+    batch: SelectedRows, current: DataFrame | None, days: Collection[date] | None
+) -> None:
+    """Ids that are made from other columns than before would give every row a second score."""
+    if batch.table.layout.id or current is None:
         return
-    for old in held:
-        if days[old.day] < old.rows / 2:
+    if days is not None:
+        current = current.where(F.col("score_date").isin(*days))
+    identity = batch.bundle.layout.identity
+    if any(own.identity != identity for own in stored_layouts(batch.job, current).values()):
+        raise BadInput(
+            "This table has no ids, and an earlier model made its own from other columns, so its "
+            "scores cannot be matched with these rows. Score with --replace, or set columns.id."
+        )
+
+
+def stored_layouts(job: Job, scores: DataFrame) -> dict[str, Layout]:
+    """How each model version among these scores read its rows."""
+    registry = job.warehouse.registry
+    versions = {row[0] for row in scores.select("model_version").distinct().collect()}
+    return {name: registry.load(name).layout for name in versions & set(registry.versions())}
+
+
+def check_warnings(
+    job: Job, rows: Mapping[date, int], warned: Sequence[tuple[date, str, int]]
+) -> None:
+    """`warned` counts rows by their day and first warning. Each day is judged alone, so that a
+    backfill stops where its nights would have. Short history has gates of its own."""
+    total: Counter[str] = Counter()
+    by_day: dict[date, Counter[str]] = defaultdict(Counter)
+    for day, warning, count in warned:
+        total[warning] += count
+        by_day[day][warning] += count * (warning != SHORT_HISTORY)
+    job.run.counts["warnings"] = total.total()
+    gates = job.config.gates
+    for day, own in sorted(by_day.items()) if gates.broken_input else ():
+        if own.total() >= _FEWEST_WARNINGS and own.total() > gates.max_warning_share * rows[day]:
             raise GateFailed(
-                f"The input has {days[old.day]:,} rows dated {old.day}, which would replace the "
-                f"{old.rows:,} stored for that day. Add them with --new, or name the days to "
-                "replace with --date or --from and --until."
+                f"The input looks broken: {own.total():,} of the {rows[day]:,} rows of {day} are "
+                f"unlike any in training, over the limit of {gates.max_warning_share:.1%}: "
+                f"{_commonest(+own)}. Mend it or, if it is right, train again or raise "
+                "gates.max_warning_share."
             )
+    if total:
+        job.note(f"{total.total():,} scores have warnings: {_commonest(total)}.")
+
+
+def _commonest(warnings: Counter[str]) -> str:
+    return "; ".join(f"{text} ({count:,})" for text, count in warnings.most_common(3))
 
 
 def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:

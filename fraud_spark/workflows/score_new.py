@@ -1,135 +1,159 @@
-"""`score --new` and `--follow`: score only the rows that have arrived or changed."""
+"""`score --new`: score only the rows that have arrived or changed, or whose history has."""
 
-from dataclasses import replace
-from hashlib import sha256
+from dataclasses import dataclass
+from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.streaming import StreamingQuery
 
 from fraud_spark import session
 from fraud_spark.config.periods import Span
 from fraud_spark.data.extras import kept_columns
-from fraud_spark.data.table import read_table
-from fraud_spark.errors import BadInput
-from fraud_spark.names import ID, INPUT_HASH
-from fraud_spark.store.files import Place
-from fraud_spark.store.registry import new_name
-from fraud_spark.store.runs import Run
+from fraud_spark.names import ID, INPUT_HASH, TIME
 from fraud_spark.store.scores import Scores
 from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import store_rejects
-from fraud_spark.workflows.score import Pinned
-from fraud_spark.workflows.score_gates import stop_if_broken
-from fraud_spark.workflows.scoring_rows import TO_SCORE, as_stored, scored
-from fraud_spark.workflows.seen import hashed_columns, is_dated
+from fraud_spark.workflows.score_gates import (
+    stop_if_broken,
+    stop_if_ids_changed,
+    stored_layouts,
+)
+from fraud_spark.workflows.score_writing import (
+    Pinned,
+    asked_days,
+    checked_scores,
+    stop_if_changed,
+    write_scores,
+)
+from fraud_spark.workflows.scoring_rows import TO_SCORE
+from fraud_spark.workflows.seen import hashed_values, is_dated, null_hash_of
 from fraud_spark.workflows.selection import Selection
 
-POLL = "5 seconds"
+_STORED = "_stored"
+_CHANGED, _DOUBTFUL = "_changed", "_doubtful"
 
 
-def score_new(job: Job, selection: Selection, model: Pinned, span: Span | None = None) -> None:
-    """The stored scores are the only state, so a killed run loses nothing and repeats nothing."""
-    bundle = model.bundle
+@dataclass(frozen=True)
+class _Gone:
+    """Stored scores whose rows have been deleted."""
+
+    rows: DataFrame | None = None
+    days: tuple[date, ...] = ()
+
+
+def score_new(
+    job: Job,
+    selection: Selection,
+    model: Pinned,
+    replace: bool = False,
+    appended: Span | None = None,
+) -> None:
+    """The stored scores are the only state, so a killed run loses nothing and repeats nothing.
+
+    `appended` says that rows were only added since the last run, and bounds their times.
+    """
+    bundle, selection = model.bundle, selection.resolved(job)
     stored = Scores(job.warehouse, selection.source_name(job))
     with job.step("Finding new rows"):
-        batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), span)
-        marked = session.materialised(_marked(batch, stored, model))
-        count = job.run.counts["scored"] = marked.where(TO_SCORE).count()
-    if count:
+        batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), appended)
+        current = stored.current(model.table, bundle.version)
+        marked = session.materialised(_compared(batch, current))
+        by_day: dict[date, int] = dict(marked.groupBy(batch.day).count().collect())
+        stop_if_changed(batch, sum(by_day.values()), batch.counts.usable)
+        gone = _Gone()
+        if current is not None and appended is None:
+            asked = asked_days(batch, stored, model, by_day, replace)
+            if not replace:
+                stop_if_ids_changed(batch, current, by_day if is_dated(bundle.layout) else None)
+            gone = _gone(batch, current, marked, by_day, asked)
+        doubtful = F.col(_DOUBTFUL) | _history_may_differ(batch, marked, gone)
+        marked = marked.withColumn(TO_SCORE, F.col(_CHANGED) | doubtful)
+        count = marked.where(TO_SCORE).count()
+    job.run.counts["scored"] = 0
+    if count or gone.days:
+        same_model = ~F.col(_CHANGED) & (F.col(f"{_STORED}.model_version") == bundle.version)
+        standing = marked.where(F.col(TO_SCORE) & same_model).select(
+            F.col(ID).alias("id"), f"{_STORED}.score"
+        )
         with job.step("Scoring"):
-            stop_if_broken(batch, marked.where(TO_SCORE))
-            rows = as_stored(job, bundle, scored(bundle, batch.with_history(marked)), batch.day)
-            stored.add(
-                session.materialised(rows.repartition("score_date")),
-                model.table,
-                by_day=not bundle.layout.time,
-            )
-    if span is None:
+            stop_if_broken(batch, marked.where(_CHANGED))
+            rows = batch.with_history(marked.drop(_STORED, _CHANGED, _DOUBTFUL))
+            with checked_scores(batch, rows, count, unless_equal=standing) as new:
+                ids = gone.rows and gone.rows.select("id").distinct()
+                write_scores(job, stored, model, new, gone.days, ids, replace)
+    if appended is None:
         store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
     elif batch.counts.rejected:
         store_rejects(job, batch.table, batch.counts, stored.source, job.run.run_id)
-    job.terminal.say(f"Scored {count:,} new or changed rows with model {bundle.version}.")
-
-
-def follow(job: Job, selection: Selection, model: Pinned) -> None:
-    """Until the job is stopped or fails."""
-    failures: list[Exception] = []
-    query = start_following(job, selection, model, failures)
-    job.terminal.say("Following the input. Stop with Ctrl-C.")
-    try:
-        while not query.awaitTermination(1):
-            pass
-    except Exception as error:
-        raise (failures or [error])[0] from None
-    finally:
-        query.stop()
-
-
-def start_following(
-    job: Job, selection: Selection, model: Pinned, failures: list[Exception]
-) -> StreamingQuery:
-    """The stream says which times a commit touched. Each such range is then a job of its own."""
-    config, layout = job.config, model.bundle.layout
-    path = selection.input or config.input.path
-    if read_table(job.spark, config, origin=selection.input, layout=layout).version is None:
-        raise BadInput(
-            "--follow needs a Delta table as its input. For other input, schedule --new."
-        )
-
-    def on_commit(rows: DataFrame, _: int) -> None:
-        part = replace(job, run=Run(new_name(), "score", config.name, job.run.config))
-        try:
-            with part.recorded():
-                counts = read_table(rows.sparkSession, config, origin=rows, layout=layout).count()
-                first, last = counts.first_micros, counts.last_micros
-                score_new(part, selection, model, (first, None if last is None else last + 1))
-        except Exception as error:
-            failures.append(error)
-            raise
-
-    reader = job.spark.readStream.format("delta").option("ignoreChanges", True)
-    stream = (
-        reader.load(Place(job.spark, path).uri) if path else reader.table(str(config.input.table))
+    job.terminal.say(
+        f"Scored {job.run.counts['scored']:,} new or changed rows with model {bundle.version}."
     )
-    name = sha256(f"{selection.source_name(job)}/{selection.model}".encode()).hexdigest()[:16]
-    checkpoint = job.warehouse.root / "checkpoints" / name
-    writer = stream.writeStream.option("checkpointLocation", checkpoint.uri)
-    return writer.trigger(processingTime=POLL).foreachBatch(on_commit).start()
 
 
-def _marked(batch: SelectedRows, stored: Scores, model: Pinned) -> DataFrame:
-    """A version that read other columns left a fingerprint that cannot show a change."""
-    rows, bundle = batch.rows, model.bundle
-    earlier = stored.read(model.table)
-    if earlier is None:
-        return rows.withColumn(TO_SCORE, F.lit(True))
-    if model.table == "shadow_scores":
-        earlier = earlier.where(F.col("model_version") == bundle.version)
-    first = batch.first_day
-    if first and is_dated(bundle.layout):
-        earlier = earlier.where(F.col("score_date") >= first)
-    registry = batch.job.warehouse.registry
-    versions = {row[0] for row in earlier.select("model_version").distinct().collect()}
-    layouts = {v: registry.load(v).layout for v in versions & set(registry.versions())}
-    if not batch.table.layout.id and any(
-        layout.identity != bundle.layout.identity for layout in layouts.values()
-    ):
-        raise BadInput(
-            "This table has no ids, and an earlier model made its own from other columns, so "
-            "--new cannot tell which rows have scores. Set columns.id, or score by --date."
-        )
-    alike = [
-        v for v, own in layouts.items() if hashed_columns(own) == hashed_columns(bundle.layout)
-    ]
-    fingerprint = F.when(F.col("model_version").isin(alike), F.col("input_hash"))
-    latest = earlier.groupBy(F.col("id").alias(ID)).agg(
-        F.max_by(F.struct(fingerprint.alias("hash")), "score_date").alias("_stored")
+def _compared(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
+    """Each row beside its latest stored score. A doubtful row may have changed without its hash
+    showing it, so it is scored, and stored if the score is another."""
+    rows, bundle = batch.rows, batch.bundle
+    if current is None:
+        fields = "model_version: string, score: double, event_time: timestamp"
+        stored = F.lit(None).cast(f"struct<{fields}>")
+        return rows.withColumns({_STORED: stored, _CHANGED: F.lit(True), _DOUBTFUL: F.lit(False)})
+    if batch.first_day and is_dated(bundle.layout):
+        current = current.where(F.col("score_date") >= batch.first_day)
+    layouts = stored_layouts(batch.job, current)
+    alike = [v for v, own in layouts.items() if hashed_values(own) == hashed_values(bundle.layout)]
+    stored = F.struct("model_version", "score", "event_time", "input_hash")
+    latest = current.groupBy(F.col("id").alias(ID)).agg(
+        F.max_by(stored, "score_date").alias(_STORED),
+        F.count("*").alias("_copies"),
     )
-    changed = F.col("_stored").isNull() | (F.col("_stored.hash") != F.col(INPUT_HASH))
-    return (
-        rows.join(latest, ID, "left")
-        .withColumn(TO_SCORE, F.coalesce(changed, F.lit(False)))
-        .drop("_stored")
-    )
+    version, then = F.col(_STORED)["model_version"], F.col(_STORED)["input_hash"]
+    differs = then != F.col(INPUT_HASH)
+    of_format_1 = differs & (then == F.col(INPUT_HASH).bitwiseXOR(null_hash_of(bundle.layout)))
+    changed = F.col(_STORED).isNull() | (version.isin(alike) & differs & ~of_format_1)
+    if is_dated(bundle.layout):
+        changed |= F.col("_copies") > 1
+    # With history, a score could also differ because its look-back has aged out of the input.
+    doubtful = of_format_1 & (version == bundle.version) & F.lit(not batch.look_back_micros)
+    marks = {_CHANGED: changed, _DOUBTFUL: F.coalesce(doubtful, F.lit(False))}
+    return rows.join(latest, ID, "left").withColumns(marks).drop("_copies")
+
+
+def _gone(
+    batch: SelectedRows,
+    current: DataFrame,
+    rows: DataFrame,
+    by_day: dict[date, int],
+    asked: list[date],
+) -> _Gone:
+    """Unless its day was asked for, an absent row may just be in another export, or have aged out.
+    It was deleted if the input has earlier rows, and most of the others of its day."""
+    if not (asked or is_dated(batch.bundle.layout)):
+        return _Gone()
+    present = rows.select(F.col(ID).alias("id"), F.lit(True).alias("_present"))
+    near = current.where(F.col("score_date").isin(asked or [*by_day]))
+    near = near.select("id", "score_date", "event_time").join(present, "id", "left")
+    absent = F.isnull("_present")
+    if not asked:
+        absent &= F.unix_micros("event_time") >= F.lit(batch.counts.first_micros)
+    counts = near.groupBy("score_date").agg(F.count_if(absent), F.count("_present")).collect()
+    days = tuple(day for day, lacking, kept in counts if lacking and (asked or lacking <= kept))
+    if not days:
+        return _Gone()
+    return _Gone(session.materialised(near.where(absent & F.col("score_date").isin(*days))), days)
+
+
+def _history_may_differ(batch: SelectedRows, marked: DataFrame, gone: _Gone) -> Column:
+    """True within a look-back after a row that has arrived, changed or gone."""
+    if not batch.look_back_micros:
+        return F.lit(False)
+    then_and_now = F.explode(F.array(TIME, f"{_STORED}.event_time")).alias("time")
+    times = marked.where(_CHANGED).select(then_and_now)
+    if gone.rows is not None:
+        times = times.union(gone.rows.select("event_time"))
+    time = F.unix_micros("time")
+    first, last = times.agg(F.min(time), F.max(time)).collect()[0]
+    if first is None:
+        return F.lit(False)
+    return F.unix_micros(TIME).between(first, last + batch.look_back_micros)

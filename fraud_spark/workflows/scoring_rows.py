@@ -12,6 +12,8 @@ from fraud_spark.data.table import Table
 from fraud_spark.errors import BadInput
 from fraud_spark.features.history import add_history
 from fraud_spark.models.reasons import Explainer
+from fraud_spark.models.row_warnings import RowWarnings
+from fraud_spark.models.scorer import Describes
 from fraud_spark.names import (
     ID,
     INPUT_HASH,
@@ -22,6 +24,7 @@ from fraud_spark.names import (
     RUNNING,
     SCORE,
     TIME,
+    WARNINGS,
 )
 from fraud_spark.report.wording import wordings
 from fraud_spark.store.bundle import Bundle
@@ -55,30 +58,36 @@ def with_history(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table
     plan = bundle.history
     if plan is None:
         return rows.where(TO_SCORE)
+    return add_history(with_context(job, bundle, rows, past), plan, F.col(TO_SCORE))
+
+
+def with_context(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table]) -> DataFrame:
+    """Marked rows together with those of `past`, and when the label of each became known."""
     for table in past:
         rows = _merged(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
     # That date is for training and evaluation. Scoring uses every label that has arrived.
     config = job.config.model_copy(update={"labels_as_of": None})
-    rows = session.materialised(with_arrivals(rows, config, bundle.layout.time_unit))
-    if (
-        plan.uses_labels
-        and not job.config.labels
-        and rows.where(F.col(LABEL).isNotNull()).isEmpty()
-    ):
-        job.note("No row in the look-back has a label, so these scores know of no past fraud.")
-    return add_history(rows, plan, F.col(TO_SCORE))
+    return session.materialised(with_arrivals(rows, config, bundle.layout.time_unit))
 
 
-def scored(
-    bundle: Bundle,
-    rows: DataFrame,
-    carried: Sequence[str] = (),
-) -> DataFrame:
-    """`rows` have their history and input hash. The `carried` columns stay beside the scores."""
-    keep = [ID, TIME, INPUT_HASH, *(n for n in rows.columns if n.startswith(KEPT)), *carried]
+def scored(bundle: Bundle, rows: DataFrame) -> DataFrame:
+    """`rows` have their history and input hash."""
+    keep = [ID, TIME, INPUT_HASH, *(name for name in rows.columns if name.startswith(KEPT))]
     scorer, typical, threshold = bundle.scorer, bundle.profile.typical(), bundle.alert_threshold
-    explainer = Explainer(scorer, typical, wordings(bundle), threshold)
-    return scorer.score(rows, keep, explainer)
+    texts: dict[str, Describes] = {
+        REASONS: Explainer(scorer, typical, wordings(bundle), threshold),
+        WARNINGS: RowWarnings(bundle.limits, bundle.profile, _own_inputs(bundle)),
+    }
+    return scorer.score(rows, keep, texts)
+
+
+def _own_inputs(bundle: Bundle) -> dict[str, str]:
+    """An entity is no input, but its count is missing exactly when it is."""
+    layout = bundle.layout
+    features = bundle.history.entity_features if bundle.history else ()
+    counts = {one.entities[0]: one.name for one in features if one.statistic == "count"}
+    own = {name: name for name in (*layout.numbers, *layout.categories)} | counts
+    return {column: layout.spelling(name) for name, column in own.items()}
 
 
 def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
@@ -89,6 +98,7 @@ def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFra
         "score": F.col(SCORE),
         "alert": F.col(SCORE) >= bundle.alert_threshold,
         "reasons": F.col(REASONS),
+        "warnings": F.col(WARNINGS),
         "model_version": F.lit(bundle.version),
         "source": F.lit(job.run.source),
         "run_id": F.lit(job.run.run_id),

@@ -1,8 +1,9 @@
 """Recognises the rows that a model was trained on, so that they never count as production."""
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark.data.hashes import input_hash, null_hash, of_present_values
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.profiles import profile_named
 from fraud_spark.data.typed import stored_behind
@@ -15,25 +16,21 @@ def is_dated(layout: Layout) -> bool:
     return bool(layout.time) and not profile_named(layout.profile).scores_undated
 
 
-def hashed_columns(layout: Layout) -> list[str]:
-    return [*_hashed_first(layout), *map(finite, hashed_numbers(layout))]
-
-
-def hashed_numbers(layout: Layout) -> list[str]:
-    """Without what moves with the day of scoring, such as an applicant's credit age."""
+def hashed_values(layout: Layout) -> list[str]:
+    """SQL. Without what moves with the day of scoring, such as an applicant's credit age."""
     numbers, profile = set(layout.numbers), profile_named(layout.profile)
     if layout.time and not is_dated(layout):
         numbers -= {n for n in numbers if layout.time in stored_behind([n], layout, profile)}
-    return sorted(numbers)
-
-
-def _hashed_first(layout: Layout) -> list[str]:
     texts = all_quoted(sorted([*layout.entities, *layout.categories]))
-    return [ID, *([TIME] if is_dated(layout) else []), *texts]
+    return [*([TIME] if is_dated(layout) else []), *texts, *map(finite, sorted(numbers))]
 
 
 def with_input_hash(rows: DataFrame, layout: Layout) -> DataFrame:
-    return rows.selectExpr("*", f"xxhash64({', '.join(hashed_columns(layout))}) AS {INPUT_HASH}")
+    return rows.selectExpr("*", f"{input_hash(ID, hashed_values(layout))} AS {INPUT_HASH}")
+
+
+def null_hash_of(layout: Layout) -> Column:
+    return F.expr(null_hash(hashed_values(layout)))
 
 
 def training_keys(rows: DataFrame) -> DataFrame:
@@ -42,8 +39,7 @@ def training_keys(rows: DataFrame) -> DataFrame:
 
 def unseen(rows: DataFrame, keys: DataFrame, layout: Layout, own_input: bool) -> DataFrame:
     """Another file may number its rows from 1 again, so with no time the values must match."""
-    if own_input or layout.time:
-        same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
-    else:
-        same = rows[INPUT_HASH] == keys["content"]
+    same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
+    if not (own_input or layout.time):
+        same &= of_present_values(rows[INPUT_HASH]) == of_present_values(keys["content"])
     return rows.join(keys, same, "left_anti")

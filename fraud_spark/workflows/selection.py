@@ -63,6 +63,14 @@ class Selection:
             )
         return None, None
 
+    def resolved(self, job: Job) -> "Selection":
+        """The configured input is the same source under any spelling of its path."""
+        configured = job.config.input.path
+        if not (self.input and configured):
+            return self
+        same = Place(job.spark, self.input).is_same(Place(job.spark, configured))
+        return replace(self, input=None) if same else self
+
     def source_name(self, job: Job) -> str:
         """A path is made absolute, so that two spellings of one file are one source."""
         if self.source or not self.input:

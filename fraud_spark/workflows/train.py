@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -11,7 +12,7 @@ from fraud_spark import session
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leaks import Audit
 from fraud_spark.evaluation.profile import TrainingProfile
-from fraud_spark.features.columns import categories_of, numbers_of
+from fraud_spark.features.columns import all_quoted, categories_of, numbers_of
 from fraud_spark.features.sample import collected, drawn, in_order
 from fraud_spark.models import unlabelled
 from fraud_spark.models.cluster import check_cluster
@@ -19,6 +20,7 @@ from fraud_spark.models.fitting import Fitted, Fitter
 from fraud_spark.models.leaderboard import Entry, leaderboard
 from fraud_spark.models.preparing import kept_share
 from fraud_spark.models.recipes import Lineup, lineup
+from fraud_spark.models.row_warnings import InputLimits
 from fraud_spark.names import PART
 from fraud_spark.store.bundle import Bundle, Manifest, publish
 from fraud_spark.store.figures import write_figures
@@ -78,10 +80,11 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
     check_cluster(job.spark, models.recipes, config.workers)
     data = training_rows(job, models, origin)
     with job.step("Auditing for leaks" if data.split.has_labels else "Sampling"):
-        audit, sample = session.together(
+        audit, sampled = session.together(
             lambda: audit_columns(job, data) if data.split.has_labels else None,
-            lambda: _sample(data, config.seed),
+            lambda: _sample_and_limits(data, config.seed),
         )
+    sample, limits = sampled
     with job.step("Fitting"):
         fitted = _fitter(job, data).fit(models.recipes)
     if data.split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
@@ -89,6 +92,7 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
             f'{CAUTION}The parameters of "{tuned[0]}" were chosen on the rows that also validate '
             "it, so its validation figures lean high. Test rows played no part."
         )
+    fitted = _filling(fitted, sample, limits)
     entries = _ranked(job, data, models, fitted, audit)
     best = entries[0]
     bundle = Bundle(
@@ -100,6 +104,9 @@ def fit(job: Job, origin: DataFrame | None = None) -> Trained:
         alert_threshold=best.threshold,
         profile=TrainingProfile.of(sample, best.scorer.numbers, best.scorer.categories, best.curve),
         assumes=assumptions(config, data.history is not None and data.history.uses_labels),
+        limits=limits,
+        feeds=data.feeds,
+        warm_up_until=data.split.warm_up_until,
     )
     key = {"model_version": bundle.version, "source": config.name}
     figures = [
@@ -168,6 +175,35 @@ def _ranked(
         f"{alerts / best.figures[shown].rows:.2%} of these rows reach. See `alerts` in the config."
     )
     return entries
+
+
+def _filling(fitted: list[Fitted], sample: pa.RecordBatch, limits: InputLimits) -> list[Fitted]:
+    """Before the models are measured, so that a test row is scored as a later one will be."""
+    medians = {
+        name: float(np.quantile(sample[name], 0.5, method="inverted_cdf"))
+        for name in limits.never_missing
+        if name in fitted[0].final.numbers
+    }
+    return [
+        replace(
+            model,
+            by_fold=[own.filling(medians) for own in model.by_fold],
+            final=model.final.filling(medians),
+        )
+        for model in fitted
+    ]
+
+
+def _sample_and_limits(data: TrainingRows, seed: int) -> tuple[pa.RecordBatch, InputLimits]:
+    sample = _sample(data, seed)
+    inputs = (*numbers_of(data.rows), *categories_of(data.rows))
+    complete = [name for name in inputs if not sample[name].null_count]
+    if complete and sample.num_rows < data.split.train.rows:
+        train = data.rows.where(F.col(PART) == "train")
+        counts = train.selectExpr("count(*)", *map("count({})".format, all_quoted(complete)))
+        rows, *present = counts.collect()[0]
+        complete = [name for name, count in zip(complete, present, strict=True) if count == rows]
+    return sample, InputLimits.of(sample, data.layout.numbers, complete)
 
 
 def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:

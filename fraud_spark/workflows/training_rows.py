@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.config.job import Config
-from fraud_spark.config.periods import seconds
+from fraud_spark.config.periods import longest_seconds, micros, seconds
 from fraud_spark.data import spans
 from fraud_spark.data.extras import measured_columns, measures_of, split_columns
 from fraud_spark.data.labels import label_wait, settled_labels, with_arrivals
@@ -16,6 +16,7 @@ from fraud_spark.data.scan import reading
 from fraud_spark.data.split import Split, split_by_hash, split_by_time, unsplit
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.errors import CAUTION, BadInput
+from fraud_spark.evaluation.feeds import Feeds
 from fraud_spark.evaluation.policy import check_roles
 from fraud_spark.features.columns import beside_inputs, categories_of, model_inputs, numbers_of
 from fraud_spark.features.history import HistoryPlan, add_history, plan_history
@@ -48,6 +49,7 @@ class TrainingRows:
     """That one fit can take."""
     ordered: bool
     """False where the rows outnumber the samples of all the fits, which are then ordered alone."""
+    feeds: Feeds | None
 
     @property
     def layout(self) -> Layout:
@@ -76,11 +78,17 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         conditions = conditions_of(models.recipes, layout, history)
         read = session.materialised(table.rows) if table.costly else table.rows
         # History takes each label as it arrived; training takes only those that have settled.
-        labelled = settled_labels(
-            with_arrivals(read, config, layout.time_unit), config, layout.time_unit, whole=True
+        arrived = with_arrivals(read, config, layout.time_unit)
+        labelled, feeds = session.together(
+            lambda: settled_labels(arrived, config, layout.time_unit, whole=True),
+            lambda: Feeds.of(arrived) if history and history.lookback_micros else None,
         )
         job.note(*labelled.notes)
-        split = _split(labelled.rows, config, layout, counts, has_labels)
+        full_history = None
+        if history and feeds:  # A few misdated rows do not make the table older.
+            begins = micros(feeds.rows.active_days[0], config.timezone)
+            full_history = max(begins, counts.first_micros or begins) + history.lookback_micros
+        split = _split(labelled.rows, config, layout, counts, has_labels, full_history)
     with job.step("Building history" if history else "Preparing rows"):
         rows = _model_rows(labelled.rows, layout, split, history, conditions, counts.usable)
         columns = len(numbers_of(rows)) + len(categories_of(rows))
@@ -94,7 +102,7 @@ def training_rows(job: Job, models: Lineup, origin: DataFrame | None = None) -> 
         with reading(table.name):
             rows = session.materialised(rows)
     _describe(job, rows, counts, split, layout)
-    return TrainingRows(rows, table, counts, split, history, conditions, most_rows, ordered)
+    return TrainingRows(rows, table, counts, split, history, conditions, most_rows, ordered, feeds)
 
 
 def _check_roles(config: Config, layout: Layout) -> None:
@@ -145,18 +153,24 @@ def _plan(job: Job, layout: Layout, has_labels: bool) -> HistoryPlan | None:
         job.config.history,
         entities=layout.entities,
         has_amount=layout.amount is not None,
-        label_wait_seconds=seconds(wait) if wait else None,
+        label_wait_seconds=longest_seconds(wait) if wait else None,
     )
 
 
 def _split(
-    rows: DataFrame, config: Config, layout: Layout, counts: Counts, has_labels: bool
+    rows: DataFrame,
+    config: Config,
+    layout: Layout,
+    counts: Counts,
+    has_labels: bool,
+    full_history: int | None,
 ) -> Split:
     if not has_labels:
         return unsplit(rows, config, layout.time_unit, bool(layout.time))
     if counts.first_micros is None or counts.last_micros is None:
         return split_by_hash(rows, config)
-    return split_by_time(rows, config, (counts.first_micros, counts.last_micros), layout.time_unit)
+    extent = counts.first_micros, counts.last_micros
+    return split_by_time(rows, config, extent, layout.time_unit, full_history)
 
 
 def _model_rows(
@@ -185,10 +199,12 @@ def _describe(job: Job, rows: DataFrame, counts: Counts, split: Split, layout: L
     sizes, unused = split.folds.sizes, counts.usable - split.train.rows - split.test.rows
     if split.has_labels:
         scheme = f"{job.config.split.cross_validation or ''} folds".strip()
-        validation = f"{len(sizes)} {scheme}" if split.out_of_fold else sizes[0]
+        fitting = f"{split.train}, validating on {len(sizes)} {scheme} of them"
+        if not split.out_of_fold:
+            fitting = f"{split.train - sizes[0]}, validating on another {sizes[0]}"
         test = f"Testing on {split.test}." if split.test.rows else "No test rows."
         rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
-        job.note(f"Training on {split.train}, validating on {validation} of them. {test}{rest}")
+        job.note(f"Training on {fitting}. {test}{rest}")
     else:
         job.note(f"Training on {split.train.rows:,} rows without labels.")
     job.note(*split.notes)

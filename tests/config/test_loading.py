@@ -71,6 +71,6 @@ def test_a_missing_config_is_named(tmp_path):
         load_config(str(tmp_path / "none.yaml"))
 
 
-def test_days_begin_in_the_configured_zone():
+def test_days_begin_in_the_configured_zone(spark):
     assert micros(date(1970, 1, 2), "Asia/Tokyo") == 15 * 3600 * 10**6
     assert (seconds("2w"), seconds("90min"), seconds("12m")) == (14 * 86_400, 5400, seconds("1y"))

@@ -101,3 +101,18 @@ def test_resolved_loans_of_a_running_vintage_are_left_out(spark):
     found, notes = labels(table(spark, old + young), input={"profile": "lending_club"})
     assert {name for name, label in found.items() if label is not None} == {"old 1", "old 2"}
     assert "1 resolved loans are left out" in notes
+
+
+def test_a_report_with_no_time_is_fraud_for_training_and_for_history(spark, tmp_path):
+    (tmp_path / "cb.csv").write_text("id,at\nundated,\nother,2024-03-01\n")
+    source = {"path": str(tmp_path / "cb.csv"), "key": "id", "time": "at", "mature_after": "30d"}
+    rows = table(spark, [("undated", "2024-01-01", None, None, False)])
+    assert labels(rows, labels=source)[0] == {"undated": 1}
+    arrived = with_arrivals(rows, Config.checked({"labels": source}), None)
+    assert arrived.selectExpr("string(date(_fraud_at))", "_good_at").first() == ("2024-01-31", None)
+
+
+def test_history_sees_a_default_when_its_calendar_months_have_passed(spark):
+    rows = table(spark, [("leap year", "2024-01-01", 1, "2024-12-31", False)])
+    arrived = with_arrivals(rows, Config.checked({"label_horizon": "12m"}), None)
+    assert arrived.selectExpr("string(_fraud_at)").first()[0] == "2025-01-01 00:00:00"

@@ -1,4 +1,11 @@
 import pandas as pd
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _short_lease(monkeypatch):
+    """A killed driver leaves its lock behind."""
+    monkeypatch.setattr("fraud_spark.store.locks.LEASE_SECONDS", 12)
 
 
 def test_a_driver_killed_while_saving_leaves_no_model_and_a_rerun_finishes(project, submit):

@@ -25,9 +25,11 @@ def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
 ):
     project = Project(FORMATS / str(number)).copy(tmp_path)
     champion, challenger = project.versions()
+    selection = "--date", "2024-02-09", "--model"
     for table, version in {"scores": champion, "shadow_scores": challenger}.items():
         before = project.table(table).set_index("id").sort_index()
-        project.job("score", "--date", "2024-02-09", "--model", version)
+        assert "Scored 0 new" in project.job("score", "--new", *selection, version)
+        project.job("score", *selection, version)
         after = project.table(table).set_index("id").sort_index()
         assert set(after.run_id).isdisjoint(before.run_id)
         same = ["score", "alert", "input_hash"]

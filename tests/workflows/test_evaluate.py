@@ -96,20 +96,3 @@ def test_ingest_accounts_for_every_row_and_stops_on_too_many_rejects(project, pa
     assert "over the limit" in project.job("ingest", "--set", "input.where=id < 100", expect=3)
     assert sorted(project.table("rejects").id) == [*"01234"]
     assert len(project.table("clean")) == 985
-
-
-def test_run_measures_its_scores_in_memory_as_evaluate_does_from_the_tables(project, payments):
-    project.save(payments.assign(fraud=payments.fraud.mask(payments.id % 10 == 0)))
-    project.configure(segments=["channel"], labels_as_of="2024-02-08")
-
-    def stored():
-        metrics = project.table("metrics").query("split == 'production'")
-        bands = project.table("bands").sort_values("band", ignore_index=True)
-        return metrics.sort_values(["segment", "metric"], ignore_index=True), bands
-
-    project.job("run", "--from", "2024-01-30")
-    at_once = stored()
-    project.job("evaluate", "--from", "2024-01-30")
-    assert set(at_once[0].segment) == {"all", "channel=web", "channel==shop"}
-    for ours, expected in zip(at_once, stored(), strict=True):
-        pd.testing.assert_frame_equal(ours, expected)

@@ -1,14 +1,15 @@
 import csv
 import json
+import shutil
 
 import pandas as pd
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable
 
 from fraud_spark import session
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.workflows.job import Job, read_config
-from fraud_spark.workflows.score import Pinned, score
-from fraud_spark.workflows.score_new import start_following
+from fraud_spark.workflows.score import score
+from fraud_spark.workflows.score_writing import Pinned
 from fraud_spark.workflows.selection import Selection
 
 
@@ -20,7 +21,7 @@ def scores(project, table="scores"):
     return project.table(table).astype({"id": int}).set_index("id").sort_index()
 
 
-def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_history, payments):
+def test_a_day_alone_gets_the_scores_of_a_backfill(trained_with_history, payments):
     project = trained_with_history
     project.job("score", "--from", "2024-02-01", "--until", "2024-02-06")
     backfill = scores(project)
@@ -42,25 +43,20 @@ def test_a_day_alone_and_another_file_get_the_scores_of_a_backfill(trained_with_
         == days.index[days == "2024-02-03"].tolist()
     )
 
-    # Half of these are in the configured input too, and must count once in their own history.
-    file = payments[days.between("2024-02-03", "2024-02-04")].drop(columns="fraud")
+    assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
+
+
+def test_another_file_takes_its_history_from_the_configured_input(trained_with_history, payments):
+    project, days = trained_with_history, payments["at"].dt.tz_convert("America/New_York").dt.date
+    project.job("score", "--date", "2024-02-03")
+    expected = scores(project).score
+    shutil.rmtree(project.out / "scores")
+    # The configured input has these rows too, and they must count once in their own history.
+    file = payments[days.astype(str) == "2024-02-03"].drop(columns="fraud")
     file.to_csv(project.folder / "late.csv", index=False)
     project.job("score", "--input", project.folder / "late.csv", "--source", "it's late")
-    both = scores(project)
-    pd.testing.assert_frame_equal(both[both.source == "cards"], again)
-    late = both[both.source == "it's late"].score
-    same_labels = days.index[days == "2024-02-03"]
-    assert len(late) == len(file)
-    pd.testing.assert_series_equal(late[same_labels], backfill.score[same_labels], check_exact=True)
-
-    # With no configured rows before them, the file's own earlier rows are its history.
-    project.save(payments[:1])
-    project.job("score", "--input", project.save(then, "all.parquet"), "--date", "2024-02-03")
-    alone = scores(project).query("source.str.endswith('all.parquet')").score
-    pd.testing.assert_series_equal(alone, backfill.score[alone.index], check_exact=True)
-    assert alone.index.tolist() == same_labels.tolist()
-
-    assert "timezone: America/New_York" in project.job("score", "--set", "timezone=UTC", expect=2)
+    assert set(scores(project).source) == {"it's late"}
+    pd.testing.assert_series_equal(scores(project).score, expected, check_exact=True)
 
 
 def test_a_later_model_shadows_until_promoted_and_replaced_scores_are_kept(trained, payments):
@@ -99,7 +95,8 @@ def test_broken_input_stops_the_job_and_leaves_the_stored_scores(trained, paymen
         (odd.assign(risk=float("nan")), [], 3, '"risk" is empty in every row'),
         (odd.assign(at=odd["at"].where(odd.index > 9)), [], 3, "at holds no time (10)"),
         (odd.drop(columns="risk"), [], 2, 'lacks "risk"'),
-        (pd.concat([odd[:1], on(payments, "2024-02-03")]), [], 3, "1 rows dated 2024-02-02"),
+        (odd[:20], ["--date", "2024-02-02"], 3, f"lacks {len(odd) - 20} of the {len(odd)} rows"),
+        (pd.concat([odd, odd[:1]]), [], 2, "occurs 2 times"),
         (odd, ["--date", "2024-02-03", "--allow-empty"], 0, "no rows to score"),
     ]:
         trained.save(rows)
@@ -107,35 +104,6 @@ def test_broken_input_stops_the_job_and_leaves_the_stored_scores(trained, paymen
     pd.testing.assert_frame_equal(scores(trained), before)
     trained.job("score", "--json", "--set", "output.database=nowhere", expect=2)
     assert json.loads(trained.stdout)["outcome"] == "bad_input"
-
-
-def test_new_scores_only_late_and_changed_rows_and_follow_keeps_doing_so(spark, trained, payments):
-    first, late = on(payments, "2024-02-02"), on(payments, "2024-02-01")[:5]
-    source = trained.folder / "delta"
-    write_deltalake(source, first)
-    trained.configure(input={"path": str(source)})
-    trained.job("score", "--new")
-    before = scores(trained)
-    changed = first.index[0]
-    DeltaTable(source).update({"risk": "risk + 1"}, predicate=f"id = {changed}")
-    write_deltalake(source, late, mode="append")
-    trained.job("score", "--new", "--json")
-    record = json.loads(trained.stdout)
-    after = scores(trained)
-    assert (record["counts"]["scored"], record["input_version"]) == (6, "2")
-    assert after.index[after.run_id == record["run_id"]].tolist() == [*late.index, changed]
-    assert after.score[changed] > before.score[changed]
-    assert len(after) == len(first) + 5
-
-    arrived = on(payments, "2024-02-03")
-    write_deltalake(source, arrived, mode="append")
-    job = Job.of("score", read_config(str(trained.config), []), Terminal(quiet=True))
-    query = start_following(job, Selection(), Pinned.of(job, None), [])
-    query.processAllAvailable()
-    query.stop()
-    followed = scores(trained)
-    pd.testing.assert_frame_equal(followed.drop(arrived.index), after)
-    assert list(trained.out.glob("checkpoints/*/commits/0"))
 
 
 def test_jobs_at_once_all_land_and_one_day_keeps_one_copy(spark, trained, payments):

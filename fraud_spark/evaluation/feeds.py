@@ -1,0 +1,152 @@
+"""Whether the rows and labels that history is built from have arrived as they did in training."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from itertools import pairwise, takewhile
+from statistics import median
+
+import numpy as np
+from pydantic import BaseModel
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.names import FRAUD_AT, GOOD_AT, TIME
+
+_SHORT = 0.25
+"""A day with less than this share of what is expected has not arrived."""
+_FEWEST_ROWS, _FEWEST_LABELS = 10, 20
+"""Where fewer are expected, chance alone can leave none."""
+_STRAY = 0.1
+_RECENT_DAYS = 56
+_LEAST_STALENESS_DAYS = 3
+
+
+class DailyCounts(BaseModel, frozen=True):
+    """Of one feed. A day that is not listed has none."""
+
+    counts: dict[date, int]
+
+    @cached_property
+    def active_days(self) -> list[date]:
+        """Without those that only a few misdated rows fall on."""
+        usual = median(self.counts.values() or [0])
+        return sorted(day for day, count in self.counts.items() if count >= _STRAY * usual)
+
+    @cached_property
+    def longest_silence(self) -> int:
+        return max((b - a).days - 1 for a, b in [*pairwise(self.active_days), (date.min,) * 2])
+
+    def on(self, day: date) -> int:
+        return self.counts.get(day, 0)
+
+    def expected(self, day: date, by_weekday: bool) -> float:
+        """What that day had or, for a later one, what the last weeks had: on a quiet one of that
+        weekday, or on average."""
+        if not self.active_days or day <= self.active_days[-1]:
+            return self.on(day)
+        first, last = self.active_days[0], self.active_days[-1]
+        recent = days_before(last + timedelta(1), min(_RECENT_DAYS, (last - first).days + 1))
+        if not by_weekday:
+            return float(np.mean([*map(self.on, recent)]))
+        alike = [other for other in recent if other.weekday() == day.weekday()] or recent
+        return float(np.quantile([*map(self.on, alike)], 0.25, method="lower"))
+
+
+class Feeds(BaseModel, frozen=True):
+    """Rows by their own day, and labels by the day on which they became known."""
+
+    rows: DailyCounts
+    labels: DailyCounts
+    frauds: DailyCounts
+
+    @classmethod
+    def of(cls, rows: DataFrame) -> "Feeds":
+        """`rows` have the arrival times of their labels."""
+        days = {"rows": TIME, "labels": f"least({FRAUD_AT}, {GOOD_AT})", "frauds": FRAUD_AT}
+        dated = rows.select(F.posexplode(F.array(*(F.to_date(F.expr(t)) for t in days.values()))))
+        counts: dict[str, dict[date, int]] = {name: {} for name in days}
+        known = dated.where(F.year("col").between(1, 9998))
+        for feed, day, count in sorted(known.groupBy("pos", "col").count().collect()):
+            counts[list(days)[feed]][day] = count
+        return cls(**{name: DailyCounts(counts=own) for name, own in counts.items()})
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """For the scores of `day`, a feed had `found` on the `short` days, and not `expected`."""
+
+    day: date
+    short: list[date]
+    expected: float
+    found: int
+
+
+def days_before(day: date, count: int) -> list[date]:
+    """Latest first."""
+    return [day - timedelta(back) for back in range(1, min(count, (day - date.min).days) + 1)]
+
+
+def missing_rows(
+    then: DailyCounts,
+    now: DailyCounts,
+    scored: Collection[date],
+    windows: Iterable[int],
+    max_share: float,
+) -> Shortfall | None:
+    """The first scored day with a window, in days, too much of which has not arrived."""
+    windows = sorted(windows)
+    reach = {past for day in scored for past in (day, *days_before(day, windows[-1]))}
+    expected = {day: then.expected(day, by_weekday=True) for day in reach}
+    for day in sorted(scored):
+        scale = _scale(expected, now, [day])
+        for window in reversed(windows):
+            due = [past for past in days_before(day, window) if expected[past] >= _FEWEST_ROWS]
+            short = [past for past in due if _is_short(now.on(past), expected[past] * scale)]
+            if len(short) > max_share * len(due):
+                total = sum(expected[past] for past in short)
+                return Shortfall(day, short[::-1], total, sum(map(now.on, short)))
+    return None
+
+
+def stale_labels(
+    then: DailyCounts,
+    now: DailyCounts,
+    scored: Collection[date],
+    traffic: float,
+    visible_days: int,
+    max_days: float | None,
+) -> Shortfall | None:
+    """The first scored day before which labels had stopped arriving for too long.
+
+    Only the arrivals of `visible_days` before a scored day are known. `traffic` is the number of
+    rows now over that in training.
+    """
+    if max_days is None:
+        max_days = max(_LEAST_STALENESS_DAYS, 2 * then.longest_silence)
+        max_days = min(max_days, max(visible_days - 1, then.longest_silence))
+    reach = {past for day in scored for past in (day, *days_before(day, visible_days))}
+    expected = {day: then.expected(day, by_weekday=False) * traffic for day in reach}
+    short = {day for day in reach if _is_short(now.on(day), expected[day])}
+    for day in sorted(short.intersection(scored)):
+        silent = [*takewhile(short.__contains__, days_before(day, visible_days))][::-1]
+        total = sum(expected[one] for one in silent)
+        if len(silent) > max_days and total >= _FEWEST_LABELS:
+            return Shortfall(day, silent, total, sum(map(now.on, silent)))
+    return None
+
+
+def traffic_ratio(then: DailyCounts, now: DailyCounts) -> float:
+    """At most 1: more rows bring more labels, but their absence shows without counting on that."""
+    expected = {day: then.expected(day, by_weekday=False) for day in now.counts}
+    return _scale(expected, now, now.counts)
+
+
+def _scale(expected: Mapping[date, float], now: DailyCounts, days: Collection[date]) -> float:
+    """Traffic may shrink, and a file may hold only some of it."""
+    return min(1, sum(map(now.on, days)) / max(1, sum(expected[day] for day in days)))
+
+
+def _is_short(found: int, expected: float) -> bool:
+    return not found or (expected >= _FEWEST_ROWS and found < _SHORT * expected)

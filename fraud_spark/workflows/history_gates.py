@@ -1,0 +1,122 @@
+"""Stops scoring when the rows or the labels that history is built from have not arrived."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.config.periods import moment, seconds
+from fraud_spark.data.labels import label_wait
+from fraud_spark.errors import GateFailed
+from fraud_spark.evaluation.feeds import (
+    DailyCounts,
+    Feeds,
+    Shortfall,
+    days_before,
+    missing_rows,
+    stale_labels,
+    traffic_ratio,
+)
+from fraud_spark.features.history import HistoryPlan
+from fraud_spark.names import FRAUD_AT, LABEL, TIME
+from fraud_spark.store.bundle import Bundle
+from fraud_spark.workflows.job import Job
+
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class HistoryGates:
+    job: Job
+    bundle: Bundle
+    plan: HistoryPlan
+    input_name: str
+    was_trained_on: Callable[[], bool]
+    """Whether any of the rows to score were."""
+
+    def check(self, rows: DataFrame, to_score: Column) -> None:
+        """`rows` are those to score and their look-back, with the arrival times of their labels."""
+        labelled = F.when(F.col(LABEL).isNotNull(), F.col(TIME))
+        newest = F.max(F.unix_micros(F.col(FRAUD_AT) if self.job.config.labels else labelled))
+        scored_days = F.collect_set(F.when(to_score, F.to_date(TIME)))
+        now, (newest_micros, days) = session.together(
+            lambda: Feeds.of(rows), lambda: rows.agg(newest, scored_days).collect()[0]
+        )
+        if not days:
+            return
+        if self.plan.uses_labels and newest_micros is not None:
+            self.job.run.newest_label = f"{moment(newest_micros, 'UTC').isoformat()}Z"
+        then = self.bundle.feeds or self._assumed(now, days)
+        self._check_rows(then.rows, now.rows, days)
+        if self.plan.uses_labels:
+            self._check_labels(then, now, days, newest_micros)
+
+    @property
+    def _look_back_days(self) -> int:
+        return self.plan.lookback_micros // 1_000_000 // _DAY
+
+    def _check_rows(self, then: DailyCounts, now: DailyCounts, days: Collection[date]) -> None:
+        lengths = {feature.window_micros or 0 for feature in self.plan.entity_features}
+        windows = {self._look_back_days, *(length // 1_000_000 // _DAY for length in lengths)}
+        limit = self.job.config.gates.max_missing_history
+        if found := missing_rows(then, now, days, windows, limit):
+            raise GateFailed(
+                f"The history of {found.day} is incomplete: {self.input_name} has "
+                f"{_told(found, 'rows')}. The model looks back {self._look_back_days} days. Load "
+                "those days or, if they had no traffic, raise gates.max_missing_history."
+            )
+
+    def _check_labels(
+        self, then: Feeds, now: Feeds, days: Collection[date], newest_micros: int | None
+    ) -> None:
+        config, layout = self.job.config, self.bundle.layout
+        visible, wait = self._look_back_days, label_wait(config) or "0s"
+        if config.labels:
+            name = f"The labels table {config.labels.table or config.labels.path}"
+            feeds = {"reports of these rows": (then.frauds, now.frauds)}
+        else:
+            name = f'The label "{config.columns.label or layout.spelling(layout.label or "")}"'
+            visible -= seconds(wait) // _DAY
+            feeds = {
+                f"labels that fell due (after {wait})": (then.labels, now.labels),
+                f"frauds that fell due (after {wait})": (then.frauds, now.frauds),
+            }
+        limit = config.gates.max_label_staleness
+        max_days = None if limit is None else seconds(limit) / _DAY
+        traffic = traffic_ratio(then.rows, now.rows)
+        for what, counts in feeds.items():
+            if found := stale_labels(*counts, days, traffic, visible, max_days):
+                newest = "The look-back has none"
+                if newest_micros is not None:
+                    newest = f"Its newest is of {moment(newest_micros, config.timezone):%Y-%m-%d}"
+                raise GateFailed(
+                    f"{name} has stopped arriving, so the scores of {found.day} would miss known "
+                    f"fraud: there are {_told(found, what)}. {newest}. Mend that feed or, to "
+                    "score without it, raise gates.max_label_staleness."
+                )
+
+    def _assumed(self, now: Feeds, days: Collection[date]) -> Feeds:
+        """For a bundle with no record of its feeds: they should go on as the look-back began, and
+        only the training table's own rows may have nothing before them."""
+        first, usual = min(days), max(map(now.rows.on, days))
+        before = days_before(first + timedelta(1), self._look_back_days + 1)
+        rows, frauds = now.rows, now.frauds
+        if min(rows.counts) == first and self.was_trained_on():
+            return now
+        if min(rows.counts) == first:
+            rows = DailyCounts(counts=dict.fromkeys(before, usual))
+        elif not frauds.counts:
+            rate = sum(band.share * (band.rate or 0) for band in self.bundle.profile.bands)
+            wait = timedelta(seconds=seconds(label_wait(self.job.config) or "0s"))
+            due = {day + wait: round(rate * count) for day, count in rows.counts.items()}
+            frauds = DailyCounts(counts=due)
+        return Feeds(rows=rows, labels=now.labels, frauds=frauds)
+
+
+def _told(found: Shortfall, what: str) -> str:
+    first, last = found.short[0], found.short[-1]
+    when = f"{len(found.short)} days from {first} to {last}" if first < last else str(first)
+    return f"{found.found:,} {what} on {when}, where about {found.expected:,.0f} are expected"

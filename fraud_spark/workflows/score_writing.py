@@ -1,0 +1,150 @@
+"""What every way of scoring ends with: compute the scores once, check them, and store them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark import session
+from fraud_spark.data import ids
+from fraud_spark.errors import BadInput, GateFailed
+from fraud_spark.evaluation.slices import ALL
+from fraud_spark.names import ID
+from fraud_spark.store.bundle import Bundle
+from fraud_spark.store.scores import IN_FORCE, SHADOW, NewScores, Scores, Withdrawal
+from fraud_spark.workflows.batch import SelectedRows
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.score_gates import check_warnings
+from fraud_spark.workflows.scoring_rows import as_stored, scored
+from fraud_spark.workflows.seen import is_dated
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """The model of a job and where its scores go. A promotion during the job changes neither."""
+
+    bundle: Bundle
+    table: str
+
+    @classmethod
+    def of(cls, job: Job, version: str | None) -> "Pinned":
+        registry = job.warehouse.registry
+        champion = registry.champion()
+        bundle = registry.load(version or champion)
+        return cls(bundle, IN_FORCE if bundle.version == champion else SHADOW)
+
+
+@contextmanager
+def checked_scores(
+    batch: SelectedRows, rows: DataFrame, expected: int, unless_equal: DataFrame | None = None
+) -> Iterator[NewScores]:
+    """The scores of `rows`, which have their history. They are kept while the context lasts, so
+    what is checked is what is written. A lost executor's share is computed again.
+
+    `unless_equal` has the `id` and `score` of rows that need no new score if that is still theirs.
+    """
+    job, bundle = batch.job, batch.bundle
+    with session.large_batches(job.spark, len(bundle.scorer.columns)):
+        cached = scored(bundle, rows).persist()
+        try:
+            stop_if_changed(batch, cached.count(), expected)
+            found = as_stored(job, bundle, cached, batch.day)
+            if unless_equal is not None:
+                found = found.join(unless_equal, ["id", "score"], "left_anti")
+            new, _ = session.together(
+                lambda: _summarised(batch, found), lambda: _check_ids(batch, cached)
+            )
+            yield new
+        finally:
+            cached.unpersist()
+
+
+def stop_if_changed(batch: SelectedRows, found: int, expected: int) -> None:
+    if found != expected:
+        raise GateFailed(
+            f"{batch.table.name} changed while it was being read: it had {expected:,} rows to "
+            f"score, and then {found:,}. Nothing was written. Run again once it has landed."
+        )
+
+
+def asked_days(
+    batch: SelectedRows, stored: Scores, model: Pinned, days: Collection[date], replace: bool
+) -> list[date]:
+    """The days whose stored scores go if their rows are gone, given those that have rows.
+
+    Without a time of their own, rows are only filed under --date, and that asks for no day.
+    """
+    selection = batch.selection
+    if not replace:
+        return sorted(days) if selection.label != ALL and is_dated(batch.bundle.layout) else []
+    if not batch.bundle.layout.time:
+        return [batch.undated_day]
+    period = selection.period
+    return sorted(
+        {
+            one.day
+            for one in stored.stored_days(model.table)
+            if selection.covers(one.day)
+            if period.start or one.day >= min(days, default=date.max)
+            if period.until or one.day <= max(days, default=date.min)
+        }
+    )
+
+
+def write_scores(
+    job: Job,
+    stored: Scores,
+    model: Pinned,
+    new: NewScores,
+    days: Collection[date],
+    gone: DataFrame | None = None,
+    replace: bool = False,
+) -> None:
+    withdrawal = Withdrawal(days, gone, job.config.gates.max_withdrawn_share, replace)
+    left = stored.write(model.table, new, withdrawal)
+    job.run.counts |= {"scored": new.count, "withdrawn": left["withdrawn"] + left["doubled"]}
+    kept = f" They are kept in {SHADOW}." * (model.table == IN_FORCE)
+    told = {
+        "withdrawn": f"Withdrew {left['withdrawn']:,} scores whose rows are gone.{kept}",
+        "doubled": f"Withdrew {left['doubled']:,} scores of these rows from other sources.{kept}",
+        "moved": f"{left['moved']:,} rows have moved to another day, and their scores with them.",
+    }
+    job.note(*(text for fate, text in told.items() if left[fate]))
+
+
+def _summarised(batch: SelectedRows, rows: DataFrame) -> NewScores:
+    groups = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
+    found = groups.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
+    by_day: Counter[date] = Counter()
+    for day, _, count, *_ in found:
+        by_day[day] += count
+    check_warnings(batch.job, by_day, [tuple(group[:3]) for group in found if group.warning])
+    extremes = [name for group in found for name in group[3:]] or [""]
+    return NewScores(
+        rows,
+        batch.bundle.version,
+        by_day,
+        id_range=(min(extremes), max(extremes)),
+        dated=is_dated(batch.bundle.layout),
+        own_ids=batch.table.layout.id is not None,
+    )
+
+
+def _check_ids(batch: SelectedRows, rows: DataFrame) -> None:
+    layout = batch.table.layout
+    if layout.id and (found := ids.repeated(rows, _number_or_hash())):
+        raise BadInput(
+            f'columns.id is "{layout.spelling(layout.id)}", but the id "{found[0]:.80}" occurs '
+            f"{found[1]:,} times in {batch.table.name}. Remove the duplicates, or train with "
+            "`columns.id: null` to have ids made from the rows."
+        )
+
+
+def _number_or_hash() -> F.Column:
+    # A cast that fails is slow, so only digits are cast.
+    digits = f"length({ID}) < 19 AND trim(BOTH '0123456789' FROM {ID}) = ''"
+    return F.expr(f"IF({digits}, try_cast({ID} AS BIGINT), xxhash64({ID}))")
