@@ -14,7 +14,7 @@ from fraud_spark.config.table import Source
 from fraud_spark.data.files import File, Files
 from fraud_spark.errors import BadInput
 
-_HEAD_BYTES = (2**16, 2**21)
+HEAD_BYTES = (2**16, 2**21)
 _HEAD_RECORDS = 200
 _DIALECT_CHARACTERS = 2**14
 _DIALECT_LINES = 12
@@ -32,13 +32,17 @@ class Head:
     """Whether the first column holds words, so that "Total" could be one of its values."""
 
 
-def first_lines(system: Files, file: File, name: str, encoding: str) -> str:
-    """Enough whole lines to show the header and a few rows."""
-    wrong = BadInput(
+def wrong_encoding(name: str, encoding: str) -> BadInput:
+    return BadInput(
         f"{name} is not {encoding} text. Set `input.encoding` to the one it was saved in, "
         "such as cp1252 or utf-16."
     )
-    for size in _HEAD_BYTES:
+
+
+def first_lines(system: Files, file: File, name: str, encoding: str) -> str:
+    """Enough whole lines to show the header and a few rows."""
+    wrong = wrong_encoding(name, encoding)
+    for size in HEAD_BYTES:
         head = system.head(file, size)
         try:
             text = codecs.getincrementaldecoder(encoding)().decode(head).removeprefix("\ufeff")
@@ -87,7 +91,7 @@ def read_head(text: str, name: str, delimiter: str, escape: str) -> Head | None:
 
 
 def _records(text: str, name: str, delimiter: str, escape: str) -> list[tuple[str, ...]]:
-    csv.field_size_limit(max(csv.field_size_limit(), *_HEAD_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), *HEAD_BYTES))
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,

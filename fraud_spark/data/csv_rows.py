@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import unquote
 
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
@@ -20,8 +21,8 @@ from fraud_spark.errors import BadInput
 
 MAX_FIELD_LENGTH = 1_000_000
 _WORTH_SPLITTING_BYTES = 32 * 2**20
-_BYTES = "iso-8859-1"
-"""Reads each byte as one character."""
+_UNREADABLE = "\ufffd"
+"""What Java makes of bytes that do not fit the encoding."""
 _CELLS_COMPARED = 8
 _FEWEST_DELIMITERS = 5
 
@@ -82,15 +83,17 @@ def _read_alike(
     cells = [f"_{position}" for position in range(len(head.header))]
     spelt = headers.spellings(head.header, path)
     charset = re.sub(r"-sig$|-(?=[lb]e$)", "", codecs.lookup(encoding).name)
-    # Java turns bytes that are not UTF-8 into U+FFFD, which valid text may hold too. So it is not
-    # asked to decode them: Spark keeps its text as UTF-8 bytes in any case.
-    is_utf8 = charset == "utf-8"
+    splits = False
+    if charset == "utf-8":
+        misfit, splits = _survey(spark, files)
+        if misfit:
+            raise csv_head.wrong_encoding(unquote(misfit), encoding)
     reader = spark.read.options(
-        sep=head.delimiter.encode().decode(_BYTES) if is_utf8 else head.delimiter,
+        sep=head.delimiter,
         escape=head.escape,
         lineSep=head.line_end,
-        encoding=_BYTES if is_utf8 else charset,
-        multiLine=not (is_utf8 and _splits_at_line_ends(spark, files)),
+        encoding=charset,
+        multiLine=not splits,
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
         maxCharsPerColumn=MAX_FIELD_LENGTH,
@@ -103,53 +106,51 @@ def _read_alike(
     lines = reader.csv([literal(file.path) for file in files], schema)
     keys = [name for name in lines.columns[len(schema) :] if not headers.find(name, spelt)]
     spelt = headers.spellings([*head.header, *keys], path)
-
-    def text(sql: str) -> str:
-        return f"string(encode({sql}, '{_BYTES}'))" if is_utf8 else sql
-
-    joined = f"concat_ws(char(31), {', '.join(cells)})"
-    line, first = F.expr(text(joined)), text(f"concat_ws('', {', '.join(cells[:_CELLS_COMPARED])})")
-    rows = lines.select("*", file_path(lines)).where(~_is_heading(F.expr(first), head))
-    stop = F.raise_error(F.concat(F.lit("Misfit bytes <"), FILE, F.lit(f"> <{encoding}> here")))
-    broken = _holds_other_rows(F.expr(joined), line, head) | F.col(BROKEN).isNotNull()
-    marks = {
-        BROKEN: F.when(_misfits(line, charset), stop).otherwise(broken),
-        SKIPPED: _is_filler(line, head),
-    }
-    columns = [*map(text, cells), *map(quoted, keys), BROKEN, SKIPPED, FILE]
-    named = rows.withColumns(marks).selectExpr(*columns).toDF(*spelt, BROKEN, SKIPPED, FILE)
-    return Scan(named, path, spelt)
+    line = F.expr(f"concat_ws(char(31), {', '.join(cells)})")
+    broken = _holds_other_rows(line, head) | F.col(BROKEN).isNotNull()
+    if not _UNREADABLE.encode(charset, "ignore"):  # So it cannot be part of the text.
+        stop = F.raise_error(F.concat(F.lit("Misfit bytes <"), FILE, F.lit(f"> <{encoding}> here")))
+        broken = F.when(line.contains(_UNREADABLE), stop).otherwise(broken)
+    marks = {BROKEN: broken, SKIPPED: _is_filler(line, head)}
+    rows = lines.select("*", file_path(lines)).where(~_is_heading(cells, head)).withColumns(marks)
+    rows = rows.selectExpr(*cells, *map(quoted, keys), BROKEN, SKIPPED, FILE)
+    return Scan(rows.toDF(*spelt, BROKEN, SKIPPED, FILE), path, spelt)
 
 
-def _misfits(line: Column, charset: str) -> Column:
-    """Whether the line had bytes that are no text in the charset."""
-    if charset == "utf-8":
-        return F.encode(line, charset) != line.cast("binary")
-    can_hold_the_sign = bool("\ufffd".encode(charset, "ignore"))
-    return F.lit(False) if can_hold_the_sign else line.contains("\ufffd")
+def _survey(spark: SparkSession, files: Sequence[File]) -> tuple[str | None, bool]:
+    """A file with bytes that are not UTF-8, and whether to share each file among tasks.
+
+    Only the raw lines can tell such bytes from a U+FFFD that is part of the text. A large file
+    can be shared once it is known that no quote spans two lines.
+    """
+    large = any(f.size > _WORTH_SPLITTING_BYTES and not folders.is_packed(f) for f in files)
+    unseen = [f for f in files if large or f.size >= csv_head.HEAD_BYTES[0] or folders.is_packed(f)]
+    if not unseen:
+        return None, False
+    lines = spark.read.text([literal(file.path) for file in unseen], recursiveFileLookup=True)
+    line = F.col("value")
+    misfits = F.encode(line, "utf-8") != line.cast("binary")
+    quotes = F.octet_length(line) - F.octet_length(F.replace(line, F.lit('"')))
+    found = (
+        F.min(F.when(misfits, F.col(FILE))),
+        F.bool_and(quotes % 2 == 0) if large else F.lit(False),
+    )
+    misfit, splits = lines.select(line, file_path(lines)).agg(*found).collect()[0]
+    return misfit, bool(splits)
 
 
-def _splits_at_line_ends(spark: SparkSession, files: Sequence[File]) -> bool:
-    """A large file can be shared among tasks once it is known that no quote spans two lines."""
-    if not any(f.size > _WORTH_SPLITTING_BYTES and not folders.is_packed(f) for f in files):
-        return False
-    lines = spark.read.text([literal(file.path) for file in files], recursiveFileLookup=True)
-    quotes = F.octet_length("value") - F.octet_length(F.replace(F.col("value"), F.lit('"')))
-    return lines.where(quotes % 2 == 1).isEmpty()
-
-
-def _is_heading(first_cells: Column, head: Head) -> Column:
+def _is_heading(cells: Sequence[str], head: Head) -> Column:
     """Tasks see no line numbers, so the header and its titles are known by their content."""
     noise = f'\ufeff" \t\r\n\\{head.delimiter}'
-    compared = min(len(head.header), _CELLS_COMPARED)
+    compared = cells[:_CELLS_COMPARED]
     headings = {
-        "".join(record[:compared]).translate(dict.fromkeys(map(ord, noise)))
+        "".join(record[: len(compared)]).translate(dict.fromkeys(map(ord, noise)))
         for record in (head.header, *head.titles)
     }
-    return F.translate(first_cells, noise, "").isin(sorted(headings - {""}))
+    return F.translate(F.concat_ws("", *compared), noise, "").isin(sorted(headings - {""}))
 
 
-def _holds_other_rows(undecoded: Column, line: Column, head: Head) -> Column:
+def _holds_other_rows(line: Column, head: Head) -> Column:
     """A quote that is never closed takes the next lines into one field, where they would be lost.
 
     One or two lines make a reject. More would slip under the reject limit, so they stop the job.
@@ -162,7 +163,7 @@ def _holds_other_rows(undecoded: Column, line: Column, head: Head) -> Column:
     # The message is stored, and a long number may be a card's.
     start = F.substring(F.regexp_replace(flat, r"\d(?:[ -]?\d){8,}", "***"), 1, 80)
     stop = F.raise_error(F.concat(F.lit("Unclosed quote <"), start, F.lit("> here")))
-    return F.when(undecoded.contains("\n"), F.when(rows >= 3, stop).otherwise(rows >= 1)).otherwise(
+    return F.when(line.contains("\n"), F.when(rows >= 3, stop).otherwise(rows >= 1)).otherwise(
         False
     )
 

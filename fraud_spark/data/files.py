@@ -83,11 +83,11 @@ class Files:
 
     def under(self, path: str) -> list[File]:
         """The files that a file name, a folder or a glob stands for, less the hidden ones."""
-        system, is_literal = self._system(path), self.exists(path)
-        matches = system.globStatus(self._path(literal(path) if is_literal else path))
+        system = self._system(path)
+        matches = system.globStatus(self._path(literal(path) if self.exists(path) else path))
         level = [] if matches is None else self._entries(matches)
-        level = [entry for entry in level if is_literal or not _is_hidden(entry[0])]
-        roots, files = {own: own for own, _ in level}, []
+        level = [entry for entry in level if not _is_hidden(entry[0])] or level
+        roots, files = {own.removesuffix("/"): own for own, _ in level}, []
         while level:
             files += [File(own, size, roots[own]) for own, size in level if size is not None]
             folders = [own for own, size in level if size is None]
@@ -140,7 +140,7 @@ class Files:
             for getter in ("getPath", "getLen", "isDirectory")
         )
         return [
-            (path.removesuffix("/"), None if is_folder == "true" else int(size))
+            (path, None if is_folder == "true" else int(size))
             for path, size, is_folder in zip(paths, sizes, are_folders, strict=True)
         ]
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from itertools import islice
 from os.path import expanduser
+from urllib.parse import unquote
 
 from delta.tables import DeltaTable
 from pyspark.errors import AnalysisException, ParseException
@@ -12,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from fraud_spark.config.table import Source
 from fraud_spark.data import folders
 from fraud_spark.data.csv_rows import read_csv
-from fraud_spark.data.files import File, Files
+from fraud_spark.data.files import File, Files, literal
 from fraud_spark.data.parquet_rows import read_parquet
 from fraud_spark.data.scan import Scan, reading
 from fraud_spark.errors import BadInput
@@ -61,7 +62,7 @@ def _path(spark: SparkSession, path: str, source: Source) -> Scan:
         version = _latest(DeltaTable.forPath(spark, system.qualified(path)))
         reader = spark.read.format("delta").option("versionAsOf", version)
         return Scan.of(reader.load(system.qualified(path)), path, version)
-    found = system.under(path)
+    found = _committed(spark, system, path, system.under(path))
     # An empty Parquet file is a copy that failed, where other empty files are markers.
     listed = [file for file in found if file.size or folders.is_named_parquet(file)]
     if not any(file.size for file in listed):
@@ -86,6 +87,15 @@ def _path(spark: SparkSession, path: str, source: Source) -> Scan:
         scan = read_csv(spark, system, path, files, source)
     taken = set(files)
     return replace(scan, passed_over=[file.name for file in listed if file not in taken])
+
+
+def _committed(spark: SparkSession, system: Files, path: str, files: list[File]) -> list[File]:
+    """A streaming job's folder also holds the files of batches that failed or are under way."""
+    if not (files and files[0].path != files[0].root and system.exists(f"{path}/_spark_metadata")):
+        return files
+    logged = spark.read.schema("_none int").parquet(literal(path)).inputFiles()
+    names = {unquote(uri).rpartition("/")[2] for uri in logged}
+    return [file for file in files if file.name in names]
 
 
 def _check_not_delta(system: Files, files: list[File], path: str) -> None:

@@ -96,6 +96,15 @@ def test_copies_are_told_from_pieces_by_their_names(kept, copies):
     assert [file.path.removeprefix("/t/") for file in found] == kept.split()
 
 
+def test_only_the_committed_files_of_a_streaming_job_are_read(spark, read, tmp_path):
+    save(tmp_path / "in" / "a.parquet", id=1, amount=5)
+    rows = spark.readStream.schema("id long, amount long").parquet(str(tmp_path / "in"))
+    writer = rows.writeStream.trigger(availableNow=True)
+    writer.start(str(tmp_path / "out"), checkpointLocation=str(tmp_path / "at")).awaitTermination()
+    (tmp_path / "out" / "part-under-way.parquet").write_bytes(b"PAR1")
+    assert read(tmp_path / "out", id="id").count().rows_in == 1
+
+
 @pytest.fixture
 def delta(tmp_path):
     table = tmp_path / "lake" / "payments"
