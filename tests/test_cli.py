@@ -8,8 +8,8 @@ import pytest
 from fraud_spark.cli import app, in_session
 from fraud_spark.config.loading import load_config
 from fraud_spark.errors import BadInput
+from fraud_spark.masking import masked
 from fraud_spark.report.terminal import Terminal
-from fraud_spark.store.runs import masked
 from fraud_spark.workflows.job import Job
 
 ROOT = Path(__file__).parents[1]

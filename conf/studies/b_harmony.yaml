@@ -5,6 +5,7 @@ input:
   path: data/banksim.parquet
   profile: banksim
 columns:
+  allow: [gender]
   time: null
   features: [step, customer, age, gender, merchant, category, amount]
 split:

@@ -5,6 +5,7 @@ input:
   path: data/banksim.parquet
   profile: banksim
 columns:
+  allow: [gender]
   derived: {payer: customer, shop: merchant}
 label_delay: null
 split:

@@ -34,14 +34,16 @@ def label_wait(config: Config) -> str | None:
     return max(waits, key=seconds, default=None)
 
 
-def with_arrivals(rows: DataFrame, config: Config, unit: TimeUnit | None) -> DataFrame:
+def with_arrivals(
+    rows: DataFrame, config: Config, unit: TimeUnit | None, wait_seconds: int | None = None
+) -> DataFrame:
     """Add when each row became known as fraud or as good. No other row has a say in that, so it
     is the same in a backfill as on the day."""
     wait = label_wait(config)
     never = F.lit(None).cast("timestamp")
     if wait is None:
         return rows.withColumns({FRAUD_AT: never, GOOD_AT: never})
-    due = _after(wait)
+    due = _after(wait) if wait_seconds is None else _seconds_after(wait_seconds)
     if config.labels:
         reports = _reports(rows, config, config.labels, unit).withColumn(_LISTED, F.lit(True))
         rows = rows.join(reports, ID, "left")
@@ -197,4 +199,8 @@ def _latest(times: Column) -> Column:
 def _after(duration: str) -> Column:
     if count := months(duration):
         return F.col(TIME) + F.make_ym_interval(F.lit(0), F.lit(count))
-    return F.timestamp_micros(F.unix_micros(TIME) + seconds(duration) * 1_000_000)
+    return _seconds_after(seconds(duration))
+
+
+def _seconds_after(length: int) -> Column:
+    return F.timestamp_micros(F.unix_micros(TIME) + length * 1_000_000)

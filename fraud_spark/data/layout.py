@@ -52,6 +52,8 @@ class Layout(BaseModel):
 
     sensitive: dict[str, str] = Field(default_factory=dict)
     """The columns whose values are never written out, each with what it holds."""
+    patchy: list[str] = Field(default_factory=list)
+    """The columns that some of the training table's files lacked."""
     left_out: dict[str, str] = Field(default_factory=dict)
     spelt: dict[str, str] = Field(default_factory=dict)
 

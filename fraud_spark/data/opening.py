@@ -34,6 +34,7 @@ def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) ->
     layout = with_na_values(choose_layout(scan, sample, config, profile), scan, sample)
     parser = Parser(scan, sample, config.input, layout.kinds, layout=layout)
     update: dict[str, object] = {"decimal": parser.decimal, "date_order": parser.date_order}
+    update["patchy"] = list(scan.patchy)
     if layout.id in sample.values:
         filled = sample.values[str(layout.id)].total()
         # A profile's table may join years that were published with ids and without.

@@ -14,7 +14,7 @@ from fraud_spark.data import dates, na_values, numbers, texts
 from fraud_spark.data.kinds import TIMES
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.sample import Sample
-from fraud_spark.data.scan import BROKEN, SKIPPED, Scan
+from fraud_spark.data.scan import BROKEN, Scan
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
 
@@ -110,8 +110,8 @@ class Parser:
             for position, name in enumerate(members):
                 self._places[name] = f"_{group}[{position}]"
                 values.append(f"{self._parsed_value(name)} AS {quoted(name)}")
-        frame = self.scan.frame.selectExpr(*tidied, self._record(recorded), SKIPPED, BROKEN)
-        return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, SKIPPED, BROKEN)
+        frame = self.scan.frame.selectExpr(*tidied, self._record(recorded), *self.scan.marks)
+        return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, *self.scan.marks)
 
     def unreadable(self, columns: Iterable[str]) -> Column:
         """Over `typed`: why the first of these columns that failed did so, or null."""

@@ -1,23 +1,21 @@
 """The one way in: any input as usable rows, rejects, and counts that add up."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark import names
 from fraud_spark.config.job import Config
-from fraud_spark.config.periods import Span, micros
+from fraud_spark.config.periods import Span, micros, today
 from fraud_spark.data import expressions, ids, label_values, notes, opening, sensitive, spans
 from fraud_spark.data.extras import Extras, extra_columns
 from fraud_spark.data.label_values import YES_NO
 from fraud_spark.data.layout import Layout
 from fraud_spark.data.parsing import RECORD, STORED, is_parsed
 from fraud_spark.data.profiles import same_name, with_profile
-from fraud_spark.data.scan import BROKEN, SKIPPED, reading
+from fraud_spark.data.scan import BROKEN, SKIPPED, Scan, reading
 from fraud_spark.data.texts import quoted
 from fraud_spark.data.typed import PASSES_WHERE, Typed, stored_behind, with_wanted
 from fraud_spark.errors import BadInput
@@ -57,6 +55,7 @@ class Table:
     """Whether computing `rows` again means parsing text or a shuffle."""
     version: str | None
     name: str
+    _scan: Scan = field(repr=False)
     _judged: DataFrame = field(repr=False)
     _strict_label: bool = field(repr=False)
     _id_key: Column = field(repr=False)
@@ -101,6 +100,12 @@ class Table:
             reasons=dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_KEPT]),
         )
 
+    def file_lacking(self, columns: Iterable[str | None]) -> tuple[str, str] | None:
+        """A file of these rows that lacks a column behind one of these, and that column."""
+        layout = self.layout
+        stored = set(stored_behind(columns, layout, layout.saved_profile)) - set(layout.patchy)
+        return self._scan.file_lacking(sorted(stored), self._judged.where(PASSES_WHERE))
+
     def check_ids(self) -> None:
         """Raises BadInput for an id that occurs twice."""
         if self.layout.id is None:
@@ -108,13 +113,15 @@ class Table:
         with reading(self.name):
             found = ids.repeated(self._judged.where(F.col(_FAULT).isNull()), self._id_key)
         if found:
-            shown = sensitive.MASK if self.layout.id in self.layout.sensitive else found[0]
-            raise BadInput(
-                f'columns.id is "{self.layout.spelling(self.layout.id)}", but '
-                f'the id "{sensitive.redacted(shown):.80}" occurs {found[1]:,} times in '
-                f"{self.name}. Remove the duplicates, or train with `columns.id: null` to have "
-                "ids made from the rows."
-            )
+            raise self.repeated_id(*found)
+
+    def repeated_id(self, value: str, count: int) -> BadInput:
+        shown = sensitive.MASK if self.layout.id in self.layout.sensitive else value
+        return BadInput(
+            f'columns.id is "{self.layout.spelling(str(self.layout.id))}", but the id '
+            f'"{sensitive.redacted(shown):.80}" occurs {count:,} times in {self.name}. Remove the '
+            "duplicates, or train with `columns.id: null` to have ids made from the rows."
+        )
 
 
 def read_table(
@@ -176,8 +183,7 @@ def _recorded(typed: Typed, used: Collection[str]) -> list[str]:
 
 
 def _day_scored(config: Config, span: Span) -> int:
-    today = datetime.now(ZoneInfo(config.timezone)).date()
-    return micros(today, config.timezone) if span[0] is None else span[0]
+    return micros(today(config.timezone), config.timezone) if span[0] is None else span[0]
 
 
 def _spelt_otherwise(typed: Typed, config: Config) -> bool:
@@ -241,6 +247,7 @@ def _table(
         costly=parses or not layout.id,
         version=scan.version,
         name=scan.name,
+        _scan=scan,
         _judged=judged,
         _strict_label=strict_label and bool(layout.label) and not typed.statuses,
         _id_key=F.col(f"{STORED}{layout.id}") if typed.has_whole_ids else F.xxhash64(names.ID),

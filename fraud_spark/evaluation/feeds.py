@@ -18,6 +18,8 @@ _SHORT = 0.25
 """A day with less than this share of what is expected has not arrived."""
 _FEWEST_ROWS, _FEWEST_LABELS = 10, 20
 """Where fewer are expected, chance alone can leave none."""
+_HOLIDAYS = 2
+"""So many short days pass, unless the eve of the scored day has no rows at all."""
 _STRAY = 0.1
 _RECENT_DAYS = 56
 _LEAST_STALENESS_DAYS = 3
@@ -104,7 +106,8 @@ def missing_rows(
         for window in reversed(windows):
             due = [past for past in days_before(day, window) if expected[past] >= _FEWEST_ROWS]
             short = [past for past in due if _is_short(now.on(past), expected[past] * scale)]
-            if len(short) > max_share * len(due):
+            no_eve = short[:1] == days_before(day, 1) and not now.on(short[0]) if short else False
+            if len(short) > max_share * len(due) and (no_eve or len(short) > _HOLIDAYS):
                 total = sum(expected[past] for past in short)
                 return Shortfall(day, short[::-1], total, sum(map(now.on, short)))
     return None

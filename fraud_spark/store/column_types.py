@@ -1,8 +1,18 @@
 """Fits rows to a stored table, where a kept column has changed its type."""
 
+from typing import Any
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import AtomicType, DataType, NumericType, StringType
+from pyspark.sql.types import (
+    AtomicType,
+    BooleanType,
+    DataType,
+    DateType,
+    NumericType,
+    StringType,
+    TimestampType,
+)
 
 from fraud_spark.data.texts import quoted
 from fraud_spark.errors import BadInput
@@ -19,8 +29,12 @@ def conformed(rows: DataFrame, table: DeltaTable) -> DataFrame:
             continue
         if _casts_exactly(rows, name, then):
             rows = rows.withColumn(name, F.col(name).cast(then))
-        elif isinstance(now, NumericType) and _casts_exactly(table.read(), name, now):
-            table.overwrite(table.read().withColumn(name, F.col(name).cast(now)))
+        elif _casts_exactly(table.read(), name, now, stored=True):
+            table.overwrite(
+                table.read().withColumn(
+                    name, F.expr(f"try_cast({quoted(name)} AS {now.simpleString()})")
+                )
+            )
         else:
             raise BadInput(
                 f'The kept column "{name}" is stored as {then.simpleString()} in {table.place}, '
@@ -30,13 +44,21 @@ def conformed(rows: DataFrame, table: DeltaTable) -> DataFrame:
     return rows
 
 
-def _casts_exactly(rows: DataFrame, name: str, wanted: DataType) -> bool:
+def _casts_exactly(rows: DataFrame, name: str, wanted: DataType, stored: bool = False) -> bool:
+    """Stored values stay numbers. New ones may be text for them, or dates for timestamps."""
     given, column = rows.schema[name].dataType, quoted(name)
-    both = (given, wanted)
-    changed = f"{column} IS NOT NULL"
-    if all(isinstance(kind, NumericType) for kind in both) or (
-        StringType() in both and all(isinstance(kind, AtomicType) for kind in both)
+    both, changed = (given, wanted), f"{column} IS NOT NULL"
+    families: list[Any] = (
+        [NumericType] if stored else [(NumericType, BooleanType), (DateType, TimestampType)]
+    )
+    if any(isinstance(given, own) and isinstance(wanted, own) for own in families) or (
+        not stored and StringType() in both and all(isinstance(one, AtomicType) for one in both)
     ):
         back = f"try_cast(try_cast({column} AS {wanted.simpleString()}) AS {given.simpleString()})"
-        changed = f"NOT {back} <=> {column}"
+        changed = f"NOT {back} <=> {column} AND NOT {_whole(back, given)} <=> {column}"
     return rows.where(changed).isEmpty()
+
+
+def _whole(value: str, kind: DataType) -> str:
+    """The text 42 comes back from a double as 42.0."""
+    return rf"regexp_replace({value}, r'\.0$', '')" if kind == StringType() else value

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from fraud_spark.config.periods import seconds
 from fraud_spark.store import format_1_profiles
 
 FORMAT = 2
@@ -23,8 +24,16 @@ def _from_format_1(fields: Fields) -> Fields:
     return fields | {
         "layout": _layout_from_format_1(fields["layout"]),
         "scorer": _with_fill_values(fields["scorer"], medians),
+        "history": fields["history"] and _with_label_wait(fields["history"]),
         "limits": {"never_missing": complete, "ranges": {}},
     }
+
+
+def _with_label_wait(plan: Fields) -> Fields:
+    """A month was always a twelfth of a year. The look-back is the longest window and the wait."""
+    windows = [seconds(one["window"]) for one in plan["entity_features"] if one["window"]]
+    wait = plan["lookback_micros"] // 1_000_000 - max(windows, default=0)
+    return plan | {"label_wait_seconds": wait or None}
 
 
 def _never_missing(fields: Fields) -> list[str]:

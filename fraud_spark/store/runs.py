@@ -1,7 +1,6 @@
 """The `runs` table: one row for each job, committed after everything else that it wrote."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -9,15 +8,9 @@ from typing import Any
 from pyspark.sql import functions as F
 
 from fraud_spark import session
+from fraud_spark.masking import masked
 from fraud_spark.store.warehouse import Warehouse
 
-_SECRET_WORDS = (
-    "secret|password|passwd|pwd|token|credential|signature|sig|(?:access|account|api)[-_.]?key"
-)
-_SECRETS = (
-    re.compile(r"(://[^/:@\s]*:)(?!\d+/)[^@\s]+(?=@)"),
-    re.compile(rf"((?<![a-z])(?:{_SECRET_WORDS})\s*=\s*)(?:'[^']*'|[^&;/\s]+)", re.IGNORECASE),
-)
 _TYPES = {
     **dict.fromkeys(("run_id", "job", "name", "outcome"), "string"),
     "exit_code": "int",
@@ -51,17 +44,6 @@ class Run:
 
     def record(self) -> dict[str, Any]:
         return {name: masked(getattr(self, name)) for name in _TYPES}
-
-
-def masked(value: Any) -> Any:
-    """Hide passwords in URLs, and the values of `token=...` and its like."""
-    if isinstance(value, dict):
-        return {key: masked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [masked(item) for item in value]
-    for secret in _SECRETS if isinstance(value, str) else ():
-        value = secret.sub(r"\1***", value)
-    return value
 
 
 def write_run(warehouse: Warehouse, run: Run) -> None:

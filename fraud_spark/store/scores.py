@@ -1,8 +1,8 @@
 """The `scores` and `shadow_scores` tables. Every job writes them through `Scores.write`.
 
 An id has one score in force for each source, or one on each day where rows have no time. A score
-leaves only when its id is scored again or it is withdrawn. One that is withdrawn, or replaced by
-another model's, is kept in the shadow.
+leaves only when its id is scored again or it is withdrawn. It is then kept in the shadow, unless
+the same model has scored it again on the same day.
 """
 
 from collections import Counter
@@ -126,7 +126,8 @@ class Scores:
             if sum(stored.values()) > sum(fate.rows for fate in fates):
                 staying = before.join(leaving, _ROW, "left_anti")
                 rows = rows.unionByName(staying, allowMissingColumns=True)
-            target.replace(_by_day(rows, days), touched)
+            # Were another program to write these days meanwhile, a retry would drop its rows.
+            target.replace(_by_day(rows, days), touched, attempts=1)
         return sum((Counter({fate.kind: fate.rows}) for fate in fates), Counter())
 
     @property
@@ -159,7 +160,7 @@ class Scores:
             .when(withdrawn, _WITHDRAWN)
             .when(same_values & F.lit(not key), _DOUBLED)
         )
-        replaced = own & F.col("_day").isNotNull() & (F.col("model_version") == new.version)
+        replaced = own & (day == F.col("_day")) & (F.col("model_version") == new.version)
         leaving = session.materialised(
             stored.join(successors, successor, "left")
             .select(*_ROW, fate.alias(_FATE), (~replaced).alias("_archived"))

@@ -52,7 +52,7 @@ class DeltaTable:
         pinned = {} if commit is None else {"versionAsOf": commit}
         return self.place.spark.read.format("delta").options(**pinned).load(self.place.uri)
 
-    def replace(self, rows: DataFrame, key: Key | None) -> None:
+    def replace(self, rows: DataFrame, key: Key | None, attempts: int = ATTEMPTS) -> None:
         """In one commit, put `rows` in the place of the stored rows that have this key.
 
         With no key, as for a model that is new, there are none to look for.
@@ -61,7 +61,7 @@ class DeltaTable:
             self.append(rows)
             return
         options = {"replaceWhere": condition(key), "mergeSchema": "true"}
-        self._commit(rows.write.mode("overwrite").options(**options))
+        self._commit(rows.write.mode("overwrite").options(**options), attempts)
 
     def overwrite(self, rows: DataFrame) -> None:
         self._commit(rows.write.mode("overwrite").option("overwriteSchema", True))
@@ -102,18 +102,18 @@ class DeltaTable:
     def _handle(self) -> delta.DeltaTable:
         return delta.DeltaTable.forPath(self.place.spark, self.place.uri)
 
-    def _commit(self, writer: DataFrameWriter) -> None:
+    def _commit(self, writer: DataFrameWriter, attempts: int = ATTEMPTS) -> None:
         writer = writer.format("delta").partitionBy(*self.partitions)
         writer = writer.options(partitionOverwriteMode="static", maxRecordsPerFile=ROWS_PER_FILE)
         writer = writer.options(**_retention(KEEP_DAYS))  # These count only for a new table.
         if self.indexed:
             writer = writer.option("delta.dataSkippingStatsColumns", ",".join(self.indexed))
-        self._retried(lambda: writer.save(self.place.uri))
+        self._retried(lambda: writer.save(self.place.uri), attempts)
         self._register()
 
-    def _retried(self, write: Callable[[], _Result]) -> _Result:
+    def _retried(self, write: Callable[[], _Result], attempts: int = ATTEMPTS) -> _Result:
         """Delta refuses a write that has lost to another program's, which then runs again."""
-        for attempt in range(ATTEMPTS):
+        for attempt in range(attempts):
             try:
                 with self.locked():
                     return write()

@@ -5,8 +5,9 @@ from datetime import date
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from fraud_spark.data import headers
+from fraud_spark.data import headers, texts
 from fraud_spark.data.extras import Extra
+from fraud_spark.data.na_values import NO_ENTITY
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.names import ID, KEPT
@@ -53,7 +54,8 @@ def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str
         name = entities.columns[1]
         queue = queue.join(entities, "id", "left")
     # A row with no entity is a case of its own.
-    group = Window.partitionBy(name, F.when(F.isnull(name), F.col("id")))
+    entity = F.expr(texts.entity(f"string({texts.quoted(name)})", NO_ENTITY))
+    group = Window.partitionBy(entity, F.when(entity.isNull(), F.col("id")))
     place = F.row_number().over(group.orderBy(F.desc("score"), "id"))
     ranked = queue.withColumns({"_place": place, "alerts": F.count("*").over(group)})
     return ranked.where(F.col("_place") == 1).drop("_place")

@@ -15,12 +15,12 @@ from fraud_spark.data.extras import Extras
 from fraud_spark.data.table import Counts, Table, read_table
 from fraud_spark.features.history import add_history
 from fraud_spark.names import TIME
-from fraud_spark.store.bundle import Bundle, seen_keys
+from fraud_spark.store.bundle import Bundle
 from fraud_spark.workflows.history_gates import HistoryGates
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.reading import accounted, check_look_back, stop_on_rejects
 from fraud_spark.workflows.scoring_rows import TO_SCORE, check_assumptions, with_context
-from fraud_spark.workflows.seen import unseen, with_input_hash
+from fraud_spark.workflows.seen import with_input_hash
 from fraud_spark.workflows.selection import Selection
 
 _DAY_MICROS = 86_400_000_000
@@ -88,6 +88,11 @@ class SelectedRows:
     def look_back_micros(self) -> int:
         return self.bundle.history.lookback_micros if self.bundle.history else 0
 
+    @property
+    def look_back_days(self) -> int:
+        """Rounded up, and one more for a change of the clocks."""
+        return ceil(self.look_back_micros / _DAY_MICROS) + 1
+
     def with_history(
         self, marked: DataFrame | None = None, past: Sequence[Table] = (), gated: bool = True
     ) -> DataFrame:
@@ -106,16 +111,9 @@ class SelectedRows:
         )
         if gated:
             name = job.config.input.table or job.config.input.path or self.table.name
-            gates = HistoryGates(job, self.bundle, plan, name, self._was_trained_on)
+            gates = HistoryGates(job, self.bundle, plan, name)
             gates.check(rows, F.col(TO_SCORE))
         return add_history(rows, plan, F.col(TO_SCORE))
-
-    def _was_trained_on(self) -> bool:
-        if self.job.config.output is None:  # A caller of the API has passed all that there is.
-            return True
-        keys = seen_keys(self.job.warehouse.registry.folder(self.bundle.version))
-        new = unseen(self.rows, keys, self.bundle.layout, own_input=True)
-        return new.count() < self.counts.usable
 
     def _look_back(self) -> list[Table]:
         """What lies before the selection in its own input and, for another file, beside it in
@@ -123,8 +121,7 @@ class SelectedRows:
         job, other, last = self.job, self.selection.input, self.counts.last_micros
         if self.first_day is None or last is None:
             return []
-        days = ceil(self.look_back_micros / _DAY_MICROS) + 1  # One more, for a change of clocks.
-        start = micros(self.first_day - timedelta(days), job.config.timezone)
+        start = micros(self.first_day - timedelta(self.look_back_days), job.config.timezone)
         ends = [] if self.span[0] is None else [(other, self.span[0])]
         ends += [(None, last + 1)] if other else []
         read = partial(read_table, job.spark, job.config, layout=self.bundle.layout)

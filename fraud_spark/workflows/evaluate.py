@@ -82,7 +82,7 @@ def _measured(
     known = rows.where(F.col(LABEL).isNotNull())
     figures, bands = session.together(
         lambda: judge(known, job.config, bundle.alert_threshold, grain),
-        lambda: band_rates(rows, period, bundle.profile.bands),
+        lambda: band_rates(rows, period, bundle.profile.bands, bundle.alert_threshold),
     )
     named = key | {"model": bundle.model, "split": "production"}
     figures = [

@@ -1,8 +1,9 @@
 """Stops scoring when the rows or the labels that history is built from have not arrived."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from statistics import median_low
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -22,8 +23,9 @@ from fraud_spark.evaluation.feeds import (
 )
 from fraud_spark.features.history import HistoryPlan
 from fraud_spark.names import FRAUD_AT, LABEL, TIME
-from fraud_spark.store.bundle import Bundle
+from fraud_spark.store.bundle import Bundle, seen_keys
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.seen import unseen
 
 _DAY = 86_400
 
@@ -34,22 +36,20 @@ class HistoryGates:
     bundle: Bundle
     plan: HistoryPlan
     input_name: str
-    was_trained_on: Callable[[], bool]
-    """Whether any of the rows to score were."""
 
     def check(self, rows: DataFrame, to_score: Column) -> None:
         """`rows` are those to score and their look-back, with the arrival times of their labels."""
         labelled = F.when(F.col(LABEL).isNotNull(), F.col(TIME))
         newest = F.max(F.unix_micros(F.col(FRAUD_AT) if self.job.config.labels else labelled))
-        scored_days = F.collect_set(F.when(to_score, F.to_date(TIME)))
-        now, (newest_micros, days) = session.together(
-            lambda: Feeds.of(rows), lambda: rows.agg(newest, scored_days).collect()[0]
-        )
-        if not days:
+        scored = rows.where(to_score & F.year(TIME).between(1, 9998)).groupBy(F.to_date(TIME))
+        jobs: list = [lambda: Feeds.of(rows), rows.agg(newest).collect, scored.count().collect]
+        now, ((newest_micros,),), counts = session.side_by_side(jobs)
+        # A few misdated rows have no history to speak of, and must not stop all the others.
+        if not (days := DailyCounts(counts=dict(counts)).active_days):
             return
         if self.plan.uses_labels and newest_micros is not None:
             self.job.run.newest_label = f"{moment(newest_micros, 'UTC').isoformat()}Z"
-        then = self.bundle.feeds or self._assumed(now, days)
+        then = self.bundle.feeds or self._assumed(rows, now, days)
         self._check_rows(then.rows, now.rows, days)
         if self.plan.uses_labels:
             self._check_labels(then, now, days, newest_micros)
@@ -98,22 +98,29 @@ class HistoryGates:
                     "score without it, raise gates.max_label_staleness."
                 )
 
-    def _assumed(self, now: Feeds, days: Collection[date]) -> Feeds:
-        """For a bundle with no record of its feeds: they should go on as the look-back began, and
-        only the training table's own rows may have nothing before them."""
-        first, usual = min(days), max(map(now.rows.on, days))
-        before = days_before(first + timedelta(1), self._look_back_days + 1)
-        rows, frauds = now.rows, now.frauds
-        if min(rows.counts) == first and self.was_trained_on():
-            return now
-        if min(rows.counts) == first:
-            rows = DailyCounts(counts=dict.fromkeys(before, usual))
-        elif not frauds.counts:
+    def _assumed(self, rows: DataFrame, now: Feeds, days: Sequence[date]) -> Feeds:
+        """For a bundle with no record of its feeds. Every week should be like those that are there,
+        unless these rows begin with the training table's own."""
+        present, frauds = now.rows.active_days, now.frauds
+        span = days_before(days[-1], (days[-1] - days[0]).days + self._look_back_days)
+        if span and present[0] > span[-1] and self._were_trained_on(rows, present[0]):
+            span = [day for day in span if day >= present[0]]
+        weekdays, usual = {day.weekday() for day in present}, median_low(map(now.rows.on, present))
+        expected = {day: usual for day in (*span, *days) if day.weekday() in weekdays}
+        if not frauds.counts:
             rate = sum(band.share * (band.rate or 0) for band in self.bundle.profile.bands)
             wait = timedelta(seconds=seconds(label_wait(self.job.config) or "0s"))
-            due = {day + wait: round(rate * count) for day, count in rows.counts.items()}
-            frauds = DailyCounts(counts=due)
-        return Feeds(rows=rows, labels=now.labels, frauds=frauds)
+            frauds = DailyCounts(counts={day + wait: round(rate * usual) for day in present})
+        if len(present) > 1 and all(day.day == 1 for day in present):  # Dated by the month.
+            expected = now.rows.counts
+        return Feeds(rows=DailyCounts(counts=expected), labels=now.labels, frauds=frauds)
+
+    def _were_trained_on(self, rows: DataFrame, day: date) -> bool:
+        if self.job.config.output is None:  # A caller of the API has passed all that there is.
+            return True
+        keys = seen_keys(self.job.warehouse.registry.folder(self.bundle.version))
+        first = rows.where(F.to_date(TIME) == day)
+        return unseen(first, keys, self.bundle.layout, own_input=True).count() < first.count()
 
 
 def _told(found: Shortfall, what: str) -> str:

@@ -1,9 +1,16 @@
 """`ingest`: any input as the typed `clean` table, and its `rejects`."""
 
+from fraud_spark import session
 from fraud_spark.data.table import read_table
 from fraud_spark.names import ID
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.reading import accounted, stop_if_empty, stop_on_rejects, store_rejects
+from fraud_spark.workflows.reading import (
+    accounted,
+    stop_if_changed,
+    stop_if_empty,
+    stop_on_rejects,
+    store_rejects,
+)
 
 
 def ingest(job: Job) -> None:
@@ -17,5 +24,7 @@ def ingest(job: Job) -> None:
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
         store_rejects(job, table, counts, source, always=True)
-        clean.overwrite(table.rows.select(*columns, ID))
+        rows = session.materialised(table.rows.select(*columns, ID))
+        stop_if_changed(table, rows.count(), counts.usable)
+        clean.overwrite(rows)
     job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.place}.")

@@ -13,11 +13,12 @@ from fraud_spark.config.job import Config
 from fraud_spark.config.loading import MAX_CONFIG_BYTES, load_config, parse_config
 from fraud_spark.data.profiles import with_profile
 from fraud_spark.errors import BadInput, FraudSparkError, GateFailed, root_cause
+from fraud_spark.masking import masked
 from fraud_spark.models.recipes import lineup
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.store.files import Place
 from fraud_spark.store.registry import new_name
-from fraud_spark.store.runs import Run, masked, write_run
+from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
 
 _TRAINING_JOBS = ("train", "run")

@@ -1,5 +1,7 @@
 """Accounts for every row of an input before a job uses it."""
 
+from collections.abc import Iterable
+
 from pyspark.sql import functions as F
 
 from fraud_spark import session
@@ -31,6 +33,9 @@ def accounted(
 def check_look_back(job: Job, table: Table, gated: bool) -> None:
     """A row that is rejected or doubled there changes the history of the rows to score."""
     counts, _ = session.together(lambda: table.count(classes=False), table.check_ids)
+    if gated:
+        layout = table.layout
+        stop_on_lacking_file(job, table, [*layout.entities, layout.amount])
     # A row with no time has no day. It was counted with the selected rows.
     if not (rejected := counts.rejected - counts.undated):
         return
@@ -47,6 +52,22 @@ def check_look_back(job: Job, table: Table, gated: bool) -> None:
             "Mend them, or raise gates.max_reject_share."
         )
     job.note(problem)
+
+
+def stop_on_lacking_file(job: Job, table: Table, columns: Iterable[str | None]) -> None:
+    if job.config.gates.broken_input and (found := table.file_lacking(columns)):
+        raise GateFailed(
+            f'The input looks broken: the file {found[0]} has no column "{found[1]}", which the '
+            "model reads. Export it again or, if it is right, set gates.broken_input: false."
+        )
+
+
+def stop_if_changed(table: Table, found: int, expected: int) -> None:
+    if found != expected:
+        raise GateFailed(
+            f"{table.name} changed while it was being read: it had {expected:,} rows, and then "
+            f"{found:,}. Nothing was written. Run again once it has landed."
+        )
 
 
 def stop_if_empty(table: Table, counts: Counts) -> None:

@@ -10,9 +10,9 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.data.layout import Layout
 from fraud_spark.evaluation.slices import ALL
+from fraud_spark.masking import masked
 from fraud_spark.report.wording import titles
 from fraud_spark.store.bundle import Bundle
-from fraud_spark.store.runs import masked
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.trained import Trained, libraries
 

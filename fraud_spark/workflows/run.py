@@ -34,6 +34,7 @@ def _score_with_champion(job: Job, selection: Selection, days: Collection[date])
     if {one.day for one in stored.stored_days(IN_FORCE, days)} == set(days):
         return
     challenger, counts = job.run.model_version, dict(job.run.counts)
+    job.run.counts["withdrawn"] = 0
     job.note("Some of these days have no scores in force, so the champion scores them too.")
     try:
         score_new(job, selection, Pinned.of(job, None))
@@ -41,4 +42,5 @@ def _score_with_champion(job: Job, selection: Selection, days: Collection[date])
         job.note(f"{CAUTION}The champion cannot score them, so they still have none: {error}")
     else:
         counts["scored_by_champion"] = job.run.counts["scored"]
+        counts["withdrawn"] += job.run.counts["withdrawn"]
     job.run.model_version, job.run.counts = challenger, counts

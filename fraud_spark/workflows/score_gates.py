@@ -16,6 +16,7 @@ from fraud_spark.features.columns import model_inputs
 from fraud_spark.models.row_warnings import SHORT_HISTORY
 from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.reading import stop_on_lacking_file
 
 _FEWEST_WARNINGS = 10
 
@@ -91,6 +92,8 @@ def _commonest(warnings: Counter[str]) -> str:
 
 def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     layout = batch.bundle.layout
+    inputs = [*layout.numbers, *layout.categories, *layout.entities, *layout.rule_columns]
+    stop_on_lacking_file(batch.job, batch.table, inputs)
     columns = model_inputs(layout.numbers, layout.categories)
     if not (columns and batch.job.config.gates.broken_input):
         return

@@ -9,11 +9,11 @@ from pyspark.sql import functions as F
 from fraud_spark import session
 from fraud_spark.config.periods import Span
 from fraud_spark.data.extras import kept_columns
-from fraud_spark.names import ID, INPUT_HASH, TIME
+from fraud_spark.names import ID, INPUT_HASH
 from fraud_spark.store.scores import Scores
 from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.reading import store_rejects
+from fraud_spark.workflows.reading import stop_if_changed, store_rejects
 from fraud_spark.workflows.score_gates import (
     stop_if_broken,
     stop_if_ids_changed,
@@ -23,11 +23,10 @@ from fraud_spark.workflows.score_writing import (
     Pinned,
     asked_days,
     checked_scores,
-    stop_if_changed,
     write_scores,
 )
 from fraud_spark.workflows.scoring_rows import TO_SCORE
-from fraud_spark.workflows.seen import hashed_values, is_dated, null_hash_of
+from fraud_spark.workflows.seen import hashes_alike, is_dated, null_hash_of
 from fraud_spark.workflows.selection import Selection
 
 _STORED = "_stored"
@@ -60,7 +59,7 @@ def score_new(
         current = stored.current(model.table, bundle.version)
         marked = session.materialised(_compared(batch, current))
         by_day: dict[date, int] = dict(marked.groupBy(batch.day).count().collect())
-        stop_if_changed(batch, sum(by_day.values()), batch.counts.usable)
+        stop_if_changed(batch.table, sum(by_day.values()), batch.counts.usable)
         gone = _Gone()
         if current is not None and appended is None:
             asked = asked_days(batch, stored, model, by_day, replace)
@@ -79,7 +78,7 @@ def score_new(
         with job.step("Scoring"):
             stop_if_broken(batch, marked.where(_CHANGED))
             rows = batch.with_history(marked.drop(_STORED, _CHANGED, _DOUBTFUL))
-            with checked_scores(batch, rows, count, unless_equal=standing) as new:
+            with checked_scores(batch, rows, count, standing, by_day) as new:
                 ids = gone.rows and gone.rows.select("id").distinct()
                 write_scores(job, stored, model, new, gone.days, ids, replace)
     if appended is None:
@@ -96,14 +95,14 @@ def _compared(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     showing it, so it is scored, and stored if the score is another."""
     rows, bundle = batch.rows, batch.bundle
     if current is None:
-        fields = "model_version: string, score: double, event_time: timestamp"
+        fields = "model_version: string, score: double, score_date: date"
         stored = F.lit(None).cast(f"struct<{fields}>")
         return rows.withColumns({_STORED: stored, _CHANGED: F.lit(True), _DOUBTFUL: F.lit(False)})
     if batch.first_day and is_dated(bundle.layout):
         current = current.where(F.col("score_date") >= batch.first_day)
     layouts = stored_layouts(batch.job, current)
-    alike = [v for v, own in layouts.items() if hashed_values(own) == hashed_values(bundle.layout)]
-    stored = F.struct("model_version", "score", "event_time", "input_hash")
+    alike = [v for v, own in layouts.items() if hashes_alike(own, bundle.layout)]
+    stored = F.struct("model_version", "score", "score_date", "input_hash")
     latest = current.groupBy(F.col("id").alias(ID)).agg(
         F.max_by(stored, "score_date").alias(_STORED),
         F.count("*").alias("_copies"),
@@ -128,32 +127,32 @@ def _gone(
     asked: list[date],
 ) -> _Gone:
     """Unless its day was asked for, an absent row may just be in another export, or have aged out.
-    It was deleted if the input has earlier rows, and most of the others of its day."""
+
+    It was deleted if the input has earlier rows, and at least half of those that it came with: the
+    rest of its day in a Delta table, and in files the part of that which one job scored.
+    """
     if not (asked or is_dated(batch.bundle.layout)):
         return _Gone()
     present = rows.select(F.col(ID).alias("id"), F.lit(True).alias("_present"))
-    near = current.where(F.col("score_date").isin(asked or [*by_day]))
-    near = near.select("id", "score_date", "event_time").join(present, "id", "left")
-    absent = F.isnull("_present")
+    near = current.where(F.col("score_date").isin(asked or [*by_day])).join(present, "id", "left")
+    absent = near.where(F.isnull("_present"))
     if not asked:
-        absent &= F.unix_micros("event_time") >= F.lit(batch.counts.first_micros)
-    counts = near.groupBy("score_date").agg(F.count_if(absent), F.count("_present")).collect()
-    days = tuple(day for day, lacking, kept in counts if lacking and (asked or lacking <= kept))
-    if not days:
-        return _Gone()
-    return _Gone(session.materialised(near.where(absent & F.col("score_date").isin(*days))), days)
+        together = ["score_date", *(["run_id"] if batch.table.version is None else [])]
+        in_reach = F.unix_micros("event_time") >= F.lit(batch.counts.first_micros)
+        kept = F.count("_present") - F.count_if(F.isnull("_present") & in_reach)
+        same_export = near.groupBy(together).agg(kept.alias("lead")).where("lead >= 0")
+        absent = absent.where(in_reach).join(same_export, together, "left_semi")
+    absent = session.materialised(absent.select("id", "score_date"))
+    days = tuple(row.score_date for row in absent.select("score_date").distinct().collect())
+    return _Gone(absent, days) if days else _Gone()
 
 
 def _history_may_differ(batch: SelectedRows, marked: DataFrame, gone: _Gone) -> Column:
-    """True within a look-back after a row that has arrived, changed or gone."""
+    """True on the days within a look-back after a row that has arrived, changed or gone."""
     if not batch.look_back_micros:
         return F.lit(False)
-    then_and_now = F.explode(F.array(TIME, f"{_STORED}.event_time")).alias("time")
-    times = marked.where(_CHANGED).select(then_and_now)
-    if gone.rows is not None:
-        times = times.union(gone.rows.select("event_time"))
-    time = F.unix_micros("time")
-    first, last = times.agg(F.min(time), F.max(time)).collect()[0]
-    if first is None:
-        return F.lit(False)
-    return F.unix_micros(TIME).between(first, last + batch.look_back_micros)
+    then_and_now = F.explode(F.array(batch.day, f"{_STORED}.score_date"))
+    changed = marked.where(_CHANGED).select(then_and_now).dropna().distinct().collect()
+    days = {day.toordinal() for day in (*gone.days, *(row[0] for row in changed))}
+    reach = {day + after for day in days for after in range(batch.look_back_days + 1)}
+    return batch.day.isin([date.fromordinal(min(day, date.max.toordinal())) for day in reach])

@@ -1,7 +1,7 @@
 """What every way of scoring ends with: compute the scores once, check them, and store them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -11,13 +11,13 @@ from pyspark.sql import functions as F
 
 from fraud_spark import session
 from fraud_spark.data import ids
-from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.slices import ALL
 from fraud_spark.names import ID
 from fraud_spark.store.bundle import Bundle
 from fraud_spark.store.scores import IN_FORCE, SHADOW, NewScores, Scores, Withdrawal
 from fraud_spark.workflows.batch import SelectedRows
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.reading import stop_if_changed
 from fraud_spark.workflows.score_gates import check_warnings
 from fraud_spark.workflows.scoring_rows import as_stored, scored
 from fraud_spark.workflows.seen import is_dated
@@ -40,35 +40,32 @@ class Pinned:
 
 @contextmanager
 def checked_scores(
-    batch: SelectedRows, rows: DataFrame, expected: int, unless_equal: DataFrame | None = None
+    batch: SelectedRows,
+    rows: DataFrame,
+    expected: int,
+    unless_equal: DataFrame | None = None,
+    selected: Mapping[date, int] | None = None,
 ) -> Iterator[NewScores]:
     """The scores of `rows`, which have their history. They are kept while the context lasts, so
     what is checked is what is written. A lost executor's share is computed again.
 
     `unless_equal` has the `id` and `score` of rows that need no new score if that is still theirs.
+    `selected` counts each day's rows, where `rows` are only some of them.
     """
     job, bundle = batch.job, batch.bundle
     with session.large_batches(job.spark, len(bundle.scorer.columns)):
         cached = scored(bundle, rows).persist()
         try:
-            stop_if_changed(batch, cached.count(), expected)
+            stop_if_changed(batch.table, cached.count(), expected)
             found = as_stored(job, bundle, cached, batch.day)
             if unless_equal is not None:
                 found = found.join(unless_equal, ["id", "score"], "left_anti")
             new, _ = session.together(
-                lambda: _summarised(batch, found), lambda: _check_ids(batch, cached)
+                lambda: _summarised(batch, found, selected), lambda: _check_ids(batch, cached)
             )
             yield new
         finally:
             cached.unpersist()
-
-
-def stop_if_changed(batch: SelectedRows, found: int, expected: int) -> None:
-    if found != expected:
-        raise GateFailed(
-            f"{batch.table.name} changed while it was being read: it had {expected:,} rows to "
-            f"score, and then {found:,}. Nothing was written. Run again once it has landed."
-        )
 
 
 def asked_days(
@@ -111,18 +108,22 @@ def write_scores(
     told = {
         "withdrawn": f"Withdrew {left['withdrawn']:,} scores whose rows are gone.{kept}",
         "doubled": f"Withdrew {left['doubled']:,} scores of these rows from other sources.{kept}",
-        "moved": f"{left['moved']:,} rows have moved to another day, and their scores with them.",
+        "moved": f"{left['moved']:,} rows have moved to another day, and have new scores.{kept}",
     }
     job.note(*(text for fate, text in told.items() if left[fate]))
 
 
-def _summarised(batch: SelectedRows, rows: DataFrame) -> NewScores:
+def _summarised(
+    batch: SelectedRows, rows: DataFrame, selected: Mapping[date, int] | None
+) -> NewScores:
     groups = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
     found = groups.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
     by_day: Counter[date] = Counter()
     for day, _, count, *_ in found:
         by_day[day] += count
-    check_warnings(batch.job, by_day, [tuple(group[:3]) for group in found if group.warning])
+    check_warnings(
+        batch.job, selected or by_day, [tuple(group[:3]) for group in found if group.warning]
+    )
     extremes = [name for group in found for name in group[3:]] or [""]
     return NewScores(
         rows,
@@ -135,13 +136,8 @@ def _summarised(batch: SelectedRows, rows: DataFrame) -> NewScores:
 
 
 def _check_ids(batch: SelectedRows, rows: DataFrame) -> None:
-    layout = batch.table.layout
-    if layout.id and (found := ids.repeated(rows, _number_or_hash())):
-        raise BadInput(
-            f'columns.id is "{layout.spelling(layout.id)}", but the id "{found[0]:.80}" occurs '
-            f"{found[1]:,} times in {batch.table.name}. Remove the duplicates, or train with "
-            "`columns.id: null` to have ids made from the rows."
-        )
+    if batch.table.layout.id and (found := ids.repeated(rows, _number_or_hash())):
+        raise batch.table.repeated_id(*found)
 
 
 def _number_or_hash() -> F.Column:

@@ -67,7 +67,8 @@ def with_context(job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[Table
         rows = _merged(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
     # That date is for training and evaluation. Scoring uses every label that has arrived.
     config = job.config.model_copy(update={"labels_as_of": None})
-    return session.materialised(with_arrivals(rows, config, bundle.layout.time_unit))
+    wait = bundle.history.label_wait_seconds if bundle.history else None
+    return session.materialised(with_arrivals(rows, config, bundle.layout.time_unit, wait))
 
 
 def scored(bundle: Bundle, rows: DataFrame) -> DataFrame:

@@ -5,7 +5,6 @@ from pyspark.sql import functions as F
 
 from fraud_spark.data.hashes import input_hash, null_hash, of_present_values
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.profiles import profile_named
 from fraud_spark.data.typed import stored_behind
 from fraud_spark.features.columns import all_quoted, finite
 from fraud_spark.names import ID, INPUT_HASH, TIME
@@ -13,16 +12,27 @@ from fraud_spark.names import ID, INPUT_HASH, TIME
 
 def is_dated(layout: Layout) -> bool:
     """Whether each row has a day of its own, whenever it is scored."""
-    return bool(layout.time) and not profile_named(layout.profile).scores_undated
+    return bool(layout.time) and not layout.saved_profile.scores_undated
 
 
 def hashed_values(layout: Layout) -> list[str]:
     """SQL. Without what moves with the day of scoring, such as an applicant's credit age."""
-    numbers, profile = set(layout.numbers), profile_named(layout.profile)
+    numbers, profile = set(layout.numbers), layout.saved_profile
     if layout.time and not is_dated(layout):
         numbers -= {n for n in numbers if layout.time in stored_behind([n], layout, profile)}
     texts = all_quoted(sorted([*layout.entities, *layout.categories]))
-    return [*([TIME] if is_dated(layout) else []), *texts, *map(finite, sorted(numbers))]
+    # As text, so that the type in which a file stores them does not count.
+    ruled = [
+        rf"regexp_replace(string({name}), r'\.0$', '')" for name in all_quoted(layout.rule_columns)
+    ]
+    return [*([TIME] if is_dated(layout) else []), *texts, *map(finite, sorted(numbers)), *ruled]
+
+
+def hashes_alike(one: Layout, other: Layout) -> bool:
+    """Whether a row that has not changed gets the same hash under both."""
+    reading = {"derived", "missing", "na_levels", "na_values", "no_entity"}
+    read_alike = one.model_dump(include=reading) == other.model_dump(include=reading)
+    return read_alike and hashed_values(one) == hashed_values(other)
 
 
 def with_input_hash(rows: DataFrame, layout: Layout) -> DataFrame:

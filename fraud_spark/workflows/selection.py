@@ -8,6 +8,7 @@ from fraud_spark.config.periods import Period, Span
 from fraud_spark.data.layout import Layout
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.slices import ALL, Grain
+from fraud_spark.masking import masked
 from fraud_spark.store.files import Place
 from fraud_spark.workflows.job import Job
 
@@ -75,7 +76,7 @@ class Selection:
         """A path is made absolute, so that two spellings of one file are one source."""
         if self.source or not self.input:
             return self.source or job.config.name
-        return Place(job.spark, self.input).name
+        return masked(Place(job.spark, self.input).name)
 
 
 def _period_start(day: date, months: int, ahead: int = 0) -> date:

@@ -24,7 +24,7 @@ from fraud_spark.models.row_warnings import InputLimits
 from fraud_spark.names import PART
 from fraud_spark.store.bundle import Bundle, Manifest, publish
 from fraud_spark.store.figures import write_figures
-from fraud_spark.store.mlflow_log import log_training, require_mlflow
+from fraud_spark.store.mlflow_log import check_mlflow, log_training
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.leak_gates import audit_columns, stop_if_too_good
 from fraud_spark.workflows.promotion import promote_if_due
@@ -42,7 +42,7 @@ PROFILE_CELLS = 2_000_000
 def train(job: Job) -> Bundle:
     config, warehouse = job.config, job.warehouse
     if config.mlflow:
-        require_mlflow()
+        check_mlflow(config.mlflow)
     trained = fit(job)
     version = job.run.model_version = trained.bundle.version
     folder, page = (
@@ -65,9 +65,9 @@ def train(job: Job) -> Bundle:
         publish(folder, manifest)
     job.run.report = page.path
     job.terminal.say(f'Saved "{trained.bundle.model}" as {folder}.')
-    promote_if_due(job, trained)
-    if config.mlflow:
+    if config.mlflow:  # First, so that a job which fails here has changed nothing in force.
         log_training(config.mlflow, job.run, trained.figures, html)
+    promote_if_due(job, trained)
     return trained.bundle
 
 
@@ -155,7 +155,9 @@ def _ranked(
         if audit is None:
             entries = [unlabelled.chosen(data.rows, fitted, models, job.config)]
         else:
-            entries = leaderboard(data.rows, fitted, models, data.split, job.config)
+            entries = leaderboard(
+                data.rows, fitted, models, data.split, job.config, data.table.rows
+            )
             stop_if_too_good(job, data, entries, audit)
     best = entries[0]
     job.note(*best.notes)

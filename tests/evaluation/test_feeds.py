@@ -48,6 +48,10 @@ def test_one_quiet_day_last_month_is_no_broken_feed():
     assert missing(feed(range(90)), feed(set(range(101)) - {85}), 100) is None
 
 
+def test_a_quiet_holiday_yesterday_is_no_broken_feed():
+    assert missing(feed(range(90)), feed(range(101), lambda n: 20 if n == 99 else 200), 100) is None
+
+
 def test_days_with_a_tenth_of_their_rows_count_as_absent():
     assert missing(feed(range(90)), feed(range(101), lambda n: 200 if n == 100 else 20), 100)
 

@@ -58,7 +58,26 @@ def test_a_column_of_many_values_that_are_all_unseen_stops_the_job(project, paym
     assert '"shop" has values that training never saw in 100%' in project.job("score", expect=3)
 
 
+def test_a_file_that_lacks_a_feature_is_named_only_if_its_rows_are_selected(trained, payments):
+    (trained.folder / "parts").mkdir()
+    trained.save(on(payments, "2024-02-07").drop(columns="risk"), "parts/old.parquet")
+    trained.save(on(payments, "2024-02-08"), "parts/new.parquet")
+    trained.configure(input={"path": str(trained.folder / "parts")})
+    trained.job("score", *DAY)
+    assert 'old.parquet has no column "risk"' in trained.job("score", expect=3)
+
+
+def test_placeholders_are_no_entity_in_the_alert_queue(trained, payments):
+    trained.save(payments.assign(pan=np.where(payments.id % 2, "UNKNOWN", "c1")))
+    trained.job("score", *DAY)
+    trained.job("alerts", *DAY, "--per", "pan")
+    stored = scores(trained)
+    assert len(trained.stdout.splitlines()) == 2 + stored.alert[stored.index % 2 == 1].sum()
+
+
 def test_the_training_tables_own_first_days_can_be_backfilled(trained_with_history, payments):
+    payments.loc[0, "at"] = pd.Timestamp("2099-01-01", tz="UTC")  # One slip must not stop it.
+    trained_with_history.save(payments)
     trained_with_history.job("score")
     assert len(scores(trained_with_history)) == len(payments)
 
@@ -77,7 +96,8 @@ def test_an_absent_look_back_stops_the_job(trained_with_history, payments):
 
 def test_an_absent_look_back_stops_a_bundle_of_format_1_too(spark, tmp_path):
     project = Project(FORMATS / "1").copy(tmp_path)
-    project.save(on(pd.read_parquet(tmp_path / "rows.parquet"), "2024-02-09"))
+    rows = pd.read_parquet(tmp_path / "rows.parquet")
+    project.save(rows[rows["at"] >= "2024-02-09"])
     assert "is incomplete" in project.job("score", "--date", "2024-02-09", expect=3)
 
 

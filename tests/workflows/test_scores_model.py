@@ -26,7 +26,7 @@ class Nights(RuleBasedStateMachine):
         self.project, self.seen = project.configure(keep=["risk"]), seen
         self.champions = project.versions()
         self.rows = {key: (DAYS[key % 3], 0.0) for key in range(15)}
-        self.stored, self.archived = {}, Counter()
+        self.stored, self.jobs, self.archived = {}, {}, Counter()
         (project.folder / "link").symlink_to(project.folder)
         self.scored(None, new=False, replace=False, spelling=None)
 
@@ -81,7 +81,7 @@ class Nights(RuleBasedStateMachine):
         had, lost = (Counter(self.stored[key][0] for key in own) for own in (self.stored, gone))
         stops = any(lost[day] > had[day] / 2 for day in lost)
         self.project.job("score", *options, expect=3 * stops)
-        self.seen.update({"stopped": stops, "withdrawn": len(gone) * (not stops)})
+        self.seen.update({"jobs": 1, "stopped": stops, "withdrawn": len(gone) * (not stops)})
         if not stops:
             assert json.loads(self.project.stdout)["counts"].get("withdrawn", 0) == len(gone)
             self.archived.update((key, *self.stored.pop(key)) for key in gone)
@@ -100,21 +100,25 @@ class Nights(RuleBasedStateMachine):
         elif new:
             first = min(time_of(key, day) for key, (day, _) in rows.items())
             absent = {key: day for key, day in absent.items() if time_of(key, day) >= first}
-            kept = Counter(row[0] for key, row in self.stored.items() if key in rows)
-            days = [day for day in present if Counter(absent.values())[day] <= kept[day]]
+            kept = Counter(self.export(key) for key in self.stored if key in rows)
+            lacking = Counter(map(self.export, absent))
+            return [key for key in absent if lacking[self.export(key)] <= kept[self.export(key)]]
         else:
             days = []
         return [key for key, day in absent.items() if day in days]
+
+    def export(self, key):
+        return self.stored[key][0], self.jobs[key]
 
     def store(self, key, row, only_if_changed):
         old, champion = self.stored.get(key), self.champions[-1]
         if old and only_if_changed and old[:2] == row:
             return
-        if old and old[2] != champion:
+        if old and (old[0], old[2]) != (row[0], champion):
             self.archived[key, *old] += 1
             self.seen["archived"] += 1
         self.seen["moved"] += bool(old and old[0] != row[0])
-        self.stored[key] = (*row, champion)
+        self.stored[key], self.jobs[key] = (*row, champion), self.seen["jobs"]
 
     def table(self, name):
         if not (self.project.out / name).exists():
@@ -130,4 +134,4 @@ def test_scores_match_a_dictionary(trained, tmp_path_factory):
         lambda: Nights(trained.copy(tmp_path_factory.mktemp("nights")), seen),
         settings=settings(max_examples=3, stateful_step_count=12, phases=[Phase.generate]),
     )
-    assert set(+seen) == {"stopped", "withdrawn", "moved", "archived", "rolled back"}
+    assert set(+seen) == {"jobs", "stopped", "withdrawn", "moved", "archived", "rolled back"}

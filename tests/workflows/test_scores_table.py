@@ -13,6 +13,7 @@ from deltalake import DeltaTable, write_deltalake
 from fraud_spark import session
 from fraud_spark.config.periods import micros
 from fraud_spark.report.terminal import Terminal
+from fraud_spark.store.column_types import conformed
 from fraud_spark.store.registry import ChampionChanged
 from fraud_spark.workflows import score as score_module
 from fraud_spark.workflows.follow import Follower
@@ -41,7 +42,7 @@ def counts(project, *options):
 
 @pytest.mark.parametrize("options", [(), ("--new",)])
 def test_two_exports_at_one_path_are_both_kept(trained, night, options):
-    for export in (night[:90], night[90:]):
+    for export in (night[90:], night[:90], night[:90]):  # The last is a retry.
         trained.save(export)
         trained.job("score", *options)
     assert scores(trained).index.tolist() == night.id.tolist()
@@ -99,7 +100,7 @@ def test_a_file_that_shrinks_after_it_was_counted_commits_nothing(trained, night
 
     monkeypatch.setattr(score_module.SelectedRows, "read", read_then_replace)
     output = trained.job("score", "--input", file, expect=3)
-    assert f"had {len(night)} rows to score, and then 50" in output
+    assert f"had {len(night)} rows, and then 50" in output
     assert not (trained.out / "scores").exists()
 
 
@@ -195,6 +196,16 @@ def test_a_kept_column_that_turns_to_letters_is_named(trained, night):
     trained.save(night.assign(code="AB"))
     assert 'kept column "code"' in trained.job("score", expect=2)
     assert set(scores(trained).code) == {42}
+
+
+@pytest.mark.parametrize(
+    ("stored", "new"),
+    [("42D", "'42'"), ("42D", "42L"), ("TIMESTAMP'2024-01-02'", "DATE'2024-01-02'"), ("true", "1")],
+)
+def test_kept_columns_fit_the_types_that_format_1_gave_them(spark, project, stored, new):
+    table = job_of(project).warehouse.table("clean")
+    table.append(spark.sql(f"SELECT {stored} AS kept"))
+    assert conformed(spark.sql(f"SELECT {new} AS kept"), table).collect() == table.read().collect()
 
 
 def aged(table, days):

@@ -1,4 +1,5 @@
 import json
+import socket
 import sqlite3
 
 import numpy as np
@@ -58,6 +59,21 @@ def test_a_better_model_is_promoted_on_rows_new_to_both(project, payments, monke
     )
     assert logged["linear.test.roc_auc"] == metrics.value.item()
     assert list(project.folder.glob("mlruns/**/report.html"))
+
+
+def test_an_unreachable_mlflow_stops_the_job_before_it_trains(project):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        output = project.job("run", "--set", f"mlflow.tracking_uri={uri}", expect=1)
+    assert "cannot be reached" in output
+    assert project.versions() == []
+
+
+def test_the_rows_said_to_be_trained_on_are_those_fitted(trained):
+    note = next(note for note in trained.table("runs").notes[0] if note.startswith("Training on"))
+    metrics = trained.table("metrics").query("split == 'train' and metric == 'rows'")
+    assert note.startswith(f"Training on {metrics.value.item():,.0f} rows")
 
 
 def test_a_chargeback_table_stands_in_for_a_label_column(project, payments):

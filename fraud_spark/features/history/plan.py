@@ -71,6 +71,8 @@ class HistoryPlan(BaseModel):
     lookback_micros: int
     entity_features: tuple[Feature, ...]
     calendar_features: tuple[str, ...]
+    label_wait_seconds: int | None = None
+    """Set where training took the wait for a label as this length, and not by the calendar."""
 
     @model_validator(mode="after")
     def _known_to_this_release(self) -> "HistoryPlan":
