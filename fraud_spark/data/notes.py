@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from fraud_spark.data.layout import Layout
-from fraud_spark.data.profiles import profile_named
 from fraud_spark.data.sample import Sample
 from fraud_spark.data.scan import Scan
 
@@ -17,7 +16,7 @@ def layout_notes(layout: Layout, sample: Sample) -> Iterator[str]:
         by_reason[reason].append(name)
     for reason, columns in by_reason.items():
         yield f"Left out ({reason}): {_listed(layout.spelt[name] for name in columns)}."
-    remarks = profile_named(layout.profile).remarks
+    remarks = layout.saved_profile.remarks
     yield from (remarks[name] for name in layout.numbers if name in remarks)
     for name in layout.categories:
         values, forms = sample.measures(name), sample.numbers(name)

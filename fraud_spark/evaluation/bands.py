@@ -29,7 +29,7 @@ class BandRate:
 
 
 def band_rates(
-    rows: DataFrame, period: Column, bands: Sequence[Band], threshold: float | None = None
+    rows: DataFrame, period: Column, bands: Sequence[Band], threshold: float
 ) -> dict[str, list[BandRate]]:
     below = ((F.col(SCORE) < band.min_score).cast("int") for band in bands)
     known = F.col(LABEL).isNotNull()
@@ -38,7 +38,7 @@ def band_rates(
         F.count("*"),
         F.count_if(~known),
         F.count_if(F.col(LABEL) == 1),
-        F.lit(None) if threshold is None else F.count_if(F.col(SCORE) >= threshold),
+        F.count_if(F.col(SCORE) >= threshold),
         *(F.try_divide(F.sum(weight * F.col(name)), F.sum(weight)) for name in (LABEL, SCORE)),
     )
     found = defaultdict(list)

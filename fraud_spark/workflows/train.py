@@ -21,7 +21,7 @@ from fraud_spark.models.leaderboard import Entry, leaderboard
 from fraud_spark.models.preparing import kept_share
 from fraud_spark.models.recipes import Lineup, lineup
 from fraud_spark.models.row_warnings import InputLimits
-from fraud_spark.names import PART
+from fraud_spark.names import PART, WEIGHT
 from fraud_spark.store.bundle import Bundle, Manifest, publish
 from fraud_spark.store.figures import write_figures
 from fraud_spark.store.mlflow_log import check_mlflow, log_training
@@ -163,11 +163,6 @@ def _ranked(
     job.note(*best.notes)
     if audit is None:
         return entries
-    if best.validation("alerts") and not best.figures["train"].metrics["alerts"].value:
-        job.note(
-            f"{CAUTION}The saved fit gives no training row a score as high as the threshold that "
-            "the folds' fits chose, so it may never raise an alert. Choose another kind of model."
-        )
     job.terminal.leaderboard(entries, job.config.choose_by)
     shown = "test" if "test" in best.figures else "validation"
     job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
@@ -210,7 +205,12 @@ def _sample_and_limits(data: TrainingRows, seed: int) -> tuple[pa.RecordBatch, I
 
 def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:
     categories = categories_of(data.rows)
-    columns = [*numbers_of(data.rows), *categories, *data.conditions]
+    columns = [
+        *numbers_of(data.rows),
+        *categories,
+        *data.conditions,
+        *({WEIGHT} & {*data.rows.columns}),
+    ]
     share = min(PROFILE_ROWS, PROFILE_CELLS // len(columns)) / data.split.train.rows
     rows = data.rows.where((F.col(PART) == "train") & drawn(share, seed))
     return collected(in_order(rows, 1), columns, categories)

@@ -19,7 +19,7 @@ from tests.projects import Project
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize("number", [1])
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
     spark, tmp_path, number
 ):
@@ -37,6 +37,16 @@ def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
     figures = len(project.table("lift"))
     project.job("evaluate", "--date", "2024-02-09")
     assert len(project.table("lift")) == figures
+
+
+def test_rows_with_missing_values_that_format_1_stored_are_not_taken_for_changed(spark, tmp_path):
+    project = Project(FORMATS / "1_missing_values").copy(tmp_path)
+    before = project.table("scores").set_index("id").sort_index()
+    assert "Scored 0 new" in project.job("score", "--new", "--date", "2024-02-09")
+    project.job("score", "--date", "2024-02-09")
+    after, same = project.table("scores").set_index("id").sort_index(), ["score", "card", "opened"]
+    pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
+    assert (after.input_hash != before.input_hash).any()
 
 
 @pytest.mark.parametrize(
