@@ -85,3 +85,12 @@ def test_threads_learn_from_every_workers_rows_and_alike_each_time(spark, rows, 
     found, again = (margins(spark, learner, rows, bad, first=rows.x < 0.5) for _ in range(2))
     assert average_precision_score(bad, found) > 0.95
     np.testing.assert_array_equal(found, again)
+
+
+def test_lightgbm_learns_the_same_on_one_machine_as_through_synapseml(spark, rows, monkeypatch):
+    bad = rows.x + rows.b * rows.c > 1.2
+    learner = LightGBM(n_estimators=10, subsample=1, colsample_bytree=1)
+    local = margins(spark, learner, rows, bad, first=rows.index % 2 == 0)
+    monkeypatch.setattr(one_task, "is_local", lambda _: False)
+    shared = margins(spark, learner, rows, bad, first=rows.index % 2 == 0)
+    assert np.median(np.abs(local - shared)) < 0.05

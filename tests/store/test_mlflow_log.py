@@ -2,9 +2,10 @@ import socket
 import time
 
 import pytest
+from mlflow import MlflowClient
 
 from fraud_spark.config.job import Mlflow
-from fraud_spark.errors import FraudSparkError
+from fraud_spark.errors import BadInput, FraudSparkError
 from fraud_spark.store.mlflow_log import check_mlflow
 
 
@@ -31,3 +32,14 @@ def test_a_database_that_cannot_be_opened_is_tried_once(tmp_path):
     with pytest.raises(FraudSparkError, match=r"cannot be reached.*unable to open"):
         check_mlflow(Mlflow(tracking_uri=f"sqlite:///{tmp_path}"))
     assert time.monotonic() - started < 45
+
+
+def test_a_deleted_experiment_is_found_before_training(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.chdir(tmp_path)
+    settings = Mlflow(tracking_uri=f"sqlite:///{tmp_path}/new/ml.db", experiment="cards")
+    check_mlflow(settings)
+    client = MlflowClient(settings.tracking_uri)
+    client.delete_experiment(client.create_experiment("cards"))
+    with pytest.raises(BadInput, match="has been deleted"):
+        check_mlflow(settings)
