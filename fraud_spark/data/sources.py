@@ -74,7 +74,7 @@ def _path(spark: SparkSession, path: str, source: Source) -> Scan:
     if is_parquet:
         _check_not_delta(system, files, path)
     if source.format == "delta":
-        raise BadInput(f"{path} is not a Delta table: it has no _delta_log. Remove `format`.")
+        raise BadInput(f"{path} cannot be read as Delta: it has no _delta_log. Remove `format`.")
     other_formats = all(_OTHER_FORMATS.search(file.name.lower()) for file in files)
     if other_formats and not (is_parquet or source.format):
         raise BadInput(f"{path} is not CSV, Parquet or Delta. Unpack it or save it as one of them.")
