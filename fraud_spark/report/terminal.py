@@ -15,6 +15,7 @@ from fraud_spark.evaluation.assess import Assessment
 from fraud_spark.evaluation.bands import BandRate
 from fraud_spark.evaluation.drift import Drift
 from fraud_spark.evaluation.metrics import Metric
+from fraud_spark.masking import masked
 from fraud_spark.models.leaderboard import Entry
 
 _HEARTBEAT_SECONDS = 30
@@ -37,7 +38,7 @@ class Terminal:
             self._out.width = 160
 
     def say(self, text: str) -> None:
-        self._out.print(text, soft_wrap=True)
+        self._out.print(masked(text), soft_wrap=True)
 
     @contextmanager
     def progress(self, label: str, detail: Callable[[], str]) -> Iterator[None]:

@@ -71,7 +71,7 @@ class Job:
 
     def note(self, *texts: str) -> None:
         """Tell the user once, and keep it for the record."""
-        for text in texts:
+        for text in map(masked, texts):
             if text not in self.run.notes:
                 self.run.notes.append(text)
                 self.terminal.say(text)
