@@ -8,4 +8,4 @@ python=${FRAUD_SPARK_PYTHON:-$root/.venv/bin/python}
 [[ -n ${FRAUD_SPARK_PYTHON:-} || -x $python ]] || python=python3
 
 export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
-exec "$python" -m fraud_spark.submit "$root/jobs" "$@"
+exec "$python" -m fraud_spark.runtime.submit "$root/jobs" "$@"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from fraud_spark import jars, machine
+from fraud_spark.runtime import jars, jvm
 
 SUBMIT = Path(__file__).parents[1] / "spark-submit.sh"
 ENVIRONMENT = os.environ | {
@@ -28,7 +28,7 @@ def standalone(folder: Path, memory: str) -> Iterator[list[str]]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    url, cores, log = f"spark://127.0.0.1:{port}", machine.cores(), folder / "cluster.log"
+    url, cores, log = f"spark://127.0.0.1:{port}", jvm.cores(), folder / "cluster.log"
     worker = ["worker.Worker", "--cores", "1", "--memory", memory, "--work-dir"]
     daemons = [["master.Master", "--port", str(port)]]
     daemons += [[*worker, f"{folder}/worker-{number}", url] for number in range(cores)]

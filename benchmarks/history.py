@@ -19,11 +19,13 @@ import typer
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
-from fraud_spark import names, session
-from fraud_spark.config.history import History
-from fraud_spark.features.history import HistoryPlan, add_history, plan_history
-from fraud_spark.features.history.calendar import CALENDAR
-from fraud_spark.features.history.plan import Feature
+from fraud_spark import names
+from fraud_spark.config.history import HistoryConfig
+from fraud_spark.features.history.defaults import plan_history
+from fraud_spark.features.history.frame import add_history
+from fraud_spark.inference.bundle.history_plan import CALENDAR_PHRASES, HistoryFeature, HistoryPlan
+from fraud_spark.runtime.cluster import task_slots
+from fraud_spark.runtime.session import get_session, job_settings
 
 DAY = 86_400_000_000
 DELAY = 7 * DAY
@@ -71,12 +73,12 @@ def payments(spark: SparkSession, rows: int, per_entity: int, case: Case) -> Dat
 def with_range_windows(rows: DataFrame, plan: HistoryPlan) -> DataFrame:
     """The same features the usual way, which can express them only for a fixed label delay."""
     columns = {it.name: _windowed(it, plan.lookback_micros) for it in plan.entity_features}
-    columns |= {name: CALENDAR[name].of(names.TIME) for name in plan.calendar_features}
+    columns |= {name: CALENDAR_PHRASES[name].of(names.TIME) for name in plan.calendar_features}
     features = (column.cast("float").alias(name) for name, column in columns.items())
     return rows.withColumn("at", F.unix_micros(names.TIME)).select(*rows.columns, *features)
 
 
-def _windowed(feature: Feature, lookback: int) -> Column:
+def _windowed(feature: HistoryFeature, lookback: int) -> Column:
     at, amount = F.col("at"), F.col(names.AMOUNT)
     fraud, good = F.col(names.FRAUD_AT).isNotNull(), F.col(names.GOOD_AT).isNotNull()
     length = feature.window_micros or lookback
@@ -148,12 +150,15 @@ def main(
     rows: int = 10_000_000, rows_per_entity: int = 100, compared_rows: int = 1_000_000
 ) -> None:
     """Range windows are slow, so the two ways are compared on a smaller table."""
-    spark = session.start()
+    spark = get_session()
     plan = plan_history(
-        History(), entities=["card", "merchant"], has_amount=True, label_wait_seconds=DELAY // 10**6
+        HistoryConfig(),
+        entities=["card", "merchant"],
+        has_amount=True,
+        label_wait_seconds=DELAY // 10**6,
     )
     assert plan is not None
-    with session.job_settings(spark, "UTC"), tempfile.TemporaryDirectory() as folder:
+    with job_settings(spark, "UTC"), tempfile.TemporaryDirectory() as folder:
 
         def stored(case: Case, rows: int = rows) -> DataFrame:
             payments(spark, rows, rows_per_entity, case).write.parquet(folder, mode="overwrite")
@@ -161,7 +166,7 @@ def main(
 
         # This also warms up both ways.
         check_agreement(payments(spark, min(rows, 50_000), rows_per_entity, EVEN), plan)
-        print(f"{rows:,} rows, {len(plan.features)} features, {session.slots(spark)} cores")
+        print(f"{rows:,} rows, {len(plan.features)} features, {task_slots(spark)} cores")
         print(f"{'':<42}{'seconds':>9}{'largest worker, MB':>20}")
         table, size = stored(EVEN, compared_rows), f"{compared_rows:,} rows"
         windows = measure(f"range windows, {size}", with_range_windows(table, plan))

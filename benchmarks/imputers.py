@@ -12,8 +12,12 @@ import numpy as np
 import pandas as pd
 import typer
 
-from fraud_spark.features.columns import Batch
-from fraud_spark.features.steps import KnnImpute, PmmImpute, RegressionImpute
+from fraud_spark.features.preprocessing.multivariate_imputers import (
+    KnnImputer,
+    PmmImputer,
+    RegressionImputer,
+)
+from fraud_spark.inference.transforms.batch import FeatureBatch
 
 MASKED = [
     "installment",
@@ -27,9 +31,9 @@ MASKED = [
 ]
 OTHERS = ["loan_amnt", "delinq_2yrs", "inq_last_6mths", "pub_rec"]
 IMPUTERS = {
-    "knn_impute": KnnImpute(),
-    "regression_impute": RegressionImpute(),
-    "pmm_impute": PmmImpute(),
+    "knn_impute": KnnImputer(),
+    "regression_impute": RegressionImputer(),
+    "pmm_impute": PmmImputer(),
 }
 
 
@@ -38,7 +42,7 @@ def main(loans: Path, seed: int = 0) -> None:
     true = random.permutation(pd.read_csv(loans, usecols=names)[names].to_numpy(np.float32))
     hidden = (random.random(true.shape) < 0.1) & np.isin(names, MASKED) & ~np.isnan(true)
     known, new = np.array_split(np.where(hidden, np.nan, true), 2)
-    batch = Batch(len(new), dict(zip(names, new.T, strict=True)), {})
+    batch = FeatureBatch(len(new), dict(zip(names, new.T, strict=True)), {})
 
     def errors(filled: np.ndarray) -> np.ndarray:
         wrong = np.where(hidden[len(known) :], filled - true[len(known) :], np.nan)

@@ -14,12 +14,14 @@ from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from fraud_spark import session
-from fraud_spark.evaluation.assess import assess
+from fraud_spark.evaluation.metrics.evaluate import evaluate_scores
 from fraud_spark.features.blocks import Blocks
-from fraud_spark.models.base import Training
-from fraud_spark.models.boosting import XGBoost
+from fraud_spark.models.learners.base import TrainingSet
+from fraud_spark.models.learners.supervised.xgboost import XGBoost
 from fraud_spark.names import FITTING, LABEL, SCORE
+from fraud_spark.runtime.cluster import task_slots
+from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.session import get_session, job_settings
 
 app = typer.Typer(add_completion=False)
 SIZE = {
@@ -49,8 +51,8 @@ def by_the_manual(scores: DataFrame) -> None:
 
 @app.command()
 def lift(rows: int = 20_000_000) -> None:
-    spark = session.start()
-    with session.job_settings(spark, "UTC"), tempfile.TemporaryDirectory() as folder:
+    spark = get_session()
+    with job_settings(spark, "UTC"), tempfile.TemporaryDirectory() as folder:
         # A model's scores are single precision, so some are tied.
         made = spark.range(rows).selectExpr(
             f"double(float(1 / (1 + exp(4 - 1.5 * randn(0))))) AS {SCORE}"
@@ -59,10 +61,10 @@ def lift(rows: int = 20_000_000) -> None:
             folder, "overwrite"
         )
         scores = spark.read.parquet(folder)
-        few = session.materialised(scores.limit(100_000))
-        assess(few, [])  # Neither side pays for a cold start.
+        few = checkpoint(scores.limit(100_000))
+        evaluate_scores(few, [])  # Neither side pays for a cold start.
         by_the_manual(few)
-        ours = seconds("fraud-spark", lambda: assess(scores, []))
+        ours = seconds("fraud-spark", lambda: evaluate_scores(scores, []))
         print(f"{seconds('the manual', lambda: by_the_manual(scores)) / ours:.1f} times as fast")
 
 
@@ -70,18 +72,18 @@ def lift(rows: int = 20_000_000) -> None:
 def fit(rows: int = 2_000_000, rounds: int = 100) -> None:
     import xgboost
 
-    spark = session.start()
-    with session.job_settings(spark, "UTC"):
-        workers = session.slots(spark)
+    spark = get_session()
+    with job_settings(spark, "UTC"):
+        workers = task_slots(spark)
         gappy = [f"IF(rand({100 + n}) < 0.05, NULL, float(randn({n}))) AS x{n}" for n in range(10)]
         whole = [f"float(randn({n})) AS x{n}" for n in range(10, 35)]
         odds = "0.5 * (x10 + x11 - x12 + x13 * x14) + coalesce(x0, 0) - 4"
         label = f"int(rand(99) < 1 / (1 + exp(-({odds})))) AS {LABEL}"
         table = spark.range(0, rows, 1, workers).selectExpr(*gappy, *whole)
-        table = session.materialised(table.selectExpr("*", label, f"true AS {FITTING}"))
+        table = checkpoint(table.selectExpr("*", label, f"true AS {FITTING}"))
         block = Blocks.of(table).collected()
         matrix, rate = np.ascontiguousarray(block.matrix), float(block.label.mean())
-        training = Training(table, rows, int(block.label.sum()), rows, rate, workers, seed=0)
+        training = TrainingSet(table, rows, int(block.label.sum()), rows, rate, workers, seed=0)
         ours = seconds("fraud-spark", lambda: XGBoost(n_estimators=rounds, **SIZE).fit(training))
         params = SIZE | {
             "objective": "binary:logistic",

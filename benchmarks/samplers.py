@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from fraud_spark import session
 from fraud_spark.config.job import Config
-from fraud_spark.models.preparing import Preparer
-from fraud_spark.models.recipes import lineup
-from fraud_spark.models.search import Searcher
+from fraud_spark.models.training.preprocess import Preprocessor
+from fraud_spark.models.training.specs import model_specs
+from fraud_spark.models.tuning.search import Searcher
 from fraud_spark.report.terminal import Terminal
+from fraud_spark.runtime.session import job_settings
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.training_rows import training_rows
+from fraud_spark.workflows.stages.training.rows import training_rows
 
 SAMPLERS = ("harmony", "tpe", "random")
 
@@ -33,19 +33,19 @@ def main(data: Path, profile: str = "bank_loan", trials: int = 40, seeds: int = 
         },
     }
     job = Job.of("train", Config.checked(settings), Terminal(quiet=True))
-    with session.job_settings(job.spark, "UTC"):
-        models = lineup(job.config)
+    with job_settings(job.spark, "UTC"):
+        models = model_specs(job.config)
         table = training_rows(job, models)
-        preparers = (Preparer(table.rows, fold, 1, 0) for fold in table.split.each_fold())
-        folds = [own.training(models.recipes[0].steps, [], reused=True)[0] for own in preparers]
+        preparers = (Preprocessor(table.rows, fold, 1, 0) for fold in table.split.each_fold())
+        folds = [own.training(models.specs[0].steps, [], reused=True)[0] for own in preparers]
         print(f"Best cross-validated log loss of {trials} trials, for each of {seeds} seeds")
-        for recipe in models.recipes:
-            assert recipe.tuning
-            searcher = Searcher(recipe.learner, recipe.tuning, folds, "log_loss", at_once=2, seed=0)
+        for spec in models.specs:
+            assert spec.tuning
+            searcher = Searcher(spec.learner, spec.tuning, folds, "log_loss", at_once=2, seed=0)
             runs = [replace(searcher, seed=seed).run(None, lambda _: None) for seed in range(seeds)]
             best = np.array([min(trial.value for trial in run[1:]) for run in runs])
             summary = f"{best.mean():.5f} ± {best.std(ddof=1):.5f}"
-            print(f"{recipe.name:<8} {summary}  {best.round(5)}", flush=True)
+            print(f"{spec.name:<8} {summary}  {best.round(5)}", flush=True)
         print(f"Without a search: {runs[0][0].value:.5f}")
 
 

@@ -14,8 +14,8 @@ import typer
 import yaml
 from sklearn.model_selection import train_test_split
 
-from fraud_spark import session
 from fraud_spark.cli import main as fraud_spark
+from fraud_spark.runtime.session import get_session
 
 CONF = Path(__file__).parents[1] / "conf" / "studies"
 MEASURES = ("roc_auc", "average_precision", "f1", "precision", "recall", "mcc", "log_loss")
@@ -62,7 +62,7 @@ def with_test_column(source: Path, target: Path) -> Path:
 
 def figures(output: Path) -> pd.DataFrame:
     """Of the latest version: on test rows with intervals or, with none, as means over the folds."""
-    table = session.start().read.format("delta").load(str(output / "metrics"))
+    table = get_session().read.format("delta").load(str(output / "metrics"))
     found = table.where("period = 'all' AND segment = 'all'").toPandas()
     found = found[found.model_version == found.model_version.max()]
     if "test" in set(found.split):
@@ -85,7 +85,7 @@ def main(
     output: Path = Path("out/studies"),
 ) -> None:
     output.mkdir(parents=True, exist_ok=True)
-    session.start(synapseml=True)
+    get_session(synapseml=True)
     for name in runs or RUNS:
         run, folder = RUNS[name], (output / name).resolve()
         config = CONF / f"{run.config}.yaml"

@@ -1,0 +1,1 @@
+"""Batch fraud and loan-default scoring on Apache Spark."""

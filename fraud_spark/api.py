@@ -6,25 +6,27 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from fraud_spark import session
+from fraud_spark.config.input import LabelValues
 from fraud_spark.config.job import Config
-from fraud_spark.config.table import LabelValues
-from fraud_spark.data.extras import kept_columns
+from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput, naming
-from fraud_spark.evaluation.assess import Assessment
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.report.terminal import Terminal
-from fraud_spark.store import figures as tables
-from fraud_spark.store.bundle import Bundle, load_bundle, publish
-from fraud_spark.store.files import Place
-from fraud_spark.workflows.batch import SelectedRows
+from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.session import get_session, job_settings
+from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.store import metrics
+from fraud_spark.store.bundles import load_bundle, publish
+from fraud_spark.workflows.commands.lift import Direction, measure
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.lift import Direction, measure
-from fraud_spark.workflows.reporting import model_report
-from fraud_spark.workflows.scoring_rows import as_stored, scored
-from fraud_spark.workflows.selection import Selection
-from fraud_spark.workflows.train import fit
-from fraud_spark.workflows.trained import Trained
+from fraud_spark.workflows.stages.reports import model_report
+from fraud_spark.workflows.stages.scoring.rows import as_stored, scored
+from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.selection import Selection
+from fraud_spark.workflows.stages.training.fit import fit
+from fraud_spark.workflows.stages.training.result import TrainingResult
 
 __all__ = ["Figures", "Model", "TrainedModel", "lift", "load", "train"]
 
@@ -60,19 +62,21 @@ class Model:
                 "This model uses each entity's past. Pass the earlier rows as `history`, or "
                 "`history=rows` if these rows are all there is."
             )
-        with session.job_settings(job.spark, config.timezone):
+        with job_settings(job.spark, config.timezone):
             batch = SelectedRows.read(job, Selection(), bundle, kept_columns(config), origin=rows)
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
             given = [] if history is None else [history]
-            past = [read_table(job.spark, config, origin=h, layout=bundle.layout) for h in given]
+            past = [
+                read_table(job.spark, config, origin=h, schema=bundle.input_schema) for h in given
+            ]
             found = scored(bundle, batch.with_history(past=past, gated=history is not rows))
-            return session.materialised(as_stored(job, bundle, found, batch.day))
+            return checkpoint(as_stored(job, bundle, found, batch.day))
 
 
 class TrainedModel(Model):
-    def __init__(self, job: Job, trained: Trained) -> None:
+    def __init__(self, job: Job, trained: TrainingResult) -> None:
         super().__init__(trained.bundle, job.config)
         self._job, self._trained = job, trained
         self.figures = _figures(trained.data.rows, trained.figures)
@@ -83,7 +87,7 @@ class TrainedModel(Model):
         return model_report(self._job, self._trained)
 
     def save(self, path: str) -> None:
-        folder = Place(self._job.spark, path)
+        folder = StoragePath(self._job.spark, path)
         if folder.names():
             raise BadInput(f"{path} already holds files. Name a new or empty folder.")
         publish(folder, self._trained.write_contents(folder))
@@ -92,16 +96,16 @@ class TrainedModel(Model):
 def train(rows: DataFrame, *, quiet: bool = False, **settings: Any) -> TrainedModel:
     """`settings` are the keys of a config, such as `columns={"label": "is_fraud"}`."""
     job = _job("train", Config.checked(settings), rows, quiet)
-    with session.job_settings(job.spark, job.config.timezone):
+    with job_settings(job.spark, job.config.timezone):
         return TrainedModel(job, fit(job, rows))
 
 
 def load(path: str, **settings: Any) -> Model:
     """A folder that `save` or the command line wrote. Scoring needs no other settings, unless
     the model's history uses a `labels` table."""
-    bundle = load_bundle(Place(session.start(), path))
+    bundle = load_bundle(StoragePath(get_session(), path))
     assumed = {key: value for key, value in bundle.assumes.items() if "." not in key}
-    profile = {"input": {"profile": bundle.layout.profile}}
+    profile = {"input": {"profile": bundle.input_schema.profile}}
     return Model(bundle, Config.checked(assumed | profile | settings))
 
 
@@ -118,7 +122,7 @@ def lift(
 ) -> Figures:
     """Rows whose label is null are left out."""
     with (
-        session.job_settings(rows.sparkSession, "UTC"),
+        job_settings(rows.sparkSession, "UTC"),
         naming("--higher-is safer", 'higher_is="safer"'),
         naming("--higher-is riskier", 'higher_is="riskier"'),
     ):
@@ -142,6 +146,6 @@ def _job(name: str, config: Config, rows: DataFrame, quiet: bool) -> Job:
     return job
 
 
-def _figures(rows: DataFrame, found: Sequence[Assessment]) -> Figures:
+def _figures(rows: DataFrame, found: Sequence[Evaluation]) -> Figures:
     spark = rows.sparkSession
-    return Figures(tables.lift_rows(spark, found), tables.metric_rows(spark, found))
+    return Figures(metrics.lift_rows(spark, found), metrics.metric_rows(spark, found))

@@ -52,9 +52,9 @@ def naming(setting: str, instead: str) -> Iterator[None]:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with its leading space, or nothing."""
-    spelt = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(word.casefold(), spelt, n=1)
-    return f' Did you mean "{spelt[nearest[0]]}"?' if nearest else ""
+    original_names = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), original_names, n=1)
+    return f' Did you mean "{original_names[nearest[0]]}"?' if nearest else ""
 
 
 def root_cause(error: BaseException) -> str:

@@ -30,6 +30,9 @@ GOOD_AT = "_good_at"
 SCORE = "_score"
 """Higher is riskier."""
 
+ALERT = "_alert"
+"""True where the score reaches the model's threshold."""
+
 REASONS = "_reasons"
 """For an alert, the columns that raised its score most, in words."""
 

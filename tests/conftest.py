@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fraud_spark import session
+from fraud_spark.runtime.session import get_session, job_settings
 
 pytest_plugins = ["tests.projects"]
 # The tests plan thousands of small queries, so here it is the planner that must be compiled.
@@ -39,7 +39,7 @@ def program():
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """One session for all tests, in ANSI mode, on a machine whose zone is far from UTC."""
-    running = session.start(
+    running = get_session(
         {
             "spark.master": "local[2]",
             "spark.driver.memory": "3g",
@@ -50,5 +50,5 @@ def spark(tmp_path_factory):
         },
         synapseml=True,
     )
-    with session.job_settings(running, "UTC"):
+    with job_settings(running, "UTC"):
         yield running

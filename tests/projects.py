@@ -142,3 +142,11 @@ def trained(_plain, tmp_path):
 @pytest.fixture
 def trained_with_history(_with_history, tmp_path):
     return _with_history.copy(tmp_path)
+
+
+def on(rows, day):
+    return rows[rows["at"].dt.strftime("%F") == day]
+
+
+def scores(project, table="scores"):
+    return project.table(table).astype({"id": int}).set_index("id").sort_index()

@@ -1,6 +1,6 @@
 import pytest
 
-from fraud_spark.cli.execution import told
+from fraud_spark.cli.execution import print_error
 from fraud_spark.errors import BadInput
 from fraud_spark.masking import masked
 
@@ -66,7 +66,7 @@ def test_settings_are_masked_by_their_names_at_any_depth():
 @pytest.mark.parametrize("kind", [BadInput, OSError])
 def test_an_error_reaches_the_terminal_masked(kind, capsys, monkeypatch):
     monkeypatch.setenv("FRAUD_SPARK_LOG", "warn")
-    told(kind(f"{'x' * 470} s3a://KEY:hunter2hunter2hunter2hunter2@bucket is gone"))
+    print_error(kind(f"{'x' * 470} s3a://KEY:hunter2hunter2hunter2hunter2@bucket is gone"))
     shown = capsys.readouterr().err
     assert "s3a://KEY:***@bucket" in shown
     assert "hunter" not in shown

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from fraud_spark.cli.commands import app
-from fraud_spark.cli.execution import told
+from fraud_spark.cli.execution import print_error
 from fraud_spark.errors import FraudSparkError
 
 
@@ -30,5 +30,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as done:
         return int(done.code or 0)
     except Exception as error:
-        return told(error)
+        return print_error(error)
     return 0

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from fraud_spark.cli.execution import data_source, running
+from fraud_spark.cli.execution import data_source, run_job
 from fraud_spark.cli.options import (
     AllowEmpty,
     ByPeriod,
@@ -60,10 +60,10 @@ def demo(
 ) -> None:
     """Simulate payments, then train, score and evaluate on them."""
     from fraud_spark.report.terminal import Terminal
+    from fraud_spark.workflows.commands.run import run
+    from fraud_spark.workflows.commands.simulate import demo_config
     from fraud_spark.workflows.job import Job
-    from fraud_spark.workflows.run import run
-    from fraud_spark.workflows.selection import Selection
-    from fraud_spark.workflows.simulate import demo_config
+    from fraud_spark.workflows.stages.selection import Selection
 
     terminal = Terminal()
     job = Job.of("run", demo_config(terminal, output, rows), terminal)
@@ -80,7 +80,7 @@ def simulate(
 ) -> None:
     """Generate payments or loans on Spark."""
     from fraud_spark.report.terminal import Terminal
-    from fraud_spark.workflows.simulate import simulate
+    from fraud_spark.workflows.commands.simulate import simulate
 
     simulate(Terminal(), folder, kind, rows, seed)
 
@@ -93,7 +93,7 @@ def init(
     overrides: InputSet = None,
 ) -> None:
     """Inspect a table and print a commented config for it."""
-    from fraud_spark.workflows.init import init
+    from fraud_spark.workflows.commands.init import init
 
     print(init(data_source(data, table, overrides), label), end="")
 
@@ -101,18 +101,18 @@ def init(
 @app.command()
 def ingest(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
     """Land the input as the typed `clean` table, with its `rejects`."""
-    from fraud_spark.workflows.ingest import ingest
+    from fraud_spark.workflows.commands.ingest import ingest
 
-    with running("ingest", conf, overrides, as_json) as job:
+    with run_job("ingest", conf, overrides, as_json) as job:
         ingest(job)
 
 
 @app.command()
 def train(conf: Conf, overrides: Set = None, as_json: Json = False) -> None:
     """Fit the models, compare them, and save the best, calibrated."""
-    from fraud_spark.workflows.train import train
+    from fraud_spark.workflows.commands.train import train
 
-    with running("train", conf, overrides, as_json) as job:
+    with run_job("train", conf, overrides, as_json) as job:
         train(job)
 
 
@@ -133,17 +133,17 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score rows into the `scores` table."""
-    from fraud_spark.workflows.follow import follow as follow_input
-    from fraud_spark.workflows.score import score
-    from fraud_spark.workflows.score_new import score_new
-    from fraud_spark.workflows.score_writing import Pinned
-    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.workflows.commands.score import score
+    from fraud_spark.workflows.stages.scoring.follow import follow as follow_input
+    from fraud_spark.workflows.stages.scoring.incremental import score_new
+    from fraud_spark.workflows.stages.scoring.write import PinnedModel
+    from fraud_spark.workflows.stages.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
     if follow and (day or start or until or replace):
         raise BadInput("--follow takes no --date, --from, --until or --replace.")
-    with running("score", conf, overrides, as_json, other) as job:
-        pinned = Pinned.of(job, model)
+    with run_job("score", conf, overrides, as_json, other) as job:
+        pinned = PinnedModel.of(job, model)
         if follow:
             follow_input(job, selection, pinned)
         elif new:
@@ -169,13 +169,13 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure stored scores against the labels that have arrived."""
-    from fraud_spark.workflows.evaluate import evaluate
-    from fraud_spark.workflows.pages import write_tracking_page
-    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.workflows.commands.evaluate import evaluate
+    from fraud_spark.workflows.stages.reports import write_tracking_page
+    from fraud_spark.workflows.stages.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
     overrides = [*(overrides or []), *([f"labels_as_of={as_of}"] if as_of else [])]
-    with running("evaluate", conf, overrides, as_json, other) as job:
+    with run_job("evaluate", conf, overrides, as_json, other) as job:
         for bundle in evaluate(job, selection, period):
             write_tracking_page(job, bundle)
 
@@ -194,12 +194,12 @@ def monitor(
     as_json: Json = False,
 ) -> None:
     """Measure how far columns and scores have drifted."""
-    from fraud_spark.workflows.monitor import monitor
-    from fraud_spark.workflows.pages import write_tracking_page
-    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.workflows.commands.monitor import monitor
+    from fraud_spark.workflows.stages.reports import write_tracking_page
+    from fraud_spark.workflows.stages.selection import Selection
 
     selection = Selection(other, source, day, start, until, model)
-    with running("monitor", conf, overrides, as_json, other) as job:
+    with run_job("monitor", conf, overrides, as_json, other) as job:
         write_tracking_page(job, monitor(job, selection, period))
 
 
@@ -217,16 +217,16 @@ def alerts(
     overrides: Set = None,
 ) -> None:
     """Print a day's alerts as CSV, riskiest first, with their reasons."""
-    from fraud_spark.store.files import Place
-    from fraud_spark.workflows.alerts import alerts
-    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.runtime.storage import StoragePath
+    from fraud_spark.workflows.commands.alerts import alerts
+    from fraud_spark.workflows.stages.selection import Selection
 
-    with running("alerts", conf, overrides, as_json=False, prints_data=True) as job:
-        if output and Place(job.spark, output).is_folder():
+    with run_job("alerts", conf, overrides, as_json=False, prints_data=True) as job:
+        if output and StoragePath(job.spark, output).is_folder():
             raise BadInput(f"--output: {output} is a folder. Give the name of a file.")
         queue = alerts(job, Selection(other, source, day), day, top, per)
         if output:
-            Place(job.spark, output).replace(queue.encode("utf-8-sig"))
+            StoragePath(job.spark, output).replace(queue.encode("utf-8-sig"))
         else:
             print(queue, end="")
 
@@ -239,9 +239,9 @@ def maintain(
     as_json: Json = False,
 ) -> None:
     """Compact and vacuum the output tables."""
-    from fraud_spark.workflows.maintain import maintain
+    from fraud_spark.workflows.commands.maintain import maintain
 
-    with running("maintain", conf, overrides, as_json) as job:
+    with run_job("maintain", conf, overrides, as_json) as job:
         maintain(job, keep_days)
 
 
@@ -262,11 +262,11 @@ def run(
 
     Training reads the configured input. --input and the dates choose only the rows to score.
     """
-    from fraud_spark.workflows.run import run
-    from fraud_spark.workflows.selection import Selection
+    from fraud_spark.workflows.commands.run import run
+    from fraud_spark.workflows.stages.selection import Selection
 
     selection = Selection(other, source, day, start, until)
-    with running("run", conf, overrides, as_json, other) as job:
+    with run_job("run", conf, overrides, as_json, other) as job:
         run(job, selection, allow_empty, replace)
 
 
@@ -283,9 +283,9 @@ def models(
     as_json: Json = False,
 ) -> None:
     """List the model versions, promote one, or roll back."""
-    from fraud_spark.workflows.models import models
+    from fraud_spark.workflows.commands.models import models
 
-    with running("models", conf, overrides, as_json) as job:
+    with run_job("models", conf, overrides, as_json) as job:
         models(job, promote, rollback, leaving)
 
 
@@ -315,7 +315,7 @@ def lift(
 ) -> None:
     """Write lift and metrics for anyone's scores."""
     from fraud_spark.report.terminal import Terminal
-    from fraud_spark.workflows.lift import lift
+    from fraud_spark.workflows.commands.lift import lift
 
     source = data_source(data, table, overrides)
     lift(

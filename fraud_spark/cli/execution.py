@@ -14,11 +14,11 @@ from fraud_spark.errors import BadInput, FraudSparkError, in_file, root_cause
 from fraud_spark.masking import masked
 
 if TYPE_CHECKING:
-    from fraud_spark.config.table import Input
+    from fraud_spark.config.input import InputConfig
     from fraud_spark.workflows.job import Job
 
 
-def data_source(data: str, is_table: bool, overrides: list[str] | None) -> "Input":
+def data_source(data: str, is_table: bool, overrides: list[str] | None) -> "InputConfig":
     from fraud_spark.config.loading import with_overrides
 
     for override in overrides or []:
@@ -28,7 +28,7 @@ def data_source(data: str, is_table: bool, overrides: list[str] | None) -> "Inpu
 
 
 @contextmanager
-def running(
+def run_job(
     name: str,
     conf: str,
     overrides: list[str] | None,
@@ -51,13 +51,13 @@ def running(
             raise
         # The message goes first: under spark-submit the record is the last line of one stream.
         job.failed(error)
-        raise typer.Exit(told(error)) from None
+        raise typer.Exit(print_error(error)) from None
     finally:
         if as_json:
             print(json.dumps(job.run.record()))
 
 
-def told(error: BaseException) -> int:
+def print_error(error: BaseException) -> int:
     """Print one message, and return the exit code."""
     if isinstance(error, FraudSparkError):
         print(f"fraud-spark: {error}", file=sys.stderr, flush=True)

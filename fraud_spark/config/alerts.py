@@ -9,7 +9,7 @@ from fraud_spark.config.base import Settings
 _TARGETS = ("per_day", "precision", "false_positive_rate", "lowest_cost")
 
 
-class Alerts(Settings):
+class AlertsConfig(Settings):
     """At most one target. With none, the threshold has the best F1."""
 
     per_day: float | None = Field(None, gt=0)

@@ -8,7 +8,7 @@ from fraud_spark.config.base import Settings
 from fraud_spark.config.periods import Duration, seconds
 
 
-class History(Settings):
+class HistoryConfig(Settings):
     windows: list[Duration] = Field(default=["1d", "7d", "30d"], min_length=1, max_length=8)
     pairs: Literal["first", "all", "none"] = "first"
     calendar: bool | None = None

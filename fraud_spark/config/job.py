@@ -5,12 +5,12 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
-from fraud_spark.config.alerts import Alerts
+from fraud_spark.config.alerts import AlertsConfig
 from fraud_spark.config.base import Settings
-from fraud_spark.config.history import History
+from fraud_spark.config.history import HistoryConfig
+from fraud_spark.config.input import ColumnsConfig, InputConfig, LabelsConfig
 from fraud_spark.config.periods import Bound, Duration, Period
-from fraud_spark.config.search import Search
-from fraud_spark.config.table import Columns, Input, Labels
+from fraud_spark.config.search import SearchConfig
 from fraud_spark.errors import did_you_mean
 
 DEFAULT_KINDS = ("xgboost", "random_forest", "logistic_regression")
@@ -26,7 +26,7 @@ def _share_or_period(given: Any) -> float | Period:
     raise ValueError(f"give a share from 0 to below 1, or {{from, until}}; found {given!r}.")
 
 
-class Split(Settings):
+class SplitConfig(Settings):
     train: Period | None = None
     test: Annotated[Any, PlainValidator(_share_or_period)] = 0.2
     folds: int = Field(3, ge=2, le=20)
@@ -50,10 +50,10 @@ class ModelConfig(StepConfig):
     steps: list[StepConfig] = Field(default_factory=list)
     members: list[str] = Field(default_factory=list)
     detectors: list[str] = Field(default_factory=list)
-    search: Search | None = None
+    search: SearchConfig | None = None
 
 
-class Gates(Settings):
+class GatesConfig(Settings):
     max_reject_share: Share = 0.01
     min_rows: int = Field(1, ge=1)
     broken_input: bool = True
@@ -65,27 +65,27 @@ class Gates(Settings):
     max_model_precision: Share = 0.98
 
 
-class Output(Settings):
+class OutputConfig(Settings):
     path: str = Field(min_length=1)
     database: str | None = None
 
 
-class Mlflow(Settings):
+class MlflowConfig(Settings):
     tracking_uri: str | None = None
     experiment: str | None = None
 
 
 class Config(Settings):
     name: str = Field("default", min_length=1)
-    input: Input = Input()
-    columns: Columns = Columns()
+    input: InputConfig = InputConfig()
+    columns: ColumnsConfig = ColumnsConfig()
     timezone: str = "UTC"
     label_delay: Duration | None = None
     label_horizon: Duration | None = None
-    labels: Labels | None = None
+    labels: LabelsConfig | None = None
     labels_as_of: Bound = None
-    history: History = History()
-    split: Split = Split()
+    history: HistoryConfig = HistoryConfig()
+    split: SplitConfig = SplitConfig()
     models: dict[str, ModelConfig] = Field(
         default={kind: ModelConfig(kind=kind) for kind in DEFAULT_KINDS}, min_length=1
     )
@@ -96,11 +96,11 @@ class Config(Settings):
     quantiles: int = Field(20, ge=2, le=1000)
     promote: Literal["by_command", "if_better"] = "by_command"
     segments: list[str] = Field(default_factory=list, max_length=10)
-    alerts: Alerts = Alerts()
+    alerts: AlertsConfig = AlertsConfig()
     keep: list[str] = Field(default_factory=list)
-    gates: Gates = Gates()
-    output: Output | None = None
-    mlflow: Mlflow | None = None
+    gates: GatesConfig = GatesConfig()
+    output: OutputConfig | None = None
+    mlflow: MlflowConfig | None = None
     workers: int | None = Field(None, ge=1)
     max_fit_rows: int | None = Field(None, ge=1000)
     seed: int = Field(0, ge=0, lt=2**31)

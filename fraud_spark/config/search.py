@@ -25,7 +25,7 @@ Space = dict[str, Range | list[Any]]
 """For each parameter, a range or the values to choose from."""
 
 
-class Search(Settings):
+class SearchConfig(Settings):
     sampler: Literal["harmony", "tpe", "random"] = "harmony"
     trials: int | None = Field(None, ge=1, le=100_000)
     minutes: float | None = Field(None, gt=0)

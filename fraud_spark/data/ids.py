@@ -7,15 +7,15 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from fraud_spark import names
-from fraud_spark.config.table import Kind
-from fraud_spark.data.texts import quoted
+from fraud_spark.config.input import ColumnType
+from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput
 
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$|^\d[.,]\d+[eE](1[6-9]|[2-9]\d)$"
 _EXACT_UP_TO: dict[T.DataType, int] = {T.DoubleType(): 2**53, T.FloatType(): 2**24}
 
 
-def row_hash(kinds: Mapping[str, Kind]) -> Column:
+def row_hash(kinds: Mapping[str, ColumnType]) -> Column:
     """Of typed values, so that it is the same from any format and any order of columns."""
     words = [quoted(name) for name in sorted(kinds) if kinds[name] in ("category", "text")]
     others = [quoted(name) for name in sorted(kinds) if kinds[name] not in ("category", "text")]
@@ -56,7 +56,7 @@ def digits_are_lost(column: str, table: str) -> BadInput:
     )
 
 
-def repeated(rows: DataFrame, key: Column) -> tuple[str, int] | None:
+def find_duplicate(rows: DataFrame, key: Column) -> tuple[str, int] | None:
     """An id that occurs more than once, and how often. `key` is equal where ids are equal."""
     # 64 neighbouring keys share one word of bits, so serial numbers shuffle almost nothing.
     words = rows.select(key.cast("long").alias("key")).groupBy(F.shiftright("key", 6))

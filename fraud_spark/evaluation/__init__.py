@@ -1,0 +1,1 @@
+"""Measures scores: metrics, comparisons, thresholds, monitoring and the leakage audit."""

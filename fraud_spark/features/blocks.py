@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from fraud_spark import session
-from fraud_spark.features.columns import Batch, all_quoted, numbers_of, width_of
-from fraud_spark.features.in_tasks import for_arrow
+from fraud_spark.features.arrow import for_arrow
+from fraud_spark.features.columns import all_quoted, numbers_of, width_of
+from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, SAMPLED, VECTOR
+from fraud_spark.runtime.frames import checkpoint
 
 _Result = TypeVar("_Result")
 _PICKLED = "pickled binary"
@@ -64,7 +65,7 @@ class Blocks:
                     yield _pickled(block).append_column(FITTING, pa.array([block.fitting]))
 
         frame = self.frame.mapInArrow(task, f"{_PICKLED}, {FITTING} boolean")
-        return Blocks(session.materialised(frame), self.width, _from_packed)
+        return Blocks(checkpoint(frame), self.width, _from_packed)
 
     def only(self, fitting: bool) -> "Blocks":
         return Blocks(self.frame.where(self.frame[FITTING] == fitting), self.width, self.read)
@@ -98,7 +99,7 @@ def sample_of(rows: DataFrame, names: Sequence[str] | None = None) -> Block:
 
 
 def _from_rows(numbers: Sequence[str], rows: pa.RecordBatch) -> Iterator[Block]:
-    matrix = Batch.of(rows, numbers, ()).matrix()
+    matrix = FeatureBatch.of(rows, numbers, ()).matrix()
     label = rows[LABEL].fill_null(0).to_numpy().astype(np.float32)
     weighted = FIT_WEIGHT in rows.schema.names
     weight = (rows[FIT_WEIGHT].to_numpy() if weighted else np.ones(len(label))).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Fits, tunes, calibrates and compares models on Spark."""

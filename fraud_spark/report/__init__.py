@@ -1,0 +1,1 @@
+"""What people read: terminal tables, HTML pages, the alert queue and the starter config."""

@@ -11,12 +11,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.bands import BandRate
-from fraud_spark.evaluation.drift import Drift
-from fraud_spark.evaluation.metrics import Metric
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.evaluation.metrics.ranking import Metric
+from fraud_spark.evaluation.monitoring.bands import BandRate
+from fraud_spark.evaluation.monitoring.drift import Drift
 from fraud_spark.masking import masked
-from fraud_spark.models.leaderboard import Entry
+from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 _HEARTBEAT_SECONDS = 30
 _DRIFT_ROWS = 12
@@ -79,7 +79,7 @@ class Terminal:
         self._out.print(f"\n{title}", style="bold", soft_wrap=True)
         self._out.print(table, "")
 
-    def leaderboard(self, entries: Sequence[Entry], choose_by: str) -> None:
+    def leaderboard(self, entries: Sequence[LeaderboardEntry], choose_by: str) -> None:
         rows = [
             [entry.name, part, *(_figure(entry.figures[part].metrics[m]) for m in _MEASURES)]
             for entry in entries
@@ -89,7 +89,7 @@ class Terminal:
         title = f"Models, best first by validation {choose_by}, with 95% intervals"
         self.table(title, ["Model", "Rows", *_MEASURES.values()], rows, text_columns=2)
 
-    def lift(self, title: str, found: Assessment) -> None:
+    def lift(self, title: str, found: Evaluation) -> None:
         header = [
             "Quantile",
             "Rows",

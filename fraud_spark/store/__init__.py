@@ -1,0 +1,1 @@
+"""What lies under an output path: Delta tables, bundles, promotions and locks."""

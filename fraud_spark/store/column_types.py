@@ -14,12 +14,12 @@ from pyspark.sql.types import (
     TimestampType,
 )
 
-from fraud_spark.data.texts import quoted
+from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput
 from fraud_spark.store.tables import DeltaTable
 
 
-def conformed(rows: DataFrame, table: DeltaTable) -> DataFrame:
+def match_stored_types(rows: DataFrame, table: DeltaTable) -> DataFrame:
     """A column takes the stored type if that changes no value. Failing that, stored numbers take
     the new type on the same condition, which rewrites the table."""
     for column in table.read().schema:
@@ -37,7 +37,7 @@ def conformed(rows: DataFrame, table: DeltaTable) -> DataFrame:
             )
         else:
             raise BadInput(
-                f'The kept column "{name}" is stored as {then.simpleString()} in {table.place}, '
+                f'The kept column "{name}" is stored as {then.simpleString()} in {table.path}, '
                 f"which cannot hold these {now.simpleString()} values. Keep them under another "
                 "name, through columns.derived. Nothing was written."
             )

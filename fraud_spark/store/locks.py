@@ -14,7 +14,7 @@ from threading import Event, Thread
 from uuid import uuid4
 
 from fraud_spark.errors import FraudSparkError
-from fraud_spark.store.files import Place
+from fraud_spark.runtime.storage import StoragePath
 
 LEASE_SECONDS = 60
 _RENEWALS_PER_LEASE = 12
@@ -22,7 +22,7 @@ _LONGEST_PAUSE_SECONDS = 2
 
 
 class _Lease:
-    def __init__(self, folder: Place) -> None:
+    def __init__(self, folder: StoragePath) -> None:
         self._folder, self._name = folder, uuid4().hex
         self._file, self._renewed = folder / self._name, 0.0
         self._released = Event()
@@ -71,7 +71,7 @@ _HELD: ContextVar[tuple[tuple[str, _Lease], ...]] = ContextVar("held", default=(
 
 
 @contextmanager
-def locked(folder: Place) -> Iterator[None]:
+def locked(folder: StoragePath) -> Iterator[None]:
     """Waits for other holders. Taken again by its holder, it checks that the lease still runs."""
     held = _HELD.get()
     if lease := dict(held).get(folder.path):

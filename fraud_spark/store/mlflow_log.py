@@ -9,10 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fraud_spark.config.job import Mlflow
+from fraud_spark.config.job import MlflowConfig
 from fraud_spark.errors import BadInput, FraudSparkError, root_cause
-from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.slices import ALL
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.masking import masked
 from fraud_spark.store.runs import Run
 
@@ -34,7 +34,7 @@ def require_mlflow() -> None:
         raise BadInput('The config has `mlflow`, which needs the extra: pip install ".[mlflow]"')
 
 
-def check_mlflow(settings: Mlflow) -> None:
+def check_mlflow(settings: MlflowConfig) -> None:
     """Fails within seconds if the tracking server or store cannot be reached."""
     require_mlflow()
     with _tracking(settings, "cannot be reached", _IMPATIENT) as uri:
@@ -50,13 +50,15 @@ def check_mlflow(settings: Mlflow) -> None:
         )
 
 
-def log_training(settings: Mlflow, run: Run, figures: Sequence[Assessment], report: str) -> None:
+def log_training(
+    settings: MlflowConfig, run: Run, figures: Sequence[Evaluation], report: str
+) -> None:
     with _tracking(settings, "did not take the run", {}) as uri:
         _log(uri, settings.experiment or run.name, run, figures, report)
 
 
 @contextmanager
-def _tracking(settings: Mlflow, problem: str, variables: Mapping[str, str]) -> Iterator[str]:
+def _tracking(settings: MlflowConfig, problem: str, variables: Mapping[str, str]) -> Iterator[str]:
     """The tracking URI, with MLflow's unset variables set meanwhile and a failure as a message."""
     added = {name: v for name, v in {**_QUIET, **variables}.items() if name not in os.environ}
     os.environ.update(added)
@@ -92,7 +94,7 @@ def _connect_once(uri: str) -> None:
     create_engine(url, poolclass=NullPool, connect_args=options).connect().close()
 
 
-def _log(uri: str, name: str, run: Run, figures: Sequence[Assessment], report: str) -> None:
+def _log(uri: str, name: str, run: Run, figures: Sequence[Evaluation], report: str) -> None:
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 

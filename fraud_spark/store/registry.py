@@ -7,8 +7,10 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from fraud_spark.errors import BadInput, did_you_mean
-from fraud_spark.store.bundle import MANIFEST, Bundle, load_bundle
-from fraud_spark.store.files import Place
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.runtime import cluster
+from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.store.bundles import MANIFEST, load_bundle
 from fraud_spark.store.locks import locked
 
 
@@ -30,9 +32,9 @@ class Promotion(BaseModel):
 
 @dataclass(frozen=True)
 class Registry:
-    output: Place
+    output: StoragePath
 
-    def folder(self, version: str) -> Place:
+    def folder(self, version: str) -> StoragePath:
         return self.output / "models" / version
 
     def versions(self) -> list[str]:
@@ -50,7 +52,7 @@ class Registry:
     def promote(self, version: str, reason: str, replaces: str | None) -> None:
         """`replaces` is the champion that the decision was made against."""
         self.load(version)
-        user = self.output.spark.sparkContext.sparkUser()
+        user = cluster.user(self.output.spark)
         with locked(self.output / "locks" / "promotions"):
             if (champion := self.champion()) != replaces:
                 raise ChampionChanged(

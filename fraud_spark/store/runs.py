@@ -7,8 +7,8 @@ from typing import Any
 
 from pyspark.sql import functions as F
 
-from fraud_spark import session
 from fraud_spark.masking import masked
+from fraud_spark.runtime.frames import local_frame
 from fraud_spark.store.warehouse import Warehouse
 
 _TYPES = {
@@ -48,7 +48,7 @@ class Run:
 
 def write_run(warehouse: Warehouse, run: Run) -> None:
     cells = [json.dumps(v) if isinstance(v, dict | list) else v for v in run.record().values()]
-    row = session.small_frame(warehouse.root.spark, [cells], _TYPES)
+    row = local_frame(warehouse.root.spark, [cells], _TYPES)
     typed = {
         "started_at": F.to_timestamp("started_at"),
         "newest_label": F.to_timestamp("newest_label"),

@@ -13,10 +13,10 @@ from datetime import date
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark import session
 from fraud_spark.data.hashes import of_present_values
 from fraud_spark.errors import GateFailed
-from fraud_spark.store.column_types import conformed
+from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.store.column_types import match_stored_types
 from fraud_spark.store.tables import DeltaTable, Key, condition
 from fraud_spark.store.warehouse import Warehouse
 
@@ -72,7 +72,7 @@ class Withdrawal:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreStore:
     """The rows of one source."""
 
     warehouse: Warehouse
@@ -110,7 +110,7 @@ class Scores:
             leaving, fates = self._leaving(target, key, new, withdrawal)
             if not fates:
                 if new.count:
-                    target.append(_by_day(conformed(rows, target), new.by_day))
+                    target.append(_by_day(match_stored_types(rows, target), new.by_day))
                 return Counter()
             sources = {self.source, *(fate.source for fate in fates)}
             days = {*new.by_day, *(fate.day for fate in fates)}
@@ -119,7 +119,7 @@ class Scores:
             stored = {(source, day): count for source, day, count in sizes.collect()}
             self._check_losses(stored, fates, new, withdrawal.max_share)
 
-            rows = conformed(rows, target)
+            rows = match_stored_types(rows, target)
             before = target.read(target.last_commit()).where(condition(touched))
             if table == IN_FORCE and any(fate.archived for fate in fates):
                 self._archive(before.join(leaving.where("_archived"), _ROW, "left_semi"), days)
@@ -161,7 +161,7 @@ class Scores:
             .when(same_values & F.lit(not key), _DOUBLED)
         )
         replaced = own & (day == F.col("_day")) & (F.col("model_version") == new.version)
-        leaving = session.materialised(
+        leaving = checkpoint(
             stored.join(successors, successor, "left")
             .select(*_ROW, fate.alias(_FATE), (~replaced).alias("_archived"))
             .where(F.col(_FATE).isNotNull())
@@ -216,7 +216,7 @@ class Scores:
         shadow, rows = self.warehouse.table(SHADOW), rows.withColumn(WAS_IN_FORCE, F.lit(True))
         with shadow.locked():
             if shadow.exists():
-                rows = conformed(rows, shadow)
+                rows = match_stored_types(rows, shadow)
                 kept = shadow.read().where(condition({"score_date": days})).where(WAS_IN_FORCE)
                 rows = rows.join(kept, [*_ROW, "run_id"], "left_anti")
             shadow.append(_by_day(rows, days))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from fraud_spark.models.search import Trial
-from fraud_spark.store.files import Place
+from fraud_spark.models.tuning.search import Trial
+from fraud_spark.runtime.storage import StoragePath
 
 _TRIALS = TypeAdapter(list[Trial])
 
@@ -15,7 +15,7 @@ _TRIALS = TypeAdapter(list[Trial])
 class SearchJournal:
     """A numbered file for each batch of trials, which appears whole or not at all."""
 
-    folder: Place
+    folder: StoragePath
 
     def read(self) -> list[Trial]:
         batches = (_TRIALS.validate_json((self.folder / name).read()) for name in self._names())

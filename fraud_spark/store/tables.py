@@ -11,9 +11,9 @@ from typing import TypeVar
 import delta
 from pyspark.sql import DataFrame, DataFrameWriter
 
-from fraud_spark.data import texts
+from fraud_spark.data.parsing import sql
 from fraud_spark.errors import FraudSparkError
-from fraud_spark.store.files import Place
+from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.store.locks import locked
 
 Key = Mapping[str, str | Collection[str | date | bool]]
@@ -28,8 +28,8 @@ _LOST_A_RACE = ("DELTA_CONCURRENT_", "DELTA_PROTOCOL_CHANGED", "DELTA_METADATA_C
 
 @dataclass(frozen=True)
 class DeltaTable:
-    place: Place
-    lock_folder: Place
+    path: StoragePath
+    lock_folder: StoragePath
     partitions: Sequence[str] = ()
     catalog_name: str | None = None
     indexed: Sequence[str] = ()
@@ -45,12 +45,12 @@ class DeltaTable:
 
     def last_commit(self) -> int:
         """-1 before the first."""
-        commits = (name.removesuffix(".json") for name in (self.place / "_delta_log").names())
+        commits = (name.removesuffix(".json") for name in (self.path / "_delta_log").names())
         return max((int(number) for number in commits if number.isdigit()), default=-1)
 
     def read(self, commit: int | None = None) -> DataFrame:
         pinned = {} if commit is None else {"versionAsOf": commit}
-        return self.place.spark.read.format("delta").options(**pinned).load(self.place.uri)
+        return self.path.spark.read.format("delta").options(**pinned).load(self.path.uri)
 
     def replace(self, rows: DataFrame, key: Key | None, attempts: int = ATTEMPTS) -> None:
         """In one commit, put `rows` in the place of the stored rows that have this key.
@@ -82,7 +82,7 @@ class DeltaTable:
         Delta forgets when a file was replaced once the table's retention has passed, and then
         deletes it by its age. So a longer retention must first have been in force for a while.
         """
-        spark, now, keep = self.place.spark, datetime.now(UTC), timedelta(keep_days)
+        spark, now, keep = self.path.spark, datetime.now(UTC), timedelta(keep_days)
         properties = self._handle().detail().collect()[0].properties
         length = "SELECT unix_seconds(timestamp_seconds(0) + CAST(:given AS INTERVAL))"
         given = {"given": properties.get(_FILE_RETENTION, "7 days")}
@@ -92,7 +92,7 @@ class DeltaTable:
             known_since = max(known_since, now - retention)
             changed = _retention(keep_days) | {_KNOWN_SINCE: known_since.isoformat()}
             listed = ", ".join(f"'{name}' = '{value}'" for name, value in changed.items())
-            table = f"delta.{texts.quoted(self.place.uri)}"
+            table = f"delta.{sql.quoted(self.path.uri)}"
             self._retried(lambda: spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({listed})"))
         if now < known_since + keep:
             return (known_since + keep).date() + timedelta(1)
@@ -100,7 +100,7 @@ class DeltaTable:
         return None
 
     def _handle(self) -> delta.DeltaTable:
-        return delta.DeltaTable.forPath(self.place.spark, self.place.uri)
+        return delta.DeltaTable.forPath(self.path.spark, self.path.uri)
 
     def _commit(self, writer: DataFrameWriter, attempts: int = ATTEMPTS) -> None:
         writer = writer.format("delta").partitionBy(*self.partitions)
@@ -108,7 +108,7 @@ class DeltaTable:
         writer = writer.options(**_retention(KEEP_DAYS))  # These count only for a new table.
         if self.indexed:
             writer = writer.option("delta.dataSkippingStatsColumns", ",".join(self.indexed))
-        self._retried(lambda: writer.save(self.place.uri), attempts)
+        self._retried(lambda: writer.save(self.path.uri), attempts)
         self._register()
 
     def _retried(self, write: Callable[[], _Result], attempts: int = ATTEMPTS) -> _Result:
@@ -121,12 +121,12 @@ class DeltaTable:
                 if not any(name in str(error) for name in _LOST_A_RACE):
                     raise
             time.sleep(random.SystemRandom().uniform(0, 2**attempt))
-        raise FraudSparkError(f"Others kept writing the same rows of {self.place}. Run again.")
+        raise FraudSparkError(f"Others kept writing the same rows of {self.path}. Run again.")
 
     def _register(self) -> None:
-        spark = self.place.spark
+        spark = self.path.spark
         if self.catalog_name and not spark.catalog.tableExists(self.catalog_name):
-            spark.catalog.createTable(self.catalog_name, self.place.uri, "delta")
+            spark.catalog.createTable(self.catalog_name, self.path.uri, "delta")
 
 
 def _retention(days: int) -> dict[str, str]:
@@ -150,4 +150,4 @@ def _literal(value: str | date | bool) -> str:
         return str(value)
     if isinstance(value, date):
         return f"DATE'{value.isoformat()}'"
-    return texts.literal(value)
+    return sql.literal(value)

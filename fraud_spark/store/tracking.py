@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, fields
 from typing import Any
 
-from fraud_spark import session
-from fraud_spark.store.bundle import Bundle
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.runtime.frames import local_frame
 from fraud_spark.store.warehouse import Warehouse
 
 _KEY = dict.fromkeys(("model_version", "model", "source", "period"), "string")
@@ -27,6 +27,6 @@ def write_by_period(
     cells = [
         (bundle.version, bundle.model, source, period, *astuple(item)) for period, item in items
     ]
-    rows = session.small_frame(warehouse.root.spark, cells, types)
+    rows = local_frame(warehouse.root.spark, cells, types)
     key = {"model_version": [bundle.version], "source": [source], "period": list(found)}
     warehouse.table(table).replace(rows, key)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fraud_spark.store.files import Place
+from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.store.registry import Registry
 from fraud_spark.store.tables import DeltaTable
 
@@ -23,7 +23,7 @@ _SCORES_INDEXED = ("source", "id", "event_time")
 
 @dataclass(frozen=True)
 class Warehouse:
-    root: Place
+    root: StoragePath
     database: str | None = None
 
     def table(self, name: str) -> DeltaTable:

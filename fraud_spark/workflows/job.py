@@ -8,15 +8,16 @@ from functools import cached_property
 
 from pyspark.sql import SparkSession
 
-from fraud_spark import session
 from fraud_spark.config.job import Config
 from fraud_spark.config.loading import MAX_CONFIG_BYTES, load_config, parse_config
 from fraud_spark.data.profiles import with_profile
 from fraud_spark.errors import BadInput, FraudSparkError, GateFailed, root_cause
 from fraud_spark.masking import masked
-from fraud_spark.models.recipes import lineup
+from fraud_spark.models.training.specs import model_specs
 from fraud_spark.report.terminal import Terminal
-from fraud_spark.store.files import Place
+from fraud_spark.runtime.cluster import task_progress
+from fraud_spark.runtime.session import get_session, is_small, job_settings, preload, warm_up
+from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.store.registry import new_name
 from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
@@ -30,7 +31,7 @@ def read_config(path: str, overrides: Sequence[str]) -> Config:
     """A local file is checked before Spark starts. A URL needs Spark's file systems."""
     if "://" not in path:
         return load_config(path, overrides)
-    place = Place(session.start(), path)
+    place = StoragePath(get_session(), path)
     if not place.exists():
         raise BadInput(f"There is no config at {masked(path)}.")
     return parse_config(place.read(MAX_CONFIG_BYTES + 1), masked(path), overrides)
@@ -48,7 +49,7 @@ class Job:
     def of(cls, name: str, config: Config, terminal: Terminal) -> "Job":
         """Checks all that can be checked without Spark."""
         config = with_profile(config)
-        lineup(config)
+        model_specs(config)
         settings = config.model_dump(mode="json", by_alias=True, exclude_none=True)
         return cls(config, terminal, Run(new_name(), name, config.name, settings))
 
@@ -56,18 +57,20 @@ class Job:
     def spark(self) -> SparkSession:
         config, trains = self.config, self.run.job in _TRAINING_JOBS
         if trains:
-            session.preload(_FOR_TRAINING)
+            preload(_FOR_TRAINING)
         many_fits = trains and (
             config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
         )
-        small = not many_fits and session.is_small(config.input.path, self.other_input)
-        return session.start(small=small, synapseml=trains and config.uses_synapseml)
+        small = not many_fits and is_small(config.input.path, self.other_input)
+        return get_session(small=small, synapseml=trains and config.uses_synapseml)
 
     @property
     def warehouse(self) -> Warehouse:
         if self.config.output is None:
             raise BadInput("output.path is required: the folder for tables, models and reports.")
-        return Warehouse(Place(self.spark, self.config.output.path), self.config.output.database)
+        return Warehouse(
+            StoragePath(self.spark, self.config.output.path), self.config.output.database
+        )
 
     def note(self, *texts: str) -> None:
         """Tell the user once, and keep it for the record."""
@@ -97,8 +100,8 @@ class Job:
             raise BadInput("input.path or input.table is required.")
         warehouse = self.warehouse
         if self.run.job in (*_TRAINING_JOBS, "score"):
-            session.warm_up(self.spark)
-        with session.job_settings(self.spark, self.config.timezone):
+            warm_up(self.spark)
+        with job_settings(self.spark, self.config.timezone):
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(
                     f'output.database: there is no database "{warehouse.database}". '
@@ -127,10 +130,6 @@ class Job:
         run.message = str(error) if known else root_cause(error)
 
     def _activity(self) -> str:
-        tracker = self.spark.sparkContext.statusTracker()
-        stages = [
-            info for stage in tracker.getActiveStageIds() if (info := tracker.getStageInfo(stage))
-        ]
-        done, total = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+        done, total = task_progress(self.spark)
         parts = [self.detail, f"{done} of {total} tasks" if total > 1 else ""]
         return f"({'; '.join(filter(None, parts))})" if any(parts) else ""

@@ -3,8 +3,9 @@ from datetime import date
 import pytest
 
 from fraud_spark.config.loading import load_config, parse_config
-from fraud_spark.config.periods import micros, seconds
+from fraud_spark.config.periods import seconds
 from fraud_spark.errors import BadInput
+from fraud_spark.runtime.clock import to_micros
 
 TEXT = "columns: {label: größe}\nmodels:\n  m: {kind: xgboost, steps: [{kind: pca}]}\n"
 LAUGHS = "a: &a [x, x]\n" + "".join(
@@ -72,5 +73,5 @@ def test_a_missing_config_is_named(tmp_path):
 
 
 def test_days_begin_in_the_configured_zone(spark):
-    assert micros(date(1970, 1, 2), "Asia/Tokyo") == 15 * 3600 * 10**6
+    assert to_micros(date(1970, 1, 2), "Asia/Tokyo") == 15 * 3600 * 10**6
     assert (seconds("2w"), seconds("90min"), seconds("12m")) == (14 * 86_400, 5400, seconds("1y"))

@@ -1,7 +1,7 @@
 import pytest
 
 from fraud_spark.config.job import Config
-from fraud_spark.data.extras import kept_columns, measured_columns
+from fraud_spark.data.extra_columns import evaluation_columns, kept_columns
 from fraud_spark.data.table import read_table
 
 
@@ -10,7 +10,7 @@ def read(spark, tmp_path):
     """Read CSV text, a path or a DataFrame. Other keywords are the config's `columns`."""
 
     def read(
-        data, *, input=None, config=None, layout=None, span=(None, None), every=False, **roles
+        data, *, input=None, config=None, schema=None, span=(None, None), every=False, **roles
     ):
         if isinstance(data, str | bytes):
             path = tmp_path / f"{len(list(tmp_path.iterdir()))}.csv"
@@ -23,10 +23,10 @@ def read(spark, tmp_path):
             spark,
             settings,
             origin=data if is_frame else None,
-            layout=layout,
+            schema=schema,
             span=span,
             every_column=every,
-            extras=[*kept_columns(settings), *measured_columns(settings)],
+            extras=[*kept_columns(settings), *evaluation_columns(settings)],
         )
 
     return read

@@ -4,9 +4,9 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from fraud_spark import session
-from fraud_spark.data.layout import Layout
 from fraud_spark.errors import BadInput
+from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.runtime.session import job_settings
 
 
 def saved(folder, **columns):
@@ -23,9 +23,9 @@ def test_kinds_are_chosen_by_the_values(read, values):
     table = read(
         "\n".join([",id,branch,rate,online,token,remark,opened,gone,age", *lines]), id="id"
     )
-    assert table.layout.numbers == ["rate", "online"]
-    assert table.layout.categories == ["branch", "age"]
-    assert table.layout.left_out == {
+    assert table.schema.numbers == ["rate", "online"]
+    assert table.schema.categories == ["branch", "age"]
+    assert table.schema.left_out == {
         "unnamed_0": "a row index or unnamed",
         "token": "different in every row",
         "remark": "free text",
@@ -50,7 +50,7 @@ def test_stored_types_and_awkward_names_are_read(read, values, tmp_path):
     }
     path = saved(tmp_path, **columns)
     table = read(path, id="row id", time="at", label="bad", every=True)
-    assert table.layout.numbers == ["fee", "0"]
+    assert table.schema.numbers == ["fee", "0"]
     assert values(table, "_id", "_time", "settled", "day", "fee", "0", "tags", "bad") == [
         ("7", *["2020-01-01 10:00:00.123456"] * 2, "2020-01-02 00:00:00", 1.5, 1, '["a"]', 1)
     ]
@@ -60,7 +60,7 @@ def test_stored_types_and_awkward_names_are_read(read, values, tmp_path):
 def test_naive_times_are_read_in_the_configured_zone(spark, read, tmp_path):
     noon = pd.to_datetime(["2020-06-01 12:00"])
     path = saved(tmp_path, nanos=noon, micros=noon.as_unit("us"), text=["2020-06-01 12:00"])
-    with session.job_settings(spark, "Europe/Berlin"):
+    with job_settings(spark, "Europe/Berlin"):
         times = {read(path, time=time).count().first_micros for time in ("nanos", "micros", "text")}
     assert times == {pd.Timestamp("2020-06-01 10:00Z").value // 1000}
 
@@ -76,18 +76,18 @@ def test_a_numeric_time_needs_its_unit(read, values):
 def test_scoring_reads_another_format_as_training_did(read, values, tmp_path):
     path = saved(tmp_path, id_01=[1.0, None], mcc=[5411.0, None], on=[True, False], y=[0, 1])
     trained = read(path, label="y")
-    layout = Layout.model_validate_json(trained.layout.model_dump_json())
-    scored = read("ON,MCC,id-01,extra\nfalse,NA,,x\ntrue,5411.0,1,y\n", layout=layout)
+    schema = InputSchema.model_validate_json(trained.schema.model_dump_json())
+    scored = read("ON,MCC,id-01,extra\nfalse,NA,,x\ntrue,5411.0,1,y\n", schema=schema)
     columns = ("_id", "id_01", "mcc", "on")
     assert values(scored, *columns) == values(trained, *columns)
     assert {row[2] for row in values(scored, *columns)} == {"5411", None}
-    assert scored.layout.label is None
+    assert scored.schema.label is None
 
 
 def test_scoring_names_a_feature_that_is_missing(read):
-    layout = read("id,Income,age\n1,2,3\n", id="id").layout
+    schema = read("id,Income,age\n1,2,3\n", id="id").schema
     with pytest.raises(BadInput, match='lacks "Income"'):
-        read("id,age\n1,3\n", layout=layout)
+        read("id,age\n1,3\n", schema=schema)
 
 
 def test_hash_ids_ignore_order_and_what_arrives_with_the_label(read, values):
@@ -95,7 +95,7 @@ def test_hash_ids_ignore_order_and_what_arrives_with_the_label(read, values):
     after = "a,b,y,reported\n2,2,1,2020-01-31\n1,,0,\n1,,1,2020-02-20\n,1,0,\n"
     ids = values(before, "_id", "a", "b")
     assert len({row[0] for row in ids}) == 4
-    assert values(read(after, layout=before.layout), "_id", "a", "b") == ids
+    assert values(read(after, schema=before.schema), "_id", "a", "b") == ids
 
 
 @pytest.mark.parametrize("ids", [[5, -70, 69, 2**62, -70], ["a", "-70", "b", "-70"]])
@@ -106,8 +106,8 @@ def test_a_duplicate_id_is_named(read, tmp_path, ids):
 
 
 def test_the_usual_labels_need_no_setting(read, values):
-    spelt = ["1", "0.0", "Yes", "n", "TRUE", "'0'", "NA"]
-    text = "id,y\n" + "".join(f"{n},{word}\n" for n, word in enumerate(spelt))
+    original_names = ["1", "0.0", "Yes", "n", "TRUE", "'0'", "NA"]
+    text = "id,y\n" + "".join(f"{n},{word}\n" for n, word in enumerate(original_names))
     assert values(read(text, id="id", label="y"), "_label") == [1, 0, 1, 0, 1, 0, None]
 
 
@@ -121,13 +121,13 @@ def test_a_label_value_that_training_never_saw_is_not_good(read, values):
     text = "id,y\n1,Fraud\n2,OK\n"
     with pytest.raises(BadInput, match='Did you mean "fraud"'):
         read(text, label="y", positive="fraut")
-    layout = read(text, id="id", label="y", positive="fraud").layout
-    assert values(read(text + "3,pending\n", layout=layout), "_label") == [1, 0, None]
+    schema = read(text, id="id", label="y", positive="fraud").schema
+    assert values(read(text + "3,pending\n", schema=schema), "_label") == [1, 0, None]
 
 
 def test_a_column_that_is_filled_late_in_a_sorted_table_is_a_feature(spark, read):
     rows = spark.range(100_000).selectExpr("id", "IF(id > 95000, string(id / 7), NULL) late")
-    assert read(rows, id="id").layout.numbers == ["late"]
+    assert read(rows, id="id").schema.numbers == ["late"]
 
 
 def test_only_columns_in_use_reject_a_row(read):
@@ -153,7 +153,7 @@ def test_a_catalog_view_has_no_version(spark, read, tmp_path):
 def test_a_wide_table_is_read(spark, read):
     lines = [[f"x{n}" for n in range(500)], *([f"{row}.5"] * 500 for row in range(3))]
     table = read("\n".join(map(",".join, lines)))
-    assert (len(table.layout.numbers), table.count().usable) == (500, 3)
+    assert (len(table.schema.numbers), table.count().usable) == (500, 3)
 
 
 @pytest.mark.parametrize(
@@ -179,21 +179,21 @@ def test_a_wrong_setting_is_named(read, settings, message):
 
 @pytest.mark.parametrize("role", [{"id": "card"}, {"entities": ["card"]}])
 def test_an_identifier_that_was_rounded_as_a_number_is_refused(spark, read, role):
-    layout = read("card,x\n4532015112830366,1\n1e15,2\n1.2,3\n", **role).layout
+    schema = read("card,x\n4532015112830366,1\n1e15,2\n1.2,3\n", **role).schema
     doubles = spark.createDataFrame([(2.0**53, 1), (1.2e16, 2)], "card double, x int")
-    assert read(doubles.where("x = 1"), layout=layout).count().usable == 1
+    assert read(doubles.where("x = 1"), schema=schema).count().usable == 1
     for rounded in ("card,x\n7,1\n4.53201E+15,2\n", doubles):
         with pytest.raises(BadInput, match=r'"card".*digits are lost'):
-            read(rounded, layout=layout).count()
+            read(rounded, schema=schema).count()
 
 
 @pytest.mark.parametrize("partitions", [1, 7])
 def test_a_column_that_the_sample_misses_is_kept(spark, read, partitions):
     cells = {"number": "id", "written": "string(id / 4)", "word": "'ab'", "empty": "int(NULL)"}
     rare = (f"IF(id IN (1000, 99999), {sql}, NULL) {name}" for name, sql in cells.items())
-    layout = read(spark.range(0, 1_000_000, 1, partitions).selectExpr("id", *rare), id="id").layout
-    assert (layout.numbers, layout.categories) == (["number", "written"], ["word"])
-    assert layout.left_out == {"empty": "empty"}
+    schema = read(spark.range(0, 1_000_000, 1, partitions).selectExpr("id", *rare), id="id").schema
+    assert (schema.numbers, schema.categories) == (["number", "written"], ["word"])
+    assert schema.left_out == {"empty": "empty"}
 
 
 STATUSES = "id,y\n1,Chargedoff\n2,Defaulted\n3,Completed\n4,Current\n"

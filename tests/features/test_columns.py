@@ -2,7 +2,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.data.table import read_table
 from fraud_spark.features.columns import beside_inputs, model_inputs
 from fraud_spark.names import ID, INPUT_HASH, LABEL
-from fraud_spark.workflows.seen import with_input_hash
+from fraud_spark.workflows.stages.row_hashes import with_input_hash
 
 JAVA_COMPILES_BYTES = 8000
 

@@ -8,16 +8,18 @@ import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 
-from fraud_spark import session
 from fraud_spark.config.job import Config
-from fraud_spark.data.folds import Folds
-from fraud_spark.data.positions import Size
-from fraud_spark.data.split import Split
+from fraud_spark.data.splitting.buckets import ClassCounts
+from fraud_spark.data.splitting.folds import Folds
+from fraud_spark.data.splitting.split import Split
 from fraud_spark.features.columns import model_inputs
-from fraud_spark.models.fitting import Fitter
-from fraud_spark.models.leaderboard import leaderboard
-from fraud_spark.models.recipes import lineup
-from fraud_spark.models.rules import Condition, condition_column, with_conditions
+from fraud_spark.inference.predictors.rules import Condition
+from fraud_spark.models.learners.supervised.rules import condition_column
+from fraud_spark.models.scoring import with_conditions
+from fraud_spark.models.training.fit import Trainer
+from fraud_spark.models.training.leaderboard import leaderboard
+from fraud_spark.models.training.specs import model_specs
+from fraud_spark.runtime.frames import checkpoint
 from tests.models.planted import CATEGORIES, MODELS, NUMBERS, RULE, planted
 
 CONDITIONS = {condition_column(RULE): Condition(name="far", sql=RULE)}
@@ -33,12 +35,12 @@ class Bench:
 
     def fit(self, models, workers=2, **options):
         config = Config.checked({"models": models})
-        rows = self.rows if workers == 2 else session.materialised(self.rows.coalesce(1))
-        recipes = lineup(config)
-        fitted = Fitter(rows, self.split, config, conditions=CONDITIONS, **options).fit(
-            recipes.recipes
+        rows = self.rows if workers == 2 else checkpoint(self.rows.coalesce(1))
+        specs = model_specs(config)
+        fitted = Trainer(rows, self.split, config, conditions=CONDITIONS, **options).fit(
+            specs.specs
         )
-        return {e.name: e for e in leaderboard(rows, fitted, recipes, self.split, config)}
+        return {e.name: e for e in leaderboard(rows, fitted, specs, self.split, config)}
 
     @staticmethod
     def batch(frame):
@@ -66,9 +68,13 @@ def bench(spark):
         rows.where(rule).coalesce(1)
         for rule in ("_label = 0 AND _id LIKE '1%'", "_label = 1 OR _id NOT LIKE '1%'")
     )
-    train, fold = (Size(len(p), int(p._label.sum())) for p in (known, known[known._fold == 0]))
-    split = Split(Folds(F.col("_fold"), [fold], train), Size(0, 0), F.lit(True), F.lit(False))
-    return Bench(known, session.materialised(next(halves).union(next(halves))), split)
+    train, fold = (
+        ClassCounts(len(p), int(p._label.sum())) for p in (known, known[known._fold == 0])
+    )
+    split = Split(
+        Folds(F.col("_fold"), [fold], train), ClassCounts(0, 0), F.lit(True), F.lit(False)
+    )
+    return Bench(known, checkpoint(next(halves).union(next(halves))), split)
 
 
 @pytest.fixture(scope="session")

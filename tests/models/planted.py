@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fraud_spark.models.kinds import KINDS
+from fraud_spark.models.learners.kinds import KINDS
 
 NUMBERS, CATEGORIES = ["label", "echo", "gappy", "never"], ["kind"]
 RULE = "label > 1.5"

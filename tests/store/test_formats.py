@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from fraud_spark.errors import BadInput
-from fraud_spark.models.scorer import Scorer
-from fraud_spark.store.bundle import FORMAT, load_bundle
-from fraud_spark.store.files import Place
+from fraud_spark.inference.bundle.migrations import FORMAT
+from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.store.bundles import load_bundle
 from tests.projects import Project
 
 FORMATS = Path(__file__).parent / "formats"
@@ -66,13 +67,13 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(spark, tmp_path, file, cha
     folder = shutil.copytree(min((FORMATS / "1" / "out" / "models").iterdir()), tmp_path / "bundle")
     (folder / file).write_text(change((folder / file).read_text()))
     with pytest.raises(BadInput, match=f"{folder}.*{message}"):
-        load_bundle(Place(spark, str(folder)))
+        load_bundle(StoragePath(spark, str(folder)))
 
 
 def test_stored_scorers_of_every_kind_and_step_give_their_stored_scores():
     stored = pq.read_table(FORMATS / "scorers" / "rows.parquet").to_batches()[0]
-    scorers = json.loads(lzma.decompress((FORMATS / "scorers" / "scorers.json.xz").read_bytes()))
-    assert len(scorers) > 25
-    for name, fields in scorers.items():
-        found = Scorer.model_validate_json(json.dumps(fields)).load()(stored)
+    pipelines = json.loads(lzma.decompress((FORMATS / "scorers" / "scorers.json.xz").read_bytes()))
+    assert len(pipelines) > 25
+    for name, fields in pipelines.items():
+        found = PipelineModel.model_validate_json(json.dumps(fields)).load()(stored)
         np.testing.assert_allclose(found, stored[f"score of {name}"], rtol=1e-5, err_msg=name)

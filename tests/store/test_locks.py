@@ -3,15 +3,15 @@ import time
 
 import pytest
 
-from fraud_spark import session
 from fraud_spark.errors import FraudSparkError
+from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.runtime.threads import run_parallel
 from fraud_spark.store import locks
-from fraud_spark.store.files import Place
 
 
 @pytest.fixture
 def folder(spark, tmp_path):
-    return Place(spark, str(tmp_path))
+    return StoragePath(spark, str(tmp_path))
 
 
 def test_writers_take_turns(folder):
@@ -23,7 +23,7 @@ def test_writers_take_turns(folder):
             time.sleep(0.05)
             total[0] = before + 1
 
-    session.side_by_side([add_one] * 8)
+    run_parallel([add_one] * 8)
     assert (total, folder.names()) == ([8], [])
 
 

@@ -2,36 +2,36 @@
 
 from collections.abc import Collection
 
+from fraud_spark.config import column_names
 from fraud_spark.config.job import Config
-from fraud_spark.data import headers
-from fraud_spark.data.profile import Profile
 from fraud_spark.data.profiles.bank_loan import BANK_LOAN
 from fraud_spark.data.profiles.lending_club import LENDING_CLUB, LENDING_CLUB_APPLICATION
 from fraud_spark.data.profiles.payments import BANKSIM, HANDBOOK, PAYSIM, ULB
 from fraud_spark.errors import BadInput, did_you_mean
+from fraud_spark.inference.bundle.dataset_profile import DatasetProfile
 
 _ALL = (LENDING_CLUB, LENDING_CLUB_APPLICATION, ULB, BANKSIM, PAYSIM, BANK_LOAN, HANDBOOK)
 PROFILES = {profile.name: profile for profile in _ALL}
 
 
-def profile_named(name: str | None) -> Profile:
+def get_profile(name: str | None) -> DatasetProfile:
     """With no name, a profile that changes nothing."""
     if name is None:
-        return Profile()
+        return DatasetProfile()
     if name not in PROFILES:
         hint = did_you_mean(name, PROFILES) or f" Known: {', '.join(PROFILES)}."
         raise BadInput(f'input.profile is "{name}", but there is no such profile.{hint}')
     return PROFILES[name]
 
 
-def recognised(columns: Collection[str]) -> Profile | None:
-    fitting = (p for p in _ALL if all(headers.find(name, columns) for name in p.signature))
+def detect_profile(columns: Collection[str]) -> DatasetProfile | None:
+    fitting = (p for p in _ALL if all(column_names.find(name, columns) for name in p.signature))
     return next(fitting, None)
 
 
 def with_profile(config: Config) -> Config:
     """Fill in what the profile knows and the user has not set."""
-    profile = profile_named(config.input.profile)
+    profile = get_profile(config.input.profile)
     taken = set(config.columns.model_fields_set)
     if config.labels:
         taken |= {"label", "outcome_time"}
@@ -49,4 +49,4 @@ def with_profile(config: Config) -> Config:
 
 
 def same_name(one: str | None, other: str | None) -> bool:
-    return bool(one and other and headers.find(one, [headers.cleaned(other)]))
+    return bool(one and other and column_names.find(one, [column_names.normalize(other)]))

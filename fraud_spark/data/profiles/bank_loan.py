@@ -1,14 +1,19 @@
 """Kaggle's bank loans, in which two slips of the export give the label away."""
 
-from fraud_spark.config.table import Columns
-from fraud_spark.data.label_values import YES_NO
-from fraud_spark.data.profile import Cleaning, LabelWords, Profile, years
+from fraud_spark.config.input import ColumnsConfig
+from fraud_spark.data.labels.values import YES_NO
+from fraud_spark.inference.bundle.dataset_profile import (
+    ColumnExpression,
+    DatasetProfile,
+    LabelMapping,
+    years,
+)
 
-BANK_LOAN = Profile(
+BANK_LOAN = DatasetProfile(
     name="bank_loan",
     signature=("current_loan_amount", "credit_score", "years_in_current_job", "monthly_debt"),
-    columns=Columns(label="Credit Default"),
-    label_words=LabelWords(bad=[*YES_NO.bad, "charged off"], good=[*YES_NO.good, "fully paid"]),
+    columns=ColumnsConfig(label="Credit Default"),
+    label_words=LabelMapping(bad=[*YES_NO.bad, "charged off"], good=[*YES_NO.good, "fully paid"]),
     aliases={"loan_status": "credit_default"},
     kinds={
         **dict.fromkeys(["credit_score", "current_loan_amount"], "number"),
@@ -16,19 +21,19 @@ BANK_LOAN = Profile(
     },
     recipes={
         # Only defaults have a score that is ten times too large.
-        "credit_score": Cleaning(
+        "credit_score": ColumnExpression(
             "IF(credit_score > 850, credit_score / 10, credit_score)", ("credit_score",)
         ),
-        "current_loan_amount": Cleaning(
+        "current_loan_amount": ColumnExpression(
             "nullif(current_loan_amount, 99999999)", ("current_loan_amount",)
         ),
         "years_in_current_job": years("years_in_current_job"),
-        "home_ownership": Cleaning(
+        "home_ownership": ColumnExpression(
             "replace(lower(home_ownership), 'havemortgage', 'home mortgage')",
             ("home_ownership",),
             "category",
         ),
-        "purpose": Cleaning("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
+        "purpose": ColumnExpression("replace(lower(purpose), '_', ' ')", ("purpose",), "category"),
     },
     remarks={
         "credit_score": "Credit scores above 850 are divided by ten, as only defaults have one."

@@ -1,7 +1,12 @@
 """Lending Club's loan files, in the forms in which they are passed around."""
 
-from fraud_spark.config.table import Columns
-from fraud_spark.data.profile import Cleaning, Profile, Statuses, years
+from fraud_spark.config.input import ColumnsConfig
+from fraud_spark.inference.bundle.dataset_profile import (
+    ColumnExpression,
+    DatasetProfile,
+    StatusMapping,
+    years,
+)
 
 _APPLICATION = """
     loan_amnt term emp_length home_ownership annual_inc purpose dti application_type
@@ -41,17 +46,17 @@ _LETTER = "nullif(instr('ABCDEFG', upper(left({0}, 1))), 0)"
 _AGE = "months_between(trunc(issue_d, 'month'), trunc(earliest_cr_line, 'month'))"
 
 
-LENDING_CLUB = Profile(
+LENDING_CLUB = DatasetProfile(
     name="lending_club",
     signature=("loan_amnt", "term", "int_rate", "grade", "issue_d"),
-    columns=Columns(
+    columns=ColumnsConfig(
         id="id",
         label="loan_status",
         time="issue_d",
         amount="loan_amnt",
         outcome_time="last_pymnt_d",
     ),
-    statuses=Statuses(
+    statuses=StatusMapping(
         label=f"CASE WHEN {_BAD} THEN 1 WHEN {_PAID} THEN 0 END",
         running=f"{_BEHIND} OR {_ON_TIME}",
         outcome_time=f"CASE WHEN {_BAD} OR {_BEHIND} THEN coalesce({{outcome_time}}, {{time}}) "
@@ -64,22 +69,22 @@ LENDING_CLUB = Profile(
         **dict.fromkeys(_RATES, "number"),
     },
     recipes={
-        "term": Cleaning(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
+        "term": ColumnExpression(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
         # No loan costs under 1%, so the rate speaks for itself where files of both forms meet.
-        "int_rate": Cleaning(
+        "int_rate": ColumnExpression(
             "IF(int_rate < 1, round(int_rate * 100D, 6), int_rate)", ("int_rate",)
         ),
         "emp_length": years("emp_length"),
-        "grade": Cleaning(
+        "grade": ColumnExpression(
             f"coalesce({_LETTER.format('grade')}, try_cast(grade AS DOUBLE))", ("grade",)
         ),
-        "sub_grade": Cleaning(
+        "sub_grade": ColumnExpression(
             f"coalesce({_LETTER.format('sub_grade')} * 5 - 5 "
             "+ try_cast(substr(sub_grade, 2) AS INT), try_cast(sub_grade AS DOUBLE))",
             ("sub_grade",),
         ),
         # A credit line that seems to open years after the loan has a two-digit year.
-        "credit_age_months": Cleaning(
+        "credit_age_months": ColumnExpression(
             f"{_AGE} + IF({_AGE} < -60, 1200, 0)", ("issue_d", "earliest_cr_line")
         ),
     },

@@ -1,18 +1,18 @@
 """The public payment tables."""
 
-from fraud_spark.config.table import Columns
-from fraud_spark.data.profile import Profile
+from fraud_spark.config.input import ColumnsConfig
+from fraud_spark.inference.bundle.dataset_profile import DatasetProfile
 
-ULB = Profile(
+ULB = DatasetProfile(
     name="ulb",
     signature=("time", "amount", *(f"v{number}" for number in range(1, 29))),
-    columns=Columns(label="Class", time="Time", time_unit="second", amount="Amount"),
+    columns=ColumnsConfig(label="Class", time="Time", time_unit="second", amount="Amount"),
 )
 
-BANKSIM = Profile(
+BANKSIM = DatasetProfile(
     name="banksim",
     signature=("step", "customer", "zipcodeori", "merchant", "zipmerchant", "category", "amount"),
-    columns=Columns(
+    columns=ColumnsConfig(
         label="fraud",
         time="step",
         time_unit="day",
@@ -24,10 +24,10 @@ BANKSIM = Profile(
     barred=dict.fromkeys(["zipcodeori", "zipmerchant"], "the same in every row"),
 )
 
-PAYSIM = Profile(
+PAYSIM = DatasetProfile(
     name="paysim",
     signature=("step", "type", "amount", "nameorig", "namedest"),
-    columns=Columns(
+    columns=ColumnsConfig(
         label="isFraud", time="step", time_unit="hour", amount="amount", entities=["nameDest"]
     ),
     barred={
@@ -41,10 +41,10 @@ PAYSIM = Profile(
     aliases={"oldbalanceorig": "oldbalanceorg"},
 )
 
-HANDBOOK = Profile(
+HANDBOOK = DatasetProfile(
     name="handbook",
     signature=("transaction_id", "tx_datetime", "customer_id", "terminal_id", "tx_amount"),
-    columns=Columns(
+    columns=ColumnsConfig(
         id="TRANSACTION_ID",
         label="TX_FRAUD",
         time="TX_DATETIME",

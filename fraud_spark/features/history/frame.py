@@ -10,10 +10,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, FloatType, StructField, StructType
 
 from fraud_spark import names
-from fraud_spark.features.history.calendar import CALENDAR
-from fraud_spark.features.history.kernel import WANTED, EntityPass, kernels_for
-from fraud_spark.features.history.plan import HistoryPlan
+from fraud_spark.features.history.entity_pass import WANTED, EntityPass, entity_passes
+from fraud_spark.inference.bundle.history_plan import HistoryPlan
 
+_CALENDAR = {"time__hour": F.hour, "time__weekday": F.weekday}
 _MOST_PASSENGERS = 16
 """Up to this many other columns travel through every pass. More are cheaper to join on after."""
 
@@ -23,61 +23,61 @@ def add_history(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame
     found = (
         _with_entity_features(rows, plan, wanted) if plan.entity_features else rows.where(wanted)
     )
-    calendar = {
-        name: CALENDAR[name].of(names.TIME).cast("float") for name in plan.calendar_features
-    }
+    calendar = {name: _CALENDAR[name](names.TIME).cast("float") for name in plan.calendar_features}
     return found.withColumns(calendar).select(*rows.columns, *plan.features)
 
 
 def _with_entity_features(rows: DataFrame, plan: HistoryPlan, wanted: Column) -> DataFrame:
-    kernels = kernels_for(plan)
-    entities = dict.fromkeys(entity for kernel in kernels for entity in kernel.entities)
+    passes = entity_passes(plan)
+    entities = dict.fromkeys(entity for entity_pass in passes for entity in entity_pass.entities)
     read = [names.ID, names.TIME, names.AMOUNT, names.FRAUD_AT, names.GOOD_AT, *entities]
     others = [column for column in rows.columns if column not in read]
     marked = rows.withColumn(WANTED, F.coalesce(wanted, F.lit(False)))
     if len(others) <= _MOST_PASSENGERS:
         passengers = (F.when(F.col(WANTED), F.col(column)).alias(column) for column in others)
-        return _passes(marked.select(*read, WANTED, *passengers), kernels)
-    features = _passes(marked.select(*read, WANTED), kernels).drop(*read[1:])
+        return _passes(marked.select(*read, WANTED, *passengers), passes)
+    features = _passes(marked.select(*read, WANTED), passes).drop(*read[1:])
     return rows.where(wanted).join(features, names.ID, "inner")
 
 
-def _passes(rows: DataFrame, kernels: list[EntityPass]) -> DataFrame:
+def _passes(rows: DataFrame, passes: list[EntityPass]) -> DataFrame:
     kept = [field for field in rows.schema if field.name != WANTED]
-    for kernel in kernels[:-1]:
-        schema = StructType([*rows.schema, StructField(_parcel(kernel), BinaryType())])
-        rows = _sorted(rows, kernel).mapInArrow(partial(_pack, kernel), schema)
-    added = [StructField(it.name, FloatType()) for kernel in kernels for it in kernel.features]
+    for entity_pass in passes[:-1]:
+        schema = StructType([*rows.schema, StructField(_parcel(entity_pass), BinaryType())])
+        rows = _sorted(rows, entity_pass).mapInArrow(partial(_pack, entity_pass), schema)
+    added = [
+        StructField(it.name, FloatType()) for entity_pass in passes for it in entity_pass.features
+    ]
     schema = StructType(kept + added)
-    return _sorted(rows, kernels[-1]).mapInArrow(partial(_unpack, kernels, schema.names), schema)
+    return _sorted(rows, passes[-1]).mapInArrow(partial(_unpack, passes, schema.names), schema)
 
 
-def _sorted(rows: DataFrame, kernel: EntityPass) -> DataFrame:
+def _sorted(rows: DataFrame, entity_pass: EntityPass) -> DataFrame:
     """Rows with no entity have no history to be near, so they spread out by id."""
-    spread = (F.coalesce(entity, names.ID) for entity in kernel.entities)
-    return rows.repartition(*spread).sortWithinPartitions(*kernel.entities, names.TIME)
+    spread = (F.coalesce(entity, names.ID) for entity in entity_pass.entities)
+    return rows.repartition(*spread).sortWithinPartitions(*entity_pass.entities, names.TIME)
 
 
-def _parcel(kernel: EntityPass) -> str:
-    return "__".join(("_history", *kernel.entities))
+def _parcel(entity_pass: EntityPass) -> str:
+    return "__".join(("_history", *entity_pass.entities))
 
 
-def _pack(kernel: EntityPass, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _pack(entity_pass: EntityPass, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Spark moves one binary cell much faster than many floats, and context rows leave it empty."""
-    for rows, values in kernel.run(batches):
+    for rows, values in entity_pass.run(batches):
         offsets = np.append(0, rows[WANTED].to_numpy().cumsum()) * len(values) * values.itemsize
         buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(values.T.tobytes())]
         parcels = pa.Array.from_buffers(pa.binary(), len(rows), buffers)
-        yield from rows.append_column(_parcel(kernel), parcels).to_batches()
+        yield from rows.append_column(_parcel(entity_pass), parcels).to_batches()
 
 
 def _unpack(
-    kernels: list[EntityPass], columns: list[str], batches: Iterable[pa.RecordBatch]
+    passes: list[EntityPass], columns: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for rows, last in kernels[-1].run(batches):
+    for rows, last in passes[-1].run(batches):
         if last.size:
             rows = rows.filter(rows[WANTED])
-            packed = [_opened(rows[_parcel(it)], len(it.features)) for it in kernels[:-1]]
+            packed = [_opened(rows[_parcel(it)], len(it.features)) for it in passes[:-1]]
             features = [line for values in (*packed, last) for line in values]
             kept = rows.select(columns[: -len(features)]).columns
             yield from pa.table(kept + features, names=columns).to_batches()

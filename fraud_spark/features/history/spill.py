@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from fraud_spark.features.history.aggregation import Measure, Tallies, tally
 from fraud_spark.features.history.events import Events, Scope
-from fraud_spark.features.history.tallies import Measure, Tallies, tally
 
 _PAGES_AT_ONCE = 4
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fraud_spark.features.history import fixed_point
-from fraud_spark.features.history.events import Kind
-from fraud_spark.features.history.tallies import (
+from fraud_spark.features.history.aggregation import (
     COUNT,
     DIGITS,
     LARGEST,
@@ -20,6 +19,7 @@ from fraud_spark.features.history.tallies import (
     PRICED,
     Measure,
 )
+from fraud_spark.features.history.events import Kind
 
 _DAY = 86_400e6
 
@@ -58,13 +58,8 @@ class Reading(NamedTuple):
 class Statistic(NamedTuple):
     """`formula` takes the row's own amount, then each reading."""
 
-    phrase: str
     readings: tuple[Reading, ...]
     formula: Callable[..., np.ndarray] = lambda amount, reading: reading
-
-    @property
-    def uses_labels(self) -> bool:
-        return any(reading.kind in ("fraud", "good") for reading in self.readings)
 
     @property
     def uses_amount(self) -> bool:
@@ -80,50 +75,34 @@ def _fraud_run(
 
 
 STATISTICS = {
-    "count": Statistic("this {entity}'s {window} number of events", (Reading(_COUNT, "seen"),)),
-    "sum": Statistic("this {entity}'s {window} total amount", (Reading(_SUM, "seen"),)),
-    "mean": Statistic("this {entity}'s {window} mean amount", (Reading(_MEAN, "seen"),)),
-    "max": Statistic("this {entity}'s {window} largest amount", (Reading(_MAX, "seen"),)),
-    "amount_to_mean": Statistic(
-        "amount against this {entity}'s {window} mean", (Reading(_MEAN, "earlier"),), _ratio
-    ),
+    "count": Statistic((Reading(_COUNT, "seen"),)),
+    "sum": Statistic((Reading(_SUM, "seen"),)),
+    "mean": Statistic((Reading(_MEAN, "seen"),)),
+    "max": Statistic((Reading(_MAX, "seen"),)),
+    "amount_to_mean": Statistic((Reading(_MEAN, "earlier"),), _ratio),
     "amount_to_good_mean": Statistic(
-        "amount against this {entity}'s mean of known good events",
         (Reading(_MEAN, "good"),),
         _ratio,
     ),
     "max_to_mean": Statistic(
-        "this {entity}'s {window} largest amount against its usual amount",
         (Reading(_MAX, "seen"), Reading(_MEAN, "earlier", whole_lookback=True)),
         lambda amount, largest, usual: _ratio(largest, usual),
     ),
-    "days_since_last": Statistic(
-        "days since this {entity}'s last event", (Reading(_SINCE_LAST, "earlier"),)
-    ),
+    "days_since_last": Statistic((Reading(_SINCE_LAST, "earlier"),)),
     "days_since_first": Statistic(
-        "days since this {entity}'s first event in the look-back",
         (Reading(_SINCE_FIRST, "earlier"),),
     ),
-    "fraud_count": Statistic(
-        "this {entity}'s {window} number of newly known frauds", (Reading(_COUNT, "fraud"),)
-    ),
+    "fraud_count": Statistic((Reading(_COUNT, "fraud"),)),
     "fraud_rate": Statistic(
-        "this {entity}'s {window} fraud rate among newly known labels",
         (Reading(_COUNT, "fraud"), Reading(_COUNT, "good")),
         lambda amount, frauds, goods: _ratio(frauds, frauds + goods),
     ),
     "days_since_first_fraud": Statistic(
-        "days since this {entity}'s first known fraud in the look-back",
         (Reading(_SINCE_FIRST, "fraud"),),
     ),
-    "days_since_last_fraud": Statistic(
-        "days since this {entity}'s last known fraud", (Reading(_SINCE_LAST, "fraud"),)
-    ),
-    "days_since_last_good": Statistic(
-        "days since this {entity}'s last known good event", (Reading(_SINCE_LAST, "good"),)
-    ),
+    "days_since_last_fraud": Statistic((Reading(_SINCE_LAST, "fraud"),)),
+    "days_since_last_good": Statistic((Reading(_SINCE_LAST, "good"),)),
     "days_of_fraud_run": Statistic(
-        "days for which this {entity}'s known events have all been frauds",
         (
             Reading(_SINCE_FIRST, "fraud"),
             Reading(_SINCE_LAST, "fraud"),
@@ -132,11 +111,8 @@ STATISTICS = {
         _fraud_run,
     ),
     "fraud_mean_to_good_mean": Statistic(
-        "this {entity}'s mean amount of known frauds against that of known good events",
         (Reading(_MEAN, "fraud"), Reading(_MEAN, "good")),
         lambda amount, fraud, good: _ratio(fraud, good),
     ),
-    "meetings": Statistic(
-        "number of earlier events between this {entity}", (Reading(_COUNT, "earlier"),)
-    ),
+    "meetings": Statistic((Reading(_COUNT, "earlier"),)),
 }

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.policy import aim
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.evaluation.thresholds.policy import aim
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Chart, Figure, Rows, Table
 from fraud_spark.report.html.standings import measure_table
 from fraud_spark.report.html.words import PARTS, figures, labels, number, share, value
@@ -30,7 +30,7 @@ _BY_CUTOFF = ("precision", "recall", "f1", "accuracy")
 _CUTOFF = charts.axis("Cut-off", domain=[0, 1])
 
 
-def alerting(facts: Facts) -> list[Block]:
+def alerting(facts: ReportData) -> list[Block]:
     has_money = facts.shown.curve.event_amount[-1] > 0
     return [
         f"A row is an alert when its score is {facts.champion.threshold:.4g} or more. Validation "
@@ -46,7 +46,7 @@ def alerting(facts: Facts) -> list[Block]:
     ]
 
 
-def _confusion(part: str, shown: Assessment) -> Table:
+def _confusion(part: str, shown: Evaluation) -> Table:
     def row(name: str, *cells: str) -> list[str | Figure]:
         counts = [value(shown.metrics, cell) for cell in cells]
         shares = [share(count / sum(counts)) if sum(counts) else "" for count in counts]
@@ -60,7 +60,7 @@ def _confusion(part: str, shown: Assessment) -> Table:
     return Table(f"Confusion matrix, {part} rows", header, rows, reading, wide=False)
 
 
-def _pricing(facts: Facts) -> str:
+def _pricing(facts: ReportData) -> str:
     alerts = facts.config.alerts
     if alerts.review_cost is None:
         return "The amount on bad rows. Set alerts.review_cost to price the reviews too."
@@ -70,7 +70,7 @@ def _pricing(facts: Facts) -> str:
     )
 
 
-def _against_alerts(facts: Facts, title: str, reading: str, series: dict, y: dict) -> Chart:
+def _against_alerts(facts: ReportData, title: str, reading: str, series: dict, y: dict) -> Chart:
     curve, rate = facts.shown.curve, value(facts.shown.metrics, "alert_rate")
     kept, depth = charts.thinned(len(curve.rows)), curve.rows / curve.rows[-1]
     x = charts.axis("Share of rows alerted, log scale", ".4~%", type="log", nice=False)
@@ -82,7 +82,7 @@ def _against_alerts(facts: Facts, title: str, reading: str, series: dict, y: dic
     return charts.chart(f"{title}, {facts.part} rows", reading, *layers)
 
 
-def _cost(facts: Facts) -> Chart:
+def _cost(facts: ReportData) -> Chart:
     curve, alerts = facts.shown.curve, facts.config.alerts
     missed = alerts.loss_share * (curve.event_amount[-1] - curve.event_amount)
     unchecked = alerts.loss_share * curve.event_amount[-1]
@@ -104,7 +104,7 @@ def _cost(facts: Facts) -> Chart:
     return _against_alerts(facts, "Cost", reading, series, charts.axis("Cost", "~s"))
 
 
-def _workload(facts: Facts) -> Chart:
+def _workload(facts: ReportData) -> Chart:
     curve = facts.shown.curve
     sums = {"Bad rows": curve.events, "Bad amount": curve.event_amount}
     series = {name: caught / caught[-1] for name, caught in sums.items() if caught[-1]}
@@ -115,11 +115,11 @@ def _workload(facts: Facts) -> Chart:
     )
 
 
-def _series(one: Assessment, name: str) -> tuple[list[float], list[float | None]]:
+def _series(one: Evaluation, name: str) -> tuple[list[float], list[float | None]]:
     return list(one.cutoffs), [metrics[name].value for metrics in one.cutoffs.values()]
 
 
-def _by_cutoff(facts: Facts) -> Chart:
+def _by_cutoff(facts: ReportData) -> Chart:
     series = {
         label: _series(facts.shown, name)
         for label, name in zip(labels(_BY_CUTOFF), _BY_CUTOFF, strict=True)
@@ -132,7 +132,7 @@ def _by_cutoff(facts: Facts) -> Chart:
     )
 
 
-def _f1_by_part(facts: Facts) -> Chart:
+def _f1_by_part(facts: ReportData) -> Chart:
     parts = facts.champion.figures
     series = {label: _series(parts[part], "f1") for part, label in PARTS.items() if part in parts}
     cutoff, peak = max(zip(*series[facts.part], strict=True), key=lambda point: point[1] or 0)
@@ -145,7 +145,7 @@ def _f1_by_part(facts: Facts) -> Chart:
     )
 
 
-def _cutoff_table(part: str, shown: Assessment) -> Table:
+def _cutoff_table(part: str, shown: Evaluation) -> Table:
     rows: Rows = [
         [f"{cutoff:.2f}", *figures(found, _MAIN)] for cutoff, found in shown.cutoffs.items()
     ]

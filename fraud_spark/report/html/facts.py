@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import TrainingProfile, sample_weights
-from fraud_spark.models.contributions import Typical, contributions, is_additive
-from fraud_spark.models.leaderboard import Entry
-from fraud_spark.models.scorer import Scorer
-from fraud_spark.models.trees import Trees
+from fraud_spark.evaluation.leakage.findings import LeakAudit
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.inference.bundle.training_profile import TrainingProfile, sample_weights
+from fraud_spark.inference.contributions import Typical, contributions, is_additive
+from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.inference.predictors.trees import TreeModel
+from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 MOST_EXPLAINED, FEWEST_EXPLAINED = 300, 100
 _TREE_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
@@ -22,7 +22,7 @@ _SHAP_BUDGET = 150_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class FeatureEffects:
     """What each column adds to the score of each of `rows`, in `unit`."""
 
     rows: pa.RecordBatch
@@ -33,25 +33,29 @@ class Effects:
     unit: str
 
     @classmethod
-    def of(cls, scorer: Scorer, typical: Typical, sample: pa.RecordBatch) -> "Effects":
-        trees = scorer.predictor if isinstance(scorer.predictor, Trees) else None
+    def of(
+        cls, pipeline: PipelineModel, typical: Typical, sample: pa.RecordBatch
+    ) -> "FeatureEffects":
+        trees = pipeline.predictor if isinstance(pipeline.predictor, TreeModel) else None
         affordable = _SHAP_BUDGET // len(trees.booster) if trees else MOST_EXPLAINED
         exact = affordable >= FEWEST_EXPLAINED
         count = min(sample.num_rows, MOST_EXPLAINED, affordable if exact else MOST_EXPLAINED)
-        picked, stands_for = _chosen(scorer.load()(sample), count)
-        rows = sample.select(scorer.columns).take(picked)
+        picked, stands_for = _chosen(pipeline.load()(sample), count)
+        rows = sample.select(pipeline.columns).take(picked)
         weights = stands_for * sample_weights(sample)[picked]
-        unit = _TREE_UNITS[trees.output] if trees else scorer.predictor.unit
-        if not is_additive(scorer, rows[:1]):
+        unit = _TREE_UNITS[trees.output] if trees else pipeline.predictor.unit
+        if not is_additive(pipeline, rows[:1]):
             method = "The change when one column is set to its typical value"
             unit = "units of the model's margin"
+        elif pipeline.members:
+            method = "The model's terms, with each member's shared among that member's columns"
         elif not trees:
             method = "The model's exact terms, beside a typical row"
         elif exact:
             method = "Exact SHAP values"
         else:
             method = "Path contributions, a fast stand-in for SHAP values in large trees"
-        return cls(rows, contributions(scorer, typical, exact)(rows), weights, method, unit)
+        return cls(rows, contributions(pipeline, typical, exact)(rows), weights, method, unit)
 
     @property
     def importance(self) -> np.ndarray:
@@ -68,18 +72,18 @@ def _chosen(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Facts:
+class ReportData:
     version: str
     config: Config
     """For the settings that shape the page. What is shown comes from `record`."""
     record: dict[str, Any]
     """The run, with secrets masked."""
-    entries: list[Entry]
+    entries: list[LeaderboardEntry]
     profile: TrainingProfile
     sample: pa.RecordBatch
-    audit: Audit | None
+    audit: LeakAudit | None
     """None without labels, when there are no figures either."""
-    effects: Effects
+    effects: FeatureEffects
     titles: dict[str, str]
     roles: dict[str, str]
     left_out: dict[str, str]
@@ -87,7 +91,7 @@ class Facts:
     libraries: dict[str, str]
 
     @property
-    def champion(self) -> Entry:
+    def champion(self) -> LeaderboardEntry:
         return self.entries[0]
 
     @property
@@ -96,7 +100,7 @@ class Facts:
         return "test" if "test" in self.champion.figures else "validation"
 
     @property
-    def shown(self) -> Assessment:
+    def shown(self) -> Evaluation:
         return self.champion.figures[self.part]
 
     def title(self, column: str) -> str:

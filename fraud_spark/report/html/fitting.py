@@ -5,34 +5,34 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from statistics import stdev
 
-from fraud_spark.evaluation.metrics import as_loss
-from fraud_spark.features.steps import Code, Components, Selection
-from fraud_spark.features.steps.base import Recount
-from fraud_spark.models.detectors import Bottleneck, Projection
-from fraud_spark.models.leaderboard import Entry
-from fraud_spark.models.mlp import Layers
-from fraud_spark.models.rules import RuleBook
-from fraud_spark.models.search import best_of
+from fraud_spark.evaluation.metrics.ranking import as_loss
+from fraud_spark.inference.predictors.anomaly import AutoencoderErrorModel, PcaErrorModel
+from fraud_spark.inference.predictors.mlp import MlpModel
+from fraud_spark.inference.predictors.rules import RulesModel
+from fraud_spark.inference.transforms.base import ResamplingNote
+from fraud_spark.inference.transforms.reduction import EncoderModel, PcaModel, SelectorModel
+from fraud_spark.models.training.leaderboard import LeaderboardEntry
+from fraud_spark.models.tuning.search import best_of
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Chart, Points, Table
 from fraud_spark.report.html.words import MEASURES, listed
 
 _TRIALS_SHOWN = 10
 
 
-def fitting(facts: Facts) -> list[Block]:
+def fitting(facts: ReportData) -> list[Block]:
     """A step that several models share is shown once."""
     parts, users = {}, defaultdict(list)
     for entry in facts.entries:
-        for part in (*entry.scorer.steps, entry.scorer.predictor):
+        for part in (*entry.pipeline.steps, entry.pipeline.predictor):
             parts[id(part)] = part
             users[id(part)].append(f'"{entry.name}"')
     blocks = [b for key, part in parts.items() for b in _shown(facts, part, listed(users[key], 2))]
     changes = [
         f"{part.done}, for {listed(users[key], 2)}."
         for key, part in parts.items()
-        if isinstance(part, Recount)
+        if isinstance(part, ResamplingNote)
     ]
     if changes:
         changes.append("Validation, test and scored rows are never added to, dropped or reweighed.")
@@ -40,25 +40,25 @@ def fitting(facts: Facts) -> list[Block]:
     return blocks + [b for entry in facts.entries if entry.trials for b in _search(facts, entry)]
 
 
-def _shown(facts: Facts, part: object, whose: str) -> Iterator[Block]:
+def _shown(facts: ReportData, part: object, whose: str) -> Iterator[Block]:
     match part:
-        case Selection():
+        case SelectorModel():
             yield _selection(facts, part, whose)
-        case Components():
+        case PcaModel():
             yield _variance(part, whose)
-        case Projection():
+        case PcaErrorModel():
             yield _variance(part.components, whose)
-        case Code() | Bottleneck():
+        case EncoderModel() | AutoencoderErrorModel():
             yield _learning(
                 part.network.losses, f"the autoencoder of {whose}", "Epoch", "Mean squared error"
             )
-        case Layers():
+        case MlpModel():
             yield _learning(part.losses, whose, "Iteration", "Log loss")
-        case RuleBook():
+        case RulesModel():
             yield _rules(facts, part, whose)
 
 
-def _selection(facts: Facts, found: Selection, whose: str) -> Table:
+def _selection(facts: ReportData, found: SelectorModel, whose: str) -> Table:
     rows = [
         *([facts.title(name), "confirmed"] for name in found.confirmed),
         *([facts.title(name), "tentative, and kept"] for name in found.tentative),
@@ -71,7 +71,7 @@ def _selection(facts: Facts, found: Selection, whose: str) -> Table:
     return Table(title, ["Column", "Verdict"], rows, text_columns=2, folded=len(rows) > 20)
 
 
-def _variance(found: Components, whose: str) -> Chart:
+def _variance(found: PcaModel, whose: str) -> Chart:
     shares, kept = [*accumulate(found.explained_variance)], len(found.loadings[0])
     x, y = charts.axis("Components", "d"), charts.axis("Variance explained", ".0%")
     line = charts.lines({"all": (range(1, len(shares) + 1), shares)}, x, y, dots=len(shares) < 70)
@@ -91,8 +91,8 @@ def _learning(losses: Sequence[float], whose: str, step: str, loss: str) -> Char
     return charts.chart(f"Learning curve of {whose}", reading, line, height=230)
 
 
-def _rules(facts: Facts, book: RuleBook, whose: str) -> Table:
-    sql = {c: own.sql for e in facts.entries for c, own in e.scorer.conditions.items()}
+def _rules(facts: ReportData, book: RulesModel, whose: str) -> Table:
+    sql = {c: own.sql for e in facts.entries for c, own in e.pipeline.conditions.items()}
     rows = [
         [
             name,
@@ -108,7 +108,7 @@ def _rules(facts: Facts, book: RuleBook, whose: str) -> Table:
     return Table(f"The rules of {whose}", ["Rule", "Holds when"], rows, reading, text_columns=2)
 
 
-def _search(facts: Facts, entry: Entry) -> Iterator[Block]:
+def _search(facts: ReportData, entry: LeaderboardEntry) -> Iterator[Block]:
     measure, trials = facts.config.choose_by, entry.trials
     label, best = MEASURES[measure][0], best_of(trials, measure)
     so_far = [t.value for t in accumulate(trials, lambda *pair: best_of(pair, measure))]

@@ -7,10 +7,14 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.profile import CategoryProfile, NumberProfile, sample_weights
+from fraud_spark.evaluation.leakage.findings import LeakAudit
+from fraud_spark.inference.bundle.training_profile import (
+    CategoryProfile,
+    NumberProfile,
+    sample_weights,
+)
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Chart, Points, Table
 from fraud_spark.report.html.words import listed, share
 
@@ -19,7 +23,7 @@ _COMMON_LEVEL = 0.005
 _COLUMN = charts.names(labelLimit=380, ticks=False, domain=False, labelFontSize=12, labelPadding=8)
 
 
-def drivers(facts: Facts) -> list[Block]:
+def drivers(facts: ReportData) -> list[Block]:
     effects, top = facts.effects, _strongest(facts)[:_DRIVERS]
     sizes = effects.importance
     if not sizes.any():
@@ -50,7 +54,7 @@ def drivers(facts: Facts) -> list[Block]:
     ]
 
 
-def distributions(facts: Facts) -> list[Block]:
+def distributions(facts: ReportData) -> list[Block]:
     profile = facts.profile
     columns = profile.columns
     gaps = {name: column.shares[-1] for name, column in columns.items() if column.shares[-1]}
@@ -72,7 +76,7 @@ def distributions(facts: Facts) -> list[Block]:
     return [*blocks, Table("Every input", header, rows, text_columns=3, folded=True)]
 
 
-def leak_audit(facts: Facts, audit: Audit) -> list[Block]:
+def leak_audit(facts: ReportData, audit: LeakAudit) -> list[Block]:
     rows = [
         [facts.title(one.name), f"{one.precision:.3f}", f"{one.missing_precision:.3f}"]
         for one in audit.columns[:_AUDITED]
@@ -93,7 +97,7 @@ def leak_audit(facts: Facts, audit: Audit) -> list[Block]:
     ]
 
 
-def _strongest(facts: Facts) -> list[str]:
+def _strongest(facts: ReportData) -> list[str]:
     sizes = facts.effects.importance
     order = np.argsort(-sizes, kind="stable")
     return [facts.effects.rows.schema.names[place] for place in order if sizes[place]]
@@ -142,7 +146,7 @@ def _bars(title: str, reading: str, bars: Sequence[tuple[str, float]], wide: boo
     return charts.chart(title, reading, encoded, wide=wide, height=55 + 20 * len(bars))
 
 
-def _spread(facts: Facts, name: str) -> Chart:
+def _spread(facts: ReportData, name: str) -> Chart:
     title = facts.title(name)
     if category := facts.profile.categories.get(name):
         pairs = zip(category.levels[:_LEVELS], category.shares, strict=False)

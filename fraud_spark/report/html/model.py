@@ -3,12 +3,12 @@
 import yaml
 
 from fraud_spark.report.html import alerting, fitting, inputs, ranking, standings, verdict
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Listing, Section, Table, render
 from fraud_spark.report.html.words import number
 
 
-def model_page(facts: Facts) -> str:
+def model_page(facts: ReportData) -> str:
     about = {
         "Model": facts.champion.name,
         "Version": facts.version,
@@ -36,7 +36,7 @@ def model_page(facts: Facts) -> str:
     return render("Model report", facts.config.name, about, sections)
 
 
-def _provenance(facts: Facts) -> list[Block]:
+def _provenance(facts: ReportData) -> list[Block]:
     record = facts.record
     given = record["config"].get("input", {})
     data = {

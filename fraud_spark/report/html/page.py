@@ -11,7 +11,7 @@ from typing import Any
 import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fraud_spark.jars import cache_folder
+from fraud_spark.runtime.jars import cache_folder
 
 
 @dataclass(frozen=True)

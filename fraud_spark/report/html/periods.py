@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from fraud_spark.evaluation.slices import ALL
+from fraud_spark.evaluation.metrics.slices import ALL
 
 _GRAINS = (r"\d{4}-\d\d-\d\d", r"\d{4}-\d\d", r"\d{4}-Q\d")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import altair as alt
 import numpy as np
 
-from fraud_spark.evaluation.assess import Assessment
-from fraud_spark.evaluation.intervals import wilson
+from fraud_spark.evaluation.metrics.evaluate import Evaluation
+from fraud_spark.evaluation.metrics.intervals import wilson
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Chart, Table
 from fraud_spark.report.html.standings import measure_table
 from fraud_spark.report.html.verdict import miscalibration
@@ -18,13 +18,13 @@ _TOPS = tuple(
     f"{kind}_top_{depth}" for kind in ("lift", "capture") for depth in ("0_1pct", "0_5pct", "1pct")
 )
 _OVERALL = ("roc_auc", "gini", "ks", "average_precision", "recall_at_1pct_fpr", "precision_at_k")
-Parts = dict[str, Assessment]
+Parts = dict[str, Evaluation]
 _BIN_ROWS = 30
 _Z = 1.96
 _DEPTH = charts.axis("Share of rows, riskiest first", ".1~%", domain=[0, 1])
 
 
-def ranking(facts: Facts) -> list[Block]:
+def ranking(facts: ReportData) -> list[Block]:
     """Charts lead with the last part that has both classes."""
     figures = facts.champion.figures
     parts = {
@@ -44,7 +44,7 @@ def ranking(facts: Facts) -> list[Block]:
     ]
 
 
-def calibration(facts: Facts) -> list[Block]:
+def calibration(facts: ReportData) -> list[Block]:
     bins, metrics = list(_bins(facts.shown)), facts.shown.metrics
     end = min(1, 1.05 * max(max(one["x"], one["high"]) for one in bins))
     x = charts.axis("Mean score", ".1~%", domain=[0, end])
@@ -86,7 +86,7 @@ def _by_depth(parts: Parts, column: str, from_zero: bool = False) -> charts.Seri
     }
 
 
-def _lift(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _lift(parts: Parts, label: str, shown: Evaluation) -> Chart:
     top, y = shown.lift[0], charts.axis("Lift")
     reading = (
         f"The riskiest {top.depth * 100:.3g}% of {label} rows are bad {number(top.lift, '.1f')} "
@@ -96,7 +96,7 @@ def _lift(parts: Parts, label: str, shown: Assessment) -> Chart:
     return charts.chart("Lift by quantile", reading, charts.level(1, y), drawn)
 
 
-def _cumulative(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _cumulative(parts: Parts, label: str, shown: Evaluation) -> Chart:
     y, rows = charts.axis("Cumulative lift"), shown.lift
     lows, highs = [r.cumulative_lift_low for r in rows], [r.cumulative_lift_high for r in rows]
     at = rows[len(rows) // 5 - (len(rows) >= 5)]
@@ -114,7 +114,7 @@ def _cumulative(parts: Parts, label: str, shown: Assessment) -> Chart:
     )
 
 
-def _gains(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _gains(parts: Parts, label: str, shown: Evaluation) -> Chart:
     y, top = charts.axis("Share of bad rows captured", ".1~%", domain=[0, 1]), shown.lift[0]
     reading = (
         f"Reviewing the riskiest {top.depth * 100:.3g}% of {label} rows finds "
@@ -124,7 +124,7 @@ def _gains(parts: Parts, label: str, shown: Assessment) -> Chart:
     return charts.chart("Gains", reading, charts.diagonal(_DEPTH, y), drawn)
 
 
-def _by_amount(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _by_amount(parts: Parts, label: str, shown: Evaluation) -> Chart:
     y, top = charts.axis("Share of bad amount captured", ".1~%", domain=[0, 1]), shown.lift[0]
     reading = (
         f"The same {top.depth * 100:.3g}% of {label} rows hold "
@@ -134,17 +134,17 @@ def _by_amount(parts: Parts, label: str, shown: Assessment) -> Chart:
     return charts.chart("Gains by amount", reading, charts.diagonal(_DEPTH, y), drawn)
 
 
-def _rates(one: Assessment) -> np.ndarray:
+def _rates(one: Evaluation) -> np.ndarray:
     """False positive rate, recall and precision at each threshold."""
     rows, bad = one.curve.rows, one.curve.events
     return np.array([(rows - bad) / (rows[-1] - bad[-1]), bad / bad[-1], bad / rows])
 
 
-def _thinned(one: Assessment) -> np.ndarray:
+def _thinned(one: Evaluation) -> np.ndarray:
     return _rates(one)[:, charts.thinned(len(one.curve.rows))]
 
 
-def _roc(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _roc(parts: Parts, label: str, shown: Evaluation) -> Chart:
     x = charts.axis("False positive rate", ".1~%", domain=[0, 1])
     y = charts.axis("True positive rate", ".1~%", domain=[0, 1])
     series = {name: ([0, *(r := _thinned(one))[0]], [0, *r[1]]) for name, one in parts.items()}
@@ -166,7 +166,7 @@ def _roc(parts: Parts, label: str, shown: Assessment) -> Chart:
     )
 
 
-def _precision_recall(parts: Parts, label: str, shown: Assessment) -> Chart:
+def _precision_recall(parts: Parts, label: str, shown: Evaluation) -> Chart:
     x, y = (charts.axis(title, ".1~%", domain=[0, 1]) for title in ("Recall", "Precision"))
     series = {name: ((r := _thinned(one))[1], r[2]) for name, one in parts.items()}
     metrics, base = shown.metrics, _rates(shown)[2, -1]
@@ -182,7 +182,7 @@ def _precision_recall(parts: Parts, label: str, shown: Assessment) -> Chart:
     return charts.chart("Precision and recall", reading, *layers)
 
 
-def _lift_table(part: str, shown: Assessment) -> Table:
+def _lift_table(part: str, shown: Evaluation) -> Table:
     columns = {
         "Rows": ("rows", "count"),
         "Bad rows": ("events", ",.1f"),
@@ -204,7 +204,7 @@ def _lift_table(part: str, shown: Assessment) -> Table:
     return Table(f"Lift table, {part} rows", ["Quantile", *columns], rows, folded=True)
 
 
-def _bins(shown: Assessment) -> Iterator[dict[str, float]]:
+def _bins(shown: Evaluation) -> Iterator[dict[str, float]]:
     """Score bins, joined from the top until each has rows enough, with Wilson's interval."""
     held = np.zeros(3)
     for cutoff, metrics in reversed(shown.cutoffs.items()):

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from fraud_spark.evaluation.comparison import BY_FOLD
-from fraud_spark.evaluation.metrics import Metric
-from fraud_spark.evaluation.paired import COMPARED
-from fraud_spark.evaluation.slices import ALL
+from fraud_spark.evaluation.comparison.compare import BY_FOLD
+from fraud_spark.evaluation.comparison.paired import COMPARED
+from fraud_spark.evaluation.metrics.ranking import Metric
+from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Figure, Rows, Table
 from fraud_spark.report.html.words import (
     MEASURES,
@@ -28,7 +28,7 @@ _SIDE_BY_SIDE = 6
 BY_SLICE = ("roc_auc", "average_precision", "lift_top_1pct", "alert_rate", "precision", "recall")
 
 
-def leaderboard(facts: Facts) -> list[Block]:
+def leaderboard(facts: ReportData) -> list[Block]:
     rows: Rows = [
         [
             entry.name if part == "validation" else "",
@@ -50,7 +50,7 @@ def leaderboard(facts: Facts) -> list[Block]:
     return blocks
 
 
-def slices(facts: Facts) -> list[Block]:
+def slices(facts: ReportData) -> list[Block]:
     found = facts.champion.slices
     periods = {one.key["period"]: one.metrics for one in found if one.key["period"] != ALL}
     segments = {one.key["segment"]: one.metrics for one in found if one.key["segment"] != ALL}
@@ -113,7 +113,7 @@ def slice_table(kind: str, measured: Measured, rows_of: str, folded: bool = Fals
     return Table(f"{rows_of.capitalize()} by {kind.lower()}", header, rows, reading, folded=folded)
 
 
-def measure_table(facts: Facts, title: str, names: Sequence[str], reading: str = "") -> Table:
+def measure_table(facts: ReportData, title: str, names: Sequence[str], reading: str = "") -> Table:
     """The champion's measures down, and the parts across."""
     parts = {
         label: facts.champion.figures[p]
@@ -130,7 +130,7 @@ def measure_table(facts: Facts, title: str, names: Sequence[str], reading: str =
     return Table(title, ["", *map(str.capitalize, parts)], rows, reading, wide=False)
 
 
-def _paired(facts: Facts) -> Table:
+def _paired(facts: ReportData) -> Table:
     rows = []
     for entry in facts.entries[1:]:
         metrics = entry.figures[facts.part].metrics
@@ -148,7 +148,7 @@ def _paired(facts: Facts) -> Table:
     return Table("Paired test against the chosen model", header, rows, reading)
 
 
-def _by_fold(facts: Facts) -> Table:
+def _by_fold(facts: ReportData) -> Table:
     def spread(metrics: Mapping[str, Metric], name: str) -> str:
         mean, sd = (metrics.get(f"{name}_fold_{s}", Metric(None)).value for s in ("mean", "sd"))
         return NONE if mean is None else f"{mean:.4f} ± {sd:.4f}"

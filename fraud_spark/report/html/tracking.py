@@ -7,8 +7,8 @@ from typing import Any
 
 import altair as alt
 
-from fraud_spark.evaluation.metrics import Metric
-from fraud_spark.evaluation.slices import ALL
+from fraud_spark.evaluation.metrics.ranking import Metric
+from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.page import Block, Chart, Points, Rows, Section, Table, Tiles, render
 from fraud_spark.report.html.periods import timeline

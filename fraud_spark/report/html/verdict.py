@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from fraud_spark.errors import CAUTION
-from fraud_spark.evaluation.leaks import Audit
-from fraud_spark.evaluation.metrics import Metric, as_loss
-from fraud_spark.evaluation.paired import SIGNIFICANCE
-from fraud_spark.evaluation.policy import aim
-from fraud_spark.evaluation.slices import ALL
-from fraud_spark.report.html.facts import Facts
+from fraud_spark.evaluation.comparison.paired import SIGNIFICANCE
+from fraud_spark.evaluation.leakage.findings import LeakAudit
+from fraud_spark.evaluation.metrics.ranking import Metric, as_loss
+from fraud_spark.evaluation.metrics.slices import ALL
+from fraud_spark.evaluation.thresholds.policy import aim
+from fraud_spark.report.html.facts import ReportData
 from fraud_spark.report.html.page import Block, Points, Tiles
 from fraud_spark.report.html.words import (
     MEASURES,
@@ -36,7 +36,7 @@ _ALL_CLEAR = (
 )
 
 
-def summary(facts: Facts, audit: Audit) -> list[Block]:
+def summary(facts: ReportData, audit: LeakAudit) -> list[Block]:
     metrics = facts.shown.metrics
     rare = value(metrics, "events") < _RARE * value(metrics, "rows")
     lead = ["roc_auc", "average_precision", "capture_top_1pct" if rare else "ks"]
@@ -54,7 +54,7 @@ def summary(facts: Facts, audit: Audit) -> list[Block]:
     ]
 
 
-def unmeasured(facts: Facts) -> list[Block]:
+def unmeasured(facts: ReportData) -> list[Block]:
     """For a model that had no labels."""
     best = facts.champion
     return [
@@ -77,7 +77,7 @@ def miscalibration(metrics: Mapping[str, Metric]) -> str | None:
     )
 
 
-def _choice(facts: Facts) -> str:
+def _choice(facts: ReportData) -> str:
     name, count = facts.champion.name, len(facts.entries)
     if count == 1:
         return f'"{name}" is the only model that was fitted.'
@@ -85,7 +85,7 @@ def _choice(facts: Facts) -> str:
     return f'"{name}" is the best of {count} models, by {measure} on validation rows.'
 
 
-def _evidence(facts: Facts) -> str:
+def _evidence(facts: ReportData) -> str:
     shown = facts.shown
     role = _HELD_OUT[facts.part]
     return (
@@ -95,10 +95,10 @@ def _evidence(facts: Facts) -> str:
     )
 
 
-def _alerts(facts: Facts) -> str:
+def _alerts(facts: ReportData) -> str:
     metrics = facts.shown.metrics
     origin = f"chosen on validation rows for {aim(facts.config.alerts)}"
-    if facts.champion.scorer.predictor.decision is not None:
+    if facts.champion.pipeline.predictor.decision is not None:
         origin = "where the model's own rules or majority call a row bad"
     text = (
         f"Alerts start at a score of {facts.champion.threshold:.4g}, {origin}. "
@@ -117,7 +117,7 @@ def _alerts(facts: Facts) -> str:
     return f"{text}."
 
 
-def _doubts(facts: Facts) -> Iterator[str]:
+def _doubts(facts: ReportData) -> Iterator[str]:
     parts, metrics = facts.champion.figures, facts.shown.metrics
     auc, events = metrics["roc_auc"], facts.shown.events
     if auc.low is None:
@@ -158,7 +158,7 @@ def _doubts(facts: Facts) -> Iterator[str]:
         yield f"ROC AUC is clearly lower than overall within {listed(weak)}."
 
 
-def _rivals(facts: Facts) -> Iterator[str]:
+def _rivals(facts: ReportData) -> Iterator[str]:
     measure, level, better = facts.config.choose_by, [], []
     for entry in facts.entries[1:]:
         metrics = entry.figures[facts.part].metrics

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import floor, log10
 
-from fraud_spark.evaluation.metrics import Metric
+from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.report.html.page import Figure
 
 NONE = "n/a"

@@ -5,14 +5,17 @@ import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
-from fraud_spark import names, session
-from fraud_spark.config.history import History
-from fraud_spark.features.history import add_history, plan_history
-from fraud_spark.features.history.kernel import PAGE_ROWS
+from fraud_spark import names
+from fraud_spark.config.history import HistoryConfig
+from fraud_spark.features.history.defaults import plan_history
+from fraud_spark.features.history.entity_pass import PAGE_ROWS
+from fraud_spark.features.history.frame import add_history
+from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.session import job_settings
 from tests.features.history.obvious import DAY, Row, expected
 
 PLAN = plan_history(
-    History(windows=["1d", "3d"]),
+    HistoryConfig(windows=["1d", "3d"]),
     entities=["card", "shop"],
     has_amount=True,
     label_wait_seconds=2 * 86_400,
@@ -72,7 +75,7 @@ def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark, spa
         F.struct(F.array(names.TIME).alias("times")).alias("nested"),
         *(F.concat(names.ID, F.lit(number)).alias(f"x{number}") for number in range(spare_columns)),
     )
-    found = session.materialised(add_history(given, PLAN, F.col("wanted")))
+    found = checkpoint(add_history(given, PLAN, F.col("wanted")))
 
     assert found.dtypes == given.dtypes + [(name, "float") for name in PLAN.features]
     assert_df_equality(
@@ -120,9 +123,9 @@ def test_no_wanted_rows_give_an_empty_table(spark):
 
 def test_the_calendar_follows_the_time_zone_of_the_job(spark):
     plan = plan_history(
-        History(calendar=True), entities=[], has_amount=False, label_wait_seconds=None
+        HistoryConfig(calendar=True), entities=[], has_amount=False, label_wait_seconds=None
     )
     thursday_midnight_utc = [Row("1", 0), Row("2", 0, wanted=False)]
-    with session.job_settings(spark, "America/New_York"):
+    with job_settings(spark, "America/New_York"):
         found = add_history(frame(spark, thursday_midnight_utc), plan, F.col("wanted"))
         assert found.select("time__hour", "time__weekday").collect() == [(19, 2)]

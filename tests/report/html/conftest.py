@@ -9,21 +9,22 @@ import xgboost
 from playwright.sync_api import sync_playwright
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.assess import decided
-from fraud_spark.evaluation.counts import count_rows
-from fraud_spark.evaluation.curve import Focus
-from fraud_spark.evaluation.leaks.verdict import Audit, Strength
-from fraud_spark.evaluation.paired import against_champion, bin_edges, tallied
-from fraud_spark.evaluation.policy import Policy
-from fraud_spark.evaluation.profile import TrainingProfile
-from fraud_spark.evaluation.summary import summarise_all
-from fraud_spark.models.calibration import Calibration
-from fraud_spark.models.leaderboard import Entry
-from fraud_spark.models.linear import Linear
-from fraud_spark.models.scorer import Scorer
-from fraud_spark.models.trees import Trees
+from fraud_spark.evaluation.comparison.paired import against_champion, bin_edges, tallied
+from fraud_spark.evaluation.leakage.findings import LeakAudit, UnivariateScore
+from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.curve import Focus
+from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
+from fraud_spark.evaluation.metrics.summary import summarise_all
+from fraud_spark.evaluation.monitoring.bands import score_bands
+from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy
+from fraud_spark.inference.bundle.training_profile import TrainingProfile
+from fraud_spark.inference.calibration import CalibrationModel
+from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.inference.predictors.linear import LinearModel
+from fraud_spark.inference.predictors.trees import TreeModel
+from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.names import LABEL, PART
-from fraud_spark.report.html.facts import Effects, Facts
+from fraud_spark.report.html.facts import FeatureEffects, ReportData
 from fraud_spark.store.runs import Run
 
 NUMBERS = ["amount", "distance", "visits", "night", "age"]
@@ -52,16 +53,18 @@ def _scorers(rows, label):
     booster = xgboost.train(
         {"objective": "binary:logistic", "max_depth": 3, "nthread": 1}, matrix, 25
     )
-    rest = {"categories": [], "steps": [], "calibration": Calibration()}
-    line = Linear(intercept=-4.5, coefficients=[0.008, 0, 0, 0.7])
+    rest = {"categories": [], "steps": [], "calibration": CalibrationModel()}
+    line = LinearModel(intercept=-4.5, coefficients=[0.008, 0, 0, 0.7])
     return {
-        "xgboost": Scorer(numbers=NUMBERS, predictor=Trees.of(booster, "log_odds"), **rest),
-        "logistic_regression": Scorer(numbers=NUMBERS[:4], predictor=line, **rest),
+        "xgboost": PipelineModel(
+            numbers=NUMBERS, predictor=TreeModel.of(booster, "log_odds"), **rest
+        ),
+        "logistic_regression": PipelineModel(numbers=NUMBERS[:4], predictor=line, **rest),
     }
 
 
-def _entry(name, scorer, parts, config, amounts, segment):
-    policy, score = Policy(config.alerts), scorer.load()
+def _entry(name, pipeline, parts, config, amounts, segment):
+    policy, score = ThresholdPolicy(config.alerts), pipeline.load()
 
     def summary(rows, label, focus):
         amount = rows["amount"].to_numpy().astype(float) if amounts else None
@@ -70,7 +73,7 @@ def _entry(name, scorer, parts, config, amounts, segment):
     threshold, notes = policy.fit(summary(*parts["validation"], Focus(merit=policy.merit)).points)
 
     def measured(rows, label, **key):
-        return decided(
+        return evaluate_at_threshold(
             key, summary(rows, label, Focus(100, (threshold,))), threshold, config, bool(key)
         )
 
@@ -82,13 +85,15 @@ def _entry(name, scorer, parts, config, amounts, segment):
         measured(rows.take(at), label[at], **key) for key, at in zip(keys, picks, strict=True)
     ]
     figures = {part: measured(*own) for part, own in parts.items()}
-    return Entry(name, scorer, threshold, figures["validation"].curve, notes, figures, slices)
+    return LeaderboardEntry(
+        name, pipeline, threshold, figures["validation"].curve, notes, figures, slices
+    )
 
 
 def _pair(entries, parts):
     edges = {entry.name: bin_edges(entry.figures["validation"].curve) for entry in entries}
     for part, (rows, label) in [*parts.items()][1:]:
-        scores = {entry.name: entry.scorer.load()(rows) for entry in entries}
+        scores = {entry.name: entry.pipeline.load()(rows) for entry in entries}
         cells = tallied(pa.record_batch({PART: [part] * len(label), LABEL: label, **scores}), edges)
         champion, other = (entry.figures[part].metrics for entry in entries)
         other |= against_champion(cells, other, champion, 0)
@@ -103,26 +108,28 @@ def _facts(size=20_000, test_offset=-9, amounts=True, text="merchant", **setting
     parts = {part: _payments(size, offset, n) for n, (part, offset) in enumerate(offsets.items())}
     rows, label = parts["train"]
     entries = [
-        _entry(name, scorer, parts, config, amounts, f"channel={text}")
-        for name, scorer in _scorers(rows, label).items()
+        _entry(name, pipeline, parts, config, amounts, f"channel={text}")
+        for name, pipeline in _scorers(rows, label).items()
     ]
     _pair(entries, parts)
     sample = rows[:5000].append_column("shop", pa.array([text, "other", None, text] * 1250)[:size])
-    profile = TrainingProfile.of(sample, NUMBERS, ["shop"], entries[0].figures["validation"].curve)
-    effects = Effects.of(entries[0].scorer, profile.typical(), sample)
+    profile = TrainingProfile.of(
+        sample, NUMBERS, ["shop"], score_bands(entries[0].figures["validation"].curve)
+    )
+    effects = FeatureEffects.of(entries[0].pipeline, profile.typical(), sample)
     shops = sample["shop"][: effects.rows.num_rows]
     run = Run("v1", "train", text, config.model_dump(mode="json", exclude_none=True), notes=[text])
     run.counts = {"rows_in": 3 * size, "train": size}
-    strengths = [Strength(name="distance", precision=0.31, missing_precision=0.02)]
+    strengths = [UnivariateScore(name="distance", precision=0.31, missing_precision=0.02)]
     bad = int(label.sum())
-    return Facts(
+    return ReportData(
         version="20240315-120000-abcd",
         config=config,
         record=run.record(),
         entries=entries,
         profile=profile,
         sample=sample,
-        audit=Audit(
+        audit=LeakAudit(
             bad=bad, good=size - bad, sampled=size, columns=strengths, pockets=[], row_numbers=[]
         ),
         effects=replace(

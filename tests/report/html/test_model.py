@@ -3,9 +3,9 @@ import pyarrow as pa
 import pytest
 import xgboost
 
-from fraud_spark.models.scorer import Scorer
-from fraud_spark.models.trees import Trees
-from fraud_spark.report.html.facts import Effects
+from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.inference.predictors.trees import TreeModel
+from fraud_spark.report.html.facts import FeatureEffects
 from fraud_spark.report.html.model import model_page
 from fraud_spark.report.html.words import share
 
@@ -83,9 +83,11 @@ def test_large_trees_get_the_cheaper_method_and_say_so(trees, method):
     matrix = random.normal(size=(5000, 2)).astype("float32")
     forest = {"max_depth": 12, "num_parallel_tree": trees, "subsample": 0.6, "nthread": 1}
     booster = xgboost.train(forest, xgboost.DMatrix(matrix, random.random(5000)), 1)
-    predictor = Trees.of(booster, "probability")
-    scorer = Scorer(numbers=["a", "b"], categories=[], steps=[], predictor=predictor)
-    effects = Effects.of(scorer, {"a": 0, "b": 0}, pa.record_batch(list(matrix.T), ["a", "b"]))
+    predictor = TreeModel.of(booster, "probability")
+    pipeline = PipelineModel(numbers=["a", "b"], categories=[], steps=[], predictor=predictor)
+    effects = FeatureEffects.of(
+        pipeline, {"a": 0, "b": 0}, pa.record_batch(list(matrix.T), ["a", "b"])
+    )
     assert effects.method.startswith(method)
     unexplained = booster.inplace_predict(np.column_stack(effects.rows.columns))
     assert np.ptp(unexplained - effects.terms.sum(axis=1)) < 1e-4

@@ -1,0 +1,63 @@
+"""Column names: their cleaned form, and matching whatever the case, spaces or punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+from fraud_spark.errors import BadInput
+
+MAX_COLUMNS = 5_000
+_ROW_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__|\.\.\.1")
+
+
+def normalize(name: str) -> str:
+    """Lower-case letters and digits of any script, with one underscore for anything else."""
+    folded = unicodedata.normalize("NFKC", name).lower()
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded)
+    return "_".join(kept.split())
+
+
+def letters(name: str) -> str:
+    """What all the spellings of a name have in common."""
+    return normalize(name).replace("_", "")
+
+
+def find(name: str, among: Collection[str]) -> str | None:
+    """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`."""
+    wanted = normalize(name)
+    if wanted in among:
+        return wanted
+    bare = letters(name)
+    alike = [other for other in among if other.replace("_", "") == bare]
+    return alike[0] if len(alike) == 1 else None
+
+
+def original_names(header: Sequence[str], table: str) -> dict[str, str]:
+    """Each column's cleaned name and its own spelling, in order."""
+    if len(header) > MAX_COLUMNS:
+        raise BadInput(
+            f"{table} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Export fewer columns."
+        )
+    original_names: dict[str, str] = {}
+    for position, name in enumerate(header):
+        clean = normalize(name) or f"unnamed_{position}"
+        if clean in original_names:
+            raise BadInput(
+                f'{table} has the columns "{original_names[clean]}" and "{name}", which are the same name '
+                "once case and punctuation are ignored. Rename one of them."
+            )
+        original_names[clean] = name.strip()
+    return original_names
+
+
+def renamings(present: Iterable[str], wanted: Collection[str]) -> dict[str, str]:
+    """The present names that are another spelling of a wanted one, each with that name."""
+    have = set(present)
+    spare = have.difference(wanted)
+    return {found: name for name in wanted if name not in have and (found := find(name, spare))}
+
+
+def is_row_index(original_name: str) -> bool:
+    """Whether this is the row number that pandas, Dask or R writes beside a table."""
+    return bool(_ROW_INDEX.fullmatch(original_name))

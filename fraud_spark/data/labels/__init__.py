@@ -1,0 +1,1 @@
+"""What a label's values mean, and when each label is known."""

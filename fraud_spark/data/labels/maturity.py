@@ -1,0 +1,207 @@
+"""Decides which labels may be learned from or judged by, and when each became known."""
+
+import time
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.config.input import LabelsConfig
+from fraud_spark.config.job import Config
+from fraud_spark.config.periods import TimeUnit, months, seconds
+from fraud_spark.data.side_table import read_columns
+from fraud_spark.errors import BadInput, naming
+from fraud_spark.names import FRAUD_AT, GOOD_AT, ID, LABEL, OUTCOME_TIME, RUNNING, TIME
+from fraud_spark.runtime.clock import to_datetime, to_micros
+from fraud_spark.runtime.frames import checkpoint
+
+MOSTLY_RUNNING = 0.5
+_REPORTED, _LISTED = "_reported_at", "_listed"
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Rows whose label is null wherever it cannot be trusted yet, and what was done to them."""
+
+    rows: DataFrame
+    notes: list[str] = field(default_factory=list)
+
+
+def label_delay_of(config: Config) -> str | None:
+    """How long after an event history may take its label as known."""
+    if config.labels:
+        return config.labels.mature_after
+    waits = [wait for wait in (config.label_delay, config.label_horizon) if wait]
+    return max(waits, key=seconds, default=None)
+
+
+def with_label_times(
+    rows: DataFrame, config: Config, unit: TimeUnit | None, wait_seconds: int | None = None
+) -> DataFrame:
+    """Add when each row became known as fraud or as good. No other row has a say in that, so it
+    is the same in a backfill as on the day."""
+    wait = label_delay_of(config)
+    never = F.lit(None).cast("timestamp")
+    if wait is None:
+        return rows.withColumns({FRAUD_AT: never, GOOD_AT: never})
+    due = _after(wait) if wait_seconds is None else _seconds_after(wait_seconds)
+    if config.labels:
+        reports = _reports(rows, config, config.labels, unit).withColumn(_LISTED, F.lit(True))
+        rows = rows.join(reports, ID, "left")
+        # A report with no time is taken to have come just as the payment matured.
+        reported = F.when(F.col(_LISTED), F.coalesce(_REPORTED, due))
+        fraud_at = F.when(reported.isNotNull(), F.greatest(reported, TIME))
+        good_at = F.when(reported.isNull() | (reported > due), due)
+        return rows.withColumns({FRAUD_AT: fraud_at, GOOD_AT: good_at}).drop(_REPORTED, _LISTED)
+    if config.label_horizon:
+        label = _within_horizon(config.label_horizon)
+    else:
+        label, due = F.col(LABEL), F.greatest(due, OUTCOME_TIME)
+    return rows.withColumns({FRAUD_AT: F.when(label == 1, due), GOOD_AT: F.when(label == 0, due)})
+
+
+def mature_labels(rows: DataFrame, config: Config, unit: TimeUnit | None, whole: bool) -> Labelled:
+    """`whole` says that `rows` is the entire table, so that a report without a row is a fault."""
+    if config.labels:
+        return _from_reports(rows, config, config.labels, unit, whole)
+    if config.label_horizon:
+        return _by_horizon(rows, config, config.label_horizon, unit)
+    if config.labels_as_of is not None:
+        wait = config.label_delay or "0s"
+        arrived = F.unix_micros(F.greatest(_after(wait), OUTCOME_TIME))
+        known = F.coalesce(
+            arrived < to_micros(config.labels_as_of, config.timezone, unit), F.lit(True)
+        )
+        rows = rows.withColumns(
+            {
+                LABEL: F.when(known, F.col(LABEL)),
+                RUNNING: F.col(RUNNING) | (~known & F.col(LABEL).isNotNull()),
+            }
+        )
+    if _has_vintages(config):
+        return Labelled(rows) if config.split.keep_immature_vintages else _mature_vintages(rows)
+    return Labelled(rows)
+
+
+def needs_whole_table(config: Config) -> bool:
+    """How old a loan is, or how far its vintage has run, shows only among all the loans."""
+    return bool(config.label_horizon) or _has_vintages(config)
+
+
+def _has_vintages(config: Config) -> bool:
+    return (config.input.profile or "").startswith("lending_club")
+
+
+def _reports(
+    rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None
+) -> DataFrame:
+    """The earliest report of each payment."""
+    wanted: dict = {labels.key: "text", labels.time: "time"}
+    with naming("`input.", "`labels."):
+        listed = read_columns(rows.sparkSession, labels, wanted, time_unit=unit).toDF(ID, _REPORTED)
+    first = listed.groupBy(ID).agg(F.min(_REPORTED).alias(_REPORTED))
+    if config.labels_as_of is None:
+        return first
+    until = to_micros(config.labels_as_of, config.timezone, unit)
+    return first.where(F.col(_REPORTED).isNull() | (F.unix_micros(_REPORTED) < until))
+
+
+def _from_reports(
+    rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None, whole: bool
+) -> Labelled:
+    reports = checkpoint(_reports(rows, config, labels, unit))
+    matched = reports.join(rows.select(ID, F.lit(True).alias("matched")), ID, "left")
+    found = matched.agg(
+        F.count("*").alias("listed"),
+        F.count("matched").alias("matched"),
+        _latest(F.col(_REPORTED)).alias("latest"),
+    ).collect()[0]
+    if whole and not found.matched:
+        raise BadInput(
+            f"None of the {found.listed:,} values of labels.key ({labels.key}) is an id of the "
+            "input. It must hold the same values as columns.id."
+        )
+    as_of = _as_of(config, unit, found.latest, "the latest report")
+    mature = _after(labels.mature_after) <= F.timestamp_micros(F.lit(as_of.micros))
+    listed = reports.select(ID, F.lit(1).alias(_LISTED))
+    label = F.when(mature, F.coalesce(_LISTED, F.lit(0)))
+    unmatched = f" and {found.listed - found.matched:,} match none" if whole else ""
+    notes = [
+        f"{found.matched:,} reported frauds match a row{unmatched}.",
+        f"Rows under {labels.mature_after} old on {as_of.text} have no label yet, reported or not.",
+    ]
+    return Labelled(rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED), notes)
+
+
+def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | None) -> Labelled:
+    undated = (F.col(LABEL) == 1) & F.col(OUTCOME_TIME).isNull()
+    latest, lacking = rows.agg(
+        _latest(F.greatest(TIME, OUTCOME_TIME)), F.count_if(undated)
+    ).collect()[0]
+    if lacking:
+        raise BadInput(
+            f"label_horizon needs the date of each default, and {lacking:,} bad rows have none. "
+            "Name the column that holds it in columns.outcome_time."
+        )
+    as_of = _as_of(config, unit, latest, "the latest date in the table")
+    mature = _after(horizon) <= F.timestamp_micros(F.lit(as_of.micros))
+    note = f"Bad means bad within {horizon}. Loans younger than that on {as_of.text} have no label."
+    return Labelled(rows.withColumn(LABEL, F.when(mature, _within_horizon(horizon))), [note])
+
+
+def _within_horizon(horizon: str) -> Column:
+    """A loan that stopped paying in time, but is not written off yet, could go either way."""
+    early = F.coalesce(F.col(OUTCOME_TIME) <= _after(horizon), F.lit(False))
+    return F.when(F.col(LABEL) == 1, early.cast("int")).when(
+        (F.col(LABEL) == 0) | (F.col(RUNNING) & ~early), 0
+    )
+
+
+def _mature_vintages(rows: DataFrame) -> Labelled:
+    """Loans that end early are mostly defaults and prepayments, so they misstate their vintage."""
+    month = F.date_format(TIME, "yyyy-MM")
+    vintage = F.concat_ws("/", month, *(["term"] if "term" in rows.columns else []))
+    counts = rows.groupBy(vintage.alias("vintage")).agg(
+        F.count_if(RUNNING).alias("running"), F.count(LABEL).alias("resolved")
+    )
+    young = [v for v in counts.collect() if v.running > MOSTLY_RUNNING * (v.running + v.resolved)]
+    dropped = sum(v.resolved for v in young)
+    if not dropped:
+        return Labelled(rows)
+    names = sorted(v.vintage for v in young)
+    note = (
+        f"{dropped:,} resolved loans are left out because their vintage is still mostly running "
+        f"({len(names)} vintages, {names[0][:7]} to {names[-1][:7]}). label_horizon would use them."
+    )
+    return Labelled(rows.withColumn(LABEL, F.when(~vintage.isin(names), F.col(LABEL))), [note])
+
+
+@dataclass(frozen=True)
+class _AsOf:
+    micros: int
+    text: str
+
+
+def _as_of(config: Config, unit: TimeUnit | None, latest: int | None, meaning: str) -> _AsOf:
+    """The data says how fresh it is. The clock would call the last rows of an old extract good."""
+    if config.labels_as_of is not None:
+        latest, meaning = to_micros(config.labels_as_of, config.timezone, unit), "labels_as_of"
+    if latest is None:
+        raise BadInput(f"Could not tell how old the labels are from {meaning}. Set labels_as_of.")
+    return _AsOf(latest, f"{to_datetime(latest, config.timezone):%Y-%m-%d} ({meaning})")
+
+
+def _latest(times: Column) -> Column:
+    """A date in the future is a placeholder or a slip, and says nothing about freshness."""
+    instant = F.unix_micros(times)
+    return F.max(F.when(instant <= time.time_ns() // 1_000, instant))
+
+
+def _after(duration: str) -> Column:
+    if count := months(duration):
+        return F.col(TIME) + F.make_ym_interval(F.lit(0), F.lit(count))
+    return _seconds_after(seconds(duration))
+
+
+def _seconds_after(length: int) -> Column:
+    return F.timestamp_micros(F.unix_micros(TIME) + length * 1_000_000)

@@ -1,0 +1,1 @@
+"""From stored values to numbers, times, levels and derived columns."""

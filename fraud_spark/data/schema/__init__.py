@@ -1,0 +1,1 @@
+"""Decides each column's type and role, and which columns may be features."""

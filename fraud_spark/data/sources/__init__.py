@@ -1,0 +1,1 @@
+"""Opens Parquet, Delta, CSV and catalog tables, before any value is interpreted."""

@@ -1,0 +1,132 @@
+"""Reads Parquet files as one table, each with its own columns, spellings and types."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from fraud_spark.config import column_names
+from fraud_spark.data.parsing.sql import quoted
+from fraud_spark.data.sources.scan import FILE, Scan, one_spelling, stacked
+from fraud_spark.errors import BadInput
+from fraud_spark.runtime.frames import file_path
+from fraud_spark.runtime.listing import File, FileListing, literal
+
+_NANOSECONDS = re.compile(r"^  \w+ int64 (.+) \(TIMESTAMP\(NANOS,(true|false)\)\)", re.MULTILINE)
+_COLUMN = re.compile(r"^  (?:optional |required )?(\S.*?(?:;|\n  \}))$", re.MULTILINE | re.DOTALL)
+_TIMES = T.TimestampType | T.TimestampNTZType | T.DateType
+_EXACT_IN_A_DOUBLE = 2**53
+
+
+def read_parquet(
+    spark: SparkSession, listing: FileListing, path: str, files: Sequence[File], whole: bool
+) -> Scan:
+    """`whole` says that the files are all that Spark would find at the path."""
+    groups: dict[frozenset[str], list[File]] = defaultdict(list)
+    footers, columns_of = {}, cache(lambda schema: frozenset(_COLUMN.findall(schema)))
+    for file, schema in zip(files, listing.parquet_schemas(files), strict=True):
+        groups[columns_of(schema)].append(file)
+        footers[columns_of(schema)] = schema
+
+    def read(own: Sequence[File], schema: T.StructType | None = None) -> DataFrame:
+        first, reader = own[0], spark.read.schema(schema) if schema else spark.read
+        folders = {"basePath": first.root} if first.partition_keys else {}
+        reader = reader.options(recursiveFileLookup=not folders, **folders)
+        paths = [first.root] if whole and len(own) == len(files) else [file.path for file in own]
+        return reader.parquet(*map(literal, paths))
+
+    if len(groups) == 1:
+        return _with_times(Scan.of(read(files), path), *footers.values())
+    # The type of a folder's column is inferred from all the folders.
+    keys = {key.lower() for key in files[0].partition_keys}
+    partitions = (
+        [field for field in read(files).schema if field.name.lower() in keys] if keys else []
+    )
+    parts = []
+    for columns, own in groups.items():
+        stored = spark.read.parquet(literal(own[0].path)).schema
+        fields = [field for field in stored if field.name.lower() not in keys]
+        rows = read(own, T.StructType([*fields, *partitions]))
+        original_names = column_names.original_names(rows.columns, path)
+        named = rows.select("*", file_path(rows).alias(FILE)).toDF(*original_names, FILE)
+        parts.append(_with_times(Scan(named, own[0].path, original_names), footers[columns]))
+    scan = stacked(_of_one_type(one_spelling(parts), path), path)
+    return replace(scan, frame=scan.frame.withColumns(Scan.all_rows()))
+
+
+def _with_times(scan: Scan, schema: str) -> Scan:
+    """Spark hands nanosecond timestamps over as plain integers."""
+    zone = F.current_timezone()
+    instants = {}
+    for original_name, in_utc in _NANOSECONDS.findall(schema):
+        name = column_names.find(original_name, scan.original_names) or original_name
+        if scan.types.get(name) == T.LongType():
+            instant = F.expr(f"timestamp_micros({quoted(name)} div 1000)")
+            instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
+    return replace(scan, frame=scan.frame.withColumns(instants)) if instants else scan
+
+
+def _of_one_type(parts: Sequence[Scan], table: str) -> list[Scan]:
+    casts: list[dict[str, Column]] = [{} for _ in parts]
+    for name in dict.fromkeys(name for part in parts for name in part.original_names):
+        having = [part for part in parts if name in part.original_names]
+        if len({part.types[name] for part in having}) == 1:
+            continue
+        filled, common = having, _common_type([part.types[name] for part in having])
+        if common is None:  # A writer gives a column with no values any type.
+            filled = [p for p in having if not p.frame.where(F.col(name).isNotNull()).isEmpty()]
+            common = _common_type([part.types[name] for part in filled or having[:1]])
+        if common is None:
+            raise _clash(name, filled, table)
+        for part, own in zip(parts, casts, strict=True):
+            if any(part is other for other in filled):
+                own[name] = _cast(part, name, common)
+            elif name in part.original_names:
+                own[name] = F.lit(None).cast(common)
+    return [replace(p, frame=p.frame.withColumns(own)) for p, own in zip(parts, casts, strict=True)]
+
+
+def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
+    if len(set(types)) == 1:
+        return types[0]
+    if all(isinstance(kind, _TIMES) for kind in types):
+        return T.TimestampType()
+    if all(isinstance(kind, T.IntegralType) for kind in types):
+        return T.LongType()
+    if all(isinstance(kind, T.NumericType) for kind in types):
+        return T.DoubleType()
+    structs = [kind for kind in types if isinstance(kind, T.StructType)]
+    fields = {field.name: field for struct in structs for field in struct}
+    if len(structs) == len(types) and all(
+        fields[f.name].dataType == f.dataType for own in structs for f in own
+    ):
+        return T.StructType(list(fields.values()))
+    return None
+
+
+def _cast(part: Scan, name: str, common: T.DataType) -> Column:
+    column, stored = F.col(name), part.types[name]
+    if isinstance(common, T.StructType):  # The union matches their fields by name.
+        return column
+    if common == T.DoubleType() and isinstance(stored, T.LongType | T.DecimalType):
+        too_long = ~column.between(-_EXACT_IN_A_DOUBLE, _EXACT_IN_A_DOUBLE)
+        stop = F.raise_error(f"Digits lost <{part.original_names[name]}> here")
+        return F.when(too_long, stop).otherwise(column.cast(common))
+    return column.cast(common)
+
+
+def _clash(name: str, parts: Sequence[Scan], table: str) -> BadInput:
+    first = parts[0]
+    other = next(
+        (p for p in parts if _common_type([first.types[name], p.types[name]]) is None), parts[-1]
+    )
+    one, two = (f"{p.types[name].simpleString():.60} in {p.name}" for p in (first, other))
+    return BadInput(
+        f'{table} cannot be read: "{first.original_names[name]}" is {one}, and {two}. Rewrite them with '
+        "one type."
+    )

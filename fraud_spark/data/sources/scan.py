@@ -1,0 +1,227 @@
+"""A table as it is stored, under cleaned names, before any value has been interpreted."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from urllib.parse import unquote
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType
+
+from fraud_spark.config import column_names
+from fraud_spark.errors import BadInput, did_you_mean
+from fraud_spark.names import ID
+from fraud_spark.runtime.frames import SPARK_FAILURES
+
+SKIPPED = "_skipped"
+"""True for a blank line, a remark or a total."""
+
+BROKEN = "_broken"
+"""True for a line with more or fewer fields than its header."""
+
+FILE = "_file"
+"""The row's file. Only where some files lack a column."""
+
+_GROUP = "_group"
+"""The number of the row's group of files with the same columns, beside FILE."""
+
+_DAMAGE = {
+    r"Misfit bytes <(.*)> <(.*)> here": r"\1 is not \2 text throughout. Set `input.encoding` to "
+    "the one it was saved in, such as cp1252",
+    r"Digits lost <(.*)> here": r'"\1" holds floats in some files, and in others whole numbers '
+    "that are too long for a float. Rewrite them with one type",
+    r"Conflicting (directory structures|partition column)|Wrong basePath": "its key=value folders "
+    "are not all under one folder. Name that of one table",
+    r"Unclosed quote <(.*)> here": r"a quote is never closed, so the rows after it are read as one "
+    r"field. Close or remove it in the line that starts: \1",
+    r"Length of parsed input \(\d+\) exceeds": "a field is longer than the limit of 1,000,000 "
+    "characters. Look for a quote that is never closed",
+    r"ArrayIndexOutOfBounds[\s\S]*univocity": "a line has far more fields than the header",
+    r"Exception: (\w+:/.+?) is not a Parquet file": r"\1 is not Parquet, or is "
+    "cut short. Copy it again, or move it out of the folder",
+    r"not a Parquet file|CANNOT_READ_FILE_FOOTER|Could not read footer": "a file is not Parquet, "
+    "or is cut short. Copy it again, or move it out of the folder",
+    r"could not verify (dictionary )?page integrity": "a Parquet file is damaged, as its checksums "
+    "show. Copy it again",
+    r"CANNOT_MERGE_\w+|Parquet column cannot be converted": "its files give one column different "
+    "types. Rewrite them with one schema",
+    r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
+    "file is damaged or cut short. Copy it again",
+    r"Illegal Parquet type|PARQUET_TYPE_\w+": "it has a type that Spark cannot read, such as a "
+    "time of day. Save that column as text",
+    r"(Illegal|Unknown|Too many) pattern (character|letter)|DATETIME_PATTERN_RECOGNITION|"
+    r"Pattern (ends|includes|invalid)": "`date_format` is not one of Spark's datetime patterns",
+    r"Unsupported(Encoding|Charset)Exception": "Java does not know its `encoding`",
+    r"Permission denied|AccessControlException|AccessDenied": "permission is denied",
+    r"No FileSystem for scheme|ClassNotFoundException: Class \S+FileSystem": "Spark has no "
+    "connector for that file system. Add its jar with --packages",
+}
+
+
+@dataclass(frozen=True)
+class Scan:
+    frame: DataFrame
+    """The columns of `spelt`, and the `marks`."""
+    name: str
+    original_names: dict[str, str]
+    version: str | None = None
+    delimiter: str | None = None
+    """Set for CSV only."""
+    patchy: dict[str, list[int]] = field(default_factory=dict)
+    """Columns that some of the files lack, each with the groups of those files."""
+    passed_over: list[str] = field(default_factory=list)
+    """Files under the path that their names show to be copies, or not of the table."""
+    size: int = 0
+    """Bytes of CSV."""
+    ingested: bool = False
+    """Whether this is a `clean` table, which holds derived columns and a label of 0 or 1."""
+
+    @classmethod
+    def of(cls, frame: DataFrame, name: str, version: str | None = None) -> "Scan":
+        ingested = frame.columns[-1:] == [ID] and bool(re.search(r"(^|[/.])clean/*$", name))
+        if ingested and "id" in frame.columns:  # Cleaned, the two would have one name.
+            frame = frame.drop(ID)
+        original_names = column_names.original_names(frame.columns, name)
+        frame = frame.toDF(*original_names).withColumns(cls.all_rows())
+        return cls(frame, name, original_names, version, ingested=ingested)
+
+    @staticmethod
+    def all_rows() -> dict[str, Column]:
+        """The marks of a format that has nothing but rows."""
+        return {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
+
+    @property
+    def marks(self) -> list[str]:
+        """The frame's columns that are not the table's."""
+        return [SKIPPED, BROKEN, *((FILE, _GROUP) if self.patchy else ())]
+
+    @cached_property
+    def types(self) -> dict[str, DataType]:
+        return {column.name: column.dataType for column in self.frame.schema}
+
+    @property
+    def records(self) -> DataFrame:
+        """The lines that are rows of the table."""
+        return self.frame.where(~F.col(SKIPPED) & ~F.col(BROKEN))
+
+    def where(self, condition: Column | None) -> "Scan":
+        return self if condition is None else replace(self, frame=self.frame.where(condition))
+
+    def file_lacking(
+        self, names: Collection[str], rows: DataFrame | None = None
+    ) -> tuple[str, str] | None:
+        """A file that has rows here and lacks one of these columns, and that column's spelling.
+
+        `rows` narrows further than `where` can: some of the frame's rows, with their `marks`.
+        """
+        lacked = {
+            group: name
+            for name in names
+            if name in self.original_names
+            for group in self.patchy.get(name, ())
+        }
+        if not lacked:
+            return None
+        rows = (self.frame if rows is None else rows).where(~F.col(SKIPPED) & ~F.col(BROKEN))
+        with reading(self.name):
+            found = rows.where(F.col(_GROUP).isin(*lacked)).select(FILE, _GROUP).first()
+        return (
+            None
+            if found is None
+            else (unquote(found[FILE]), self.original_names[lacked[found[_GROUP]]])
+        )
+
+    def matched(self, wanted: Collection[str], aliases: Mapping[str, str]) -> "Scan":
+        """Under the wanted names, where a column has another spelling or an alias of one."""
+        new = column_names.renamings(self.original_names, {*wanted, *aliases})
+        present = {new.get(name, name) for name in self.original_names}
+        for name in self.original_names:
+            if (alias := aliases.get(new.get(name, name))) and alias not in present:
+                new[name] = alias
+        return self.renamed(new)
+
+    def renamed(self, new: Mapping[str, str]) -> "Scan":
+        if not new:
+            return self
+        return replace(
+            self,
+            frame=self.frame.toDF(*(new.get(name, name) for name in self.frame.columns)),
+            original_names={
+                new.get(name, name): original_name
+                for name, original_name in self.original_names.items()
+            },
+            patchy={new.get(name, name): groups for name, groups in self.patchy.items()},
+        )
+
+    def without(self, names: Collection[str]) -> "Scan":
+        original_names = {
+            name: original_name
+            for name, original_name in self.original_names.items()
+            if name not in names
+        }
+        return replace(self, frame=self.frame.drop(*names), original_names=original_names)
+
+    def with_empty(self, name: str) -> "Scan":
+        frame = self.frame.withColumn(name, F.lit(None).cast("string"))
+        return replace(self, frame=frame, original_names=self.original_names | {name: name})
+
+    def lacks(self, setting: str, name: str) -> BadInput:
+        """The error for a setting that names a column which is not there."""
+        original_names = list(self.original_names.values())
+        listed = ", ".join(f"{name:.40}" for name in original_names[:12]) + (
+            ", ..." * (len(original_names) > 12)
+        )
+        hint = did_you_mean(name, original_names) or f" It has: {listed}."
+        if self.delimiter and len(original_names) == 1:
+            hint = (
+                f' Its header reads as the one column "{original_names[0]:.80}": set `delimiter`.'
+            )
+        return BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')
+
+
+def one_spelling(parts: Sequence[Scan]) -> list[Scan]:
+    """Names such as `deviceRisk` and `device_risk` are one column, unless a file has both."""
+    known: dict[str, str] = {}
+    renamed = []
+    for part in parts:
+        renamed.append(part.renamed(column_names.renamings(part.original_names, known)))
+        known |= renamed[-1].original_names
+    return renamed
+
+
+def stacked(parts: Sequence[Scan], name: str) -> Scan:
+    """Groups of files as one table. Each has FILE, and they spell their columns alike."""
+    original_names: dict[str, str] = {}
+    for part in parts:
+        original_names |= {
+            own: original_name
+            for own, original_name in part.original_names.items()
+            if own not in original_names
+        }
+    lacking = {
+        own: [n for n, part in enumerate(parts) if own not in part.original_names]
+        for own in original_names
+    }
+    patchy = {own: groups for own, groups in lacking.items() if groups}
+    frames = [
+        part.frame.withColumn(_GROUP, F.lit(n)) if patchy else part.frame.drop(FILE)
+        for n, part in enumerate(parts)
+    ]
+    frame = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
+    return Scan(frame, name, original_names, patchy=patchy)
+
+
+@contextmanager
+def reading(table: str) -> Iterator[None]:
+    """Turn the failures that mean a damaged file into a message."""
+    try:
+        yield
+    except SPARK_FAILURES as error:
+        trace = str(error)
+        for sign, problem in _DAMAGE.items():
+            if found := re.search(sign, trace):
+                raise BadInput(f"{table} cannot be read: {found.expand(problem)}.") from None
+        raise

@@ -1,0 +1,1 @@
+"""The test part, and the validation folds."""

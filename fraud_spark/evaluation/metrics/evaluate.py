@@ -1,0 +1,81 @@
+"""Lift tables, metrics and curves for scored rows whose labels are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pyspark.sql import DataFrame
+
+from fraud_spark.config.job import Config
+from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
+from fraud_spark.evaluation.metrics.counts import BAD, BAD_AMOUNT, GOOD, GOOD_AMOUNT
+from fraud_spark.evaluation.metrics.curve import PLAIN, Curve
+from fraud_spark.evaluation.metrics.intervals import Bootstrap
+from fraud_spark.evaluation.metrics.lift import LiftRow, lift_table
+from fraud_spark.evaluation.metrics.ranking import Metric, metrics
+from fraud_spark.evaluation.metrics.summary import RankingSummary
+from fraud_spark.evaluation.thresholds.confusion import at_cutoffs, at_threshold
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How well the scores of one combination of keys rank. Weighted counts are rounded."""
+
+    key: dict[str, str]
+    rows: int
+    events: int
+    lift: list[LiftRow]
+    metrics: dict[str, Metric]
+    curve: Curve
+    cutoffs: dict[float, dict[str, Metric]]
+    """Empty for a slice, and for scores that are not probabilities."""
+
+
+def evaluate_scores(
+    scored: DataFrame, keys: Sequence[str], *, quantiles: int = 20, seed: int = 0
+) -> list[Evaluation]:
+    """One assessment for each combination of the text columns `keys`, sorted by them.
+
+    `scored` has names.SCORE and names.LABEL, and may have names.AMOUNT and names.WEIGHT. It is
+    scanned once. A null key counts as empty text.
+    """
+    found = summarise_by_key(scored, keys, quantiles)
+    return [
+        evaluate_summary(dict(zip(keys, values, strict=True)), found[values], seed)
+        for values in sorted(found)
+    ]
+
+
+def evaluate_at_threshold(
+    key: dict[str, str],
+    summary: RankingSummary,
+    threshold: float,
+    config: Config,
+    brief: bool = False,
+) -> Evaluation:
+    """With the measures of the alerts too. `threshold` and `alerts.k` must have been in focus."""
+    found = evaluate_summary(key, summary, config.seed, config.alerts.k, brief)
+    alerted = at_threshold(summary.points, threshold, config.alerts, config.seed)
+    return replace(found, metrics=found.metrics | alerted)
+
+
+def evaluate_summary(
+    key: dict[str, str], summary: RankingSummary, seed: int, k: int = PLAIN.k, brief: bool = False
+) -> Evaluation:
+    running = summary.points.sums
+    bootstrap = Bootstrap.of(running, seed, brief) if summary.total[[GOOD, BAD]].all() else None
+    curve = Curve(
+        threshold=summary.points.score,
+        rows=running[GOOD] + running[BAD],
+        events=running[BAD],
+        amount=running[GOOD_AMOUNT] + running[BAD_AMOUNT],
+        event_amount=running[BAD_AMOUNT],
+    )
+    return Evaluation(
+        key=key,
+        rows=round(curve.rows[-1]),
+        events=round(curve.events[-1]),
+        lift=lift_table(summary.quantiles, bootstrap),
+        metrics=metrics(summary, bootstrap, k),
+        curve=curve,
+        cutoffs={} if brief else at_cutoffs(summary),
+    )

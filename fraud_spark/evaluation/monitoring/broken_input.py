@@ -1,0 +1,113 @@
+"""Input that is plainly broken, as opposed to input that has drifted."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.inference.bundle.training_profile import (
+    CategoryProfile,
+    TrainingProfile,
+    size_quartiles,
+)
+
+MIN_ROWS = 50
+"""Fewer rows than this can look like anything."""
+_GLANCE_CELLS = 200_000
+_USUALLY_PRESENT = 0.5
+_STILL_KNOWN = 0.1
+_AMOUNT_FACTOR = 20
+_CENTS = (70, 140)
+
+
+def find_broken_columns(
+    rows: DataFrame, profile: TrainingProfile, amount: str | None, original_names: Mapping[str, str]
+) -> list[str]:
+    """Of these model inputs, the first rows raise a suspicion and all must bear it out."""
+    glance: pd.DataFrame = rows.limit(
+        max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))
+    ).toPandas()
+    if len(glance) < MIN_ROWS:
+        return []
+    return _lost_or_rescaled(rows, glance, profile, amount, original_names) + [
+        f'"{original_names.get(name, name)}" {problem}'
+        for name, levels in profile.categories.items()
+        if name in rows.columns and (problem := _recoded(rows, name, glance[name], levels))
+    ]
+
+
+def _recoded(rows: DataFrame, name: str, glance: pd.Series, then: CategoryProfile) -> str | None:
+    """Hardly any value is one of those that most training rows had."""
+    present = pa.array(glance.dropna(), pa.string())
+    usual = sum(then.shares[:-2]) / (sum(then.shares[:-1]) or 1)
+    known = np.count_nonzero(then.bins(present) < len(then.levels))
+    if usual * len(present) < MIN_ROWS / 2 or known > _STILL_KNOWN * usual * len(present):
+        return None
+    is_known = F.lower(name).isin([level.lower() for level in then.levels])
+    known, filled = rows.agg(F.count_if(is_known), F.count(name)).collect()[0]
+    if known > _STILL_KNOWN * usual * filled:
+        return None
+    return (
+        f"has values that training never saw in {1 - known / filled:.0%} of its rows, where "
+        f"{1 - usual:.0%} are expected"
+    )
+
+
+def _lost_or_rescaled(
+    rows: DataFrame,
+    glance: pd.DataFrame,
+    profile: TrainingProfile,
+    amount: str | None,
+    original_names: Mapping[str, str],
+) -> list[str]:
+    columns = profile.columns
+    suspects = [
+        name
+        for name in rows.columns
+        if (glance[name].isna().all() and columns[name].shares[-1] < _USUALLY_PRESENT)
+        or (
+            name in profile.numbers
+            and _factor(
+                size_quartiles(glance[name].to_numpy(float)),
+                profile.numbers[name].sizes,
+                name == amount,
+            )
+        )
+    ]
+    numbers = [name for name in suspects if name in profile.numbers]
+    if not suspects:
+        return []
+    sizes = (
+        F.percentile_approx(F.when(F.col(n) != 0, F.abs(n)), [0.25, 0.5, 0.75], 1000)
+        for n in numbers
+    )
+    whole = rows.agg(*map(F.count, suspects), *sizes).collect()[0]
+    quartiles = dict(zip(numbers, whole[len(suspects) :], strict=True))
+    found = []
+    for name, present in zip(suspects, whole, strict=False):
+        column = f'"{original_names.get(name, name)}"'
+        if not present:
+            found.append(
+                f"{column} is empty in every row, but was filled in "
+                f"{1 - columns[name].shares[-1]:.0%} of the training rows"
+            )
+        elif name in quartiles and (
+            factor := _factor(quartiles[name] or [], profile.numbers[name].sizes, name == amount)
+        ):
+            found.append(
+                f"{column} is {factor:.3g} times its size in training, as if its unit had changed"
+            )
+    return found
+
+
+def _factor(now: list[float], then: list[float], is_amount: bool) -> float | None:
+    """All three quartiles must have moved: far for the amount, by about 100 for another number."""
+    if not (now and then):
+        return None
+    ratios = np.array(now) / np.array(then)
+    low, high = (_AMOUNT_FACTOR, np.inf) if is_amount else _CENTS
+    moved = any(((low <= way) & (way <= high)).all() for way in (ratios, 1 / ratios))
+    return float(ratios[1]) if moved else None

@@ -1,0 +1,1 @@
+"""Chooses the alert threshold, and measures the alerts."""

@@ -1,0 +1,90 @@
+"""The history features that a table gets by default."""
+
+from collections.abc import Iterable
+from itertools import combinations
+
+from fraud_spark.config.history import HistoryConfig
+from fraud_spark.config.periods import seconds
+from fraud_spark.errors import BadInput
+from fraud_spark.features.history.statistics import STATISTICS
+from fraud_spark.inference.bundle.history_plan import (
+    CALENDAR_PHRASES,
+    SECOND,
+    HistoryFeature,
+    HistoryPlan,
+)
+
+_LONGEST_LOOKBACK = "100y"
+_EVERY_WINDOW = ("count", "sum", "mean", "max", "fraud_count", "fraud_rate")
+_SHORTER_WINDOWS = ("max_to_mean",)
+_LONGEST_WINDOW = ("amount_to_mean",)
+_WHOLE_LOOKBACK = (
+    "amount_to_good_mean",
+    "days_since_last",
+    "days_since_first",
+    "days_since_first_fraud",
+    "days_since_last_fraud",
+    "days_since_last_good",
+    "days_of_fraud_run",
+    "fraud_mean_to_good_mean",
+)
+
+
+def plan_history(
+    settings: HistoryConfig,
+    *,
+    entities: list[str],
+    has_amount: bool,
+    label_wait_seconds: int | None,
+) -> HistoryPlan | None:
+    """The default features that the table's columns allow, or None where there are none."""
+    calendar = bool(entities) if settings.calendar is None else settings.calendar
+    if not entities and not calendar:
+        return None
+    entities = list(dict.fromkeys(entities))
+    candidates = [feature for entity in entities for feature in _of(entity, settings.windows)]
+    candidates += [
+        HistoryFeature(entities=pair, statistic="meetings") for pair in _pairs(entities, settings)
+    ]
+    features = tuple(
+        feature
+        for feature in candidates
+        if has_amount or not STATISTICS[feature.statistic].uses_amount
+        if label_wait_seconds is not None or not feature.uses_labels
+    )
+    return HistoryPlan(
+        lookback_micros=_lookback(settings.windows[-1], label_wait_seconds or 0) if entities else 0,
+        entity_features=features,
+        calendar_features=tuple(CALENDAR_PHRASES) if calendar else (),
+    )
+
+
+def _of(entity: str, windows: list[str]) -> list[HistoryFeature]:
+    choices: list[tuple[tuple[str, ...], Iterable[str | None]]] = [
+        (_EVERY_WINDOW, windows),
+        (_SHORTER_WINDOWS, windows[:-1]),
+        (_LONGEST_WINDOW, windows[-1:]),
+        (_WHOLE_LOOKBACK, [None]),
+    ]
+    return [
+        HistoryFeature(entities=(entity,), statistic=statistic, window=window)
+        for statistics, over in choices
+        for statistic in statistics
+        for window in over
+    ]
+
+
+def _pairs(entities: list[str], settings: HistoryConfig) -> list[tuple[str, str]]:
+    pairs = list(combinations(entities, 2))
+    return {"all": pairs, "first": pairs[: len(entities) - 1], "none": []}[settings.pairs]
+
+
+def _lookback(longest_window: str, label_wait_seconds: int) -> int:
+    """The longest window of labels reaches back by its own length and the wait for a label."""
+    length = seconds(longest_window) + label_wait_seconds
+    if length > seconds(_LONGEST_LOOKBACK):
+        raise BadInput(
+            f"history.windows: {longest_window} and the wait for labels come to "
+            f"{length / seconds('1y'):,.1f} years. Keep them within {_LONGEST_LOOKBACK}."
+        )
+    return length * SECOND

@@ -1,0 +1,1 @@
+"""The steps that impute, encode, scale, select, reduce and resample."""

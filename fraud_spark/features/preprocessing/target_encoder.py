@@ -1,0 +1,83 @@
+"""Replaces each level with its bad rate, shrunk towards the overall rate."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import functions as F
+
+from fraud_spark.features.columns import categories_of, fit_weight, level_of
+from fraud_spark.features.preprocessing.base import FittedStage, Step
+from fraud_spark.features.preprocessing.levels import common_levels
+from fraud_spark.inference.transforms.encoding import TargetEncoderModel
+from fraud_spark.names import FITTING, ID, LABEL
+from fraud_spark.runtime.threads import run_both
+
+FOLDS = 5
+FEW_LEVELS = 32
+"""Up to here a rate only orders the levels, and a tree could have found that order itself."""
+
+
+class TargetEncoder(Step):
+    """In a column of many levels, a training row gets the rate of the other folds' rows."""
+
+    slot = "encode"
+    uses_labels = True
+
+    max_levels: int = Field(10_000, ge=1, le=100_000)
+    min_rows: int = Field(5, ge=1)
+    smoothing: float = Field(2, gt=0)
+
+    def fit(self, rows: DataFrame, seed: int) -> FittedStage:
+        names = categories_of(rows)
+        weight, label = fit_weight(rows), F.col(LABEL)
+        terms = [
+            F.when((F.col("_slice") == k) & rule, weight).otherwise(0.0)
+            for rule in (F.lit(True), label == 1)
+            for k in range(FOLDS)
+        ]
+        sliced, overall = rows.withColumn("_slice", _fold()), F.sum(weight * label) / F.sum(weight)
+        prior, found = run_both(
+            lambda: rows.agg(overall).collect()[0][0] if names else 0.0,
+            lambda: common_levels(sliced, names, self.max_levels, self.min_rows, terms),
+        )
+        tables = {
+            name: {row.key: self._rates(row, prior) for row in levels}
+            for name, levels in found.items()
+        }
+        whole = {n: {row.level: tables[n][row.key][FOLDS] for row in found[n]} for n in found}
+        fitted_transform = TargetEncoderModel(prior=prior, rates=whole)
+        return FittedStage(fitted_transform, lambda rows: _encoded(rows, prior, tables))
+
+    def _rates(self, level: Row, prior: float) -> list[float]:
+        """The rate without each fold in turn, then with all of them."""
+        by_fold = level.sums[:FOLDS], level.sums[FOLDS:]
+        seen, bad = (sum(sums) - np.array([*sums, 0]) for sums in by_fold)
+        return ((bad + self.smoothing) / (seen + self.smoothing / prior)).tolist()
+
+
+def _fold() -> Column:
+    return F.pmod(F.xxhash64(F.lit("target_encode"), ID), F.lit(FOLDS)).cast("int")
+
+
+def _encoded(rows: DataFrame, prior: float, tables: dict[str, dict[str, list[float]]]) -> DataFrame:
+    if not tables:
+        return rows
+    kept = set(rows.columns) - set(tables)
+    choice = F.when(F.col(FITTING), _fold()).otherwise(FOLDS)
+    encoded = []
+    for name, table in tables.items():
+        if len(table) <= FEW_LEVELS:
+            whole = {level: rates[FOLDS] for level, rates in table.items()}
+            lookup = F.from_json(F.lit(json.dumps(whole)), "map<string,double>")
+            rate = F.try_element_at(lookup, level_of(name))
+        else:
+            key, rates = f"_level_{name}", f"_rates_{name}"
+            levels = pd.DataFrame({key: list(table), rates: list(table.values())})
+            side = rows.sparkSession.createDataFrame(levels)
+            rows = rows.join(F.broadcast(side), level_of(name) == F.col(key), "left")
+            rate = F.col(rates)[choice]
+        encoded.append(F.coalesce(rate, F.lit(prior)).alias(f"{name}__rate"))
+    return rows.select("*", *encoded).drop(*(name for name in rows.columns if name not in kept))

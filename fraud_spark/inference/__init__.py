@@ -1,0 +1,1 @@
+"""A bundle, and what scores with it: numpy and Arrow, with no pyspark."""

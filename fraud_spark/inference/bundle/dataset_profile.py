@@ -1,0 +1,82 @@
+"""What a profile knows about a published table. Every name is a cleaned one.
+
+It is all plain values, because a model keeps the profile that it was trained with.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from fraud_spark.config.input import ColumnsConfig, ColumnType
+
+
+class LabelMapping(BaseModel, frozen=True):
+    """The values of a label, in lower case. Any other value is not known to be either."""
+
+    bad: list[str]
+    good: list[str]
+
+
+@dataclass(frozen=True)
+class ColumnExpression:
+    """A column that the profile cleans or makes, where the table has all that it reads."""
+
+    sql: str
+    reads: tuple[str, ...]
+    kind: ColumnType = "number"
+
+
+@dataclass(frozen=True)
+class StatusMapping:
+    """SQL over a label that is a loan's status, given as `{status}` in lower case."""
+
+    label: str
+    running: str
+    outcome_time: str
+    """May also use `{time}` and `{outcome_time}`."""
+
+
+class DatasetProfile(BaseModel, frozen=True):
+    name: str = ""
+    signature: tuple[str, ...] = ()
+    """A table that has all these columns is taken to be this one."""
+    columns: ColumnsConfig = ColumnsConfig()
+    label_delay: str | None = None
+    label_words: LabelMapping | None = None
+    statuses: StatusMapping | None = None
+    aliases: dict[str, str] = {}
+    kinds: dict[str, ColumnType] = {}
+    recipes: dict[str, ColumnExpression] = {}
+    percentages: dict[str, str] = {}
+    """Columns that some files hold as fractions, each with a rate that is never under 1%."""
+    barred: dict[str, str] = {}
+    """Columns that are no features, each with the reason."""
+    allowed: list[str] | None = None
+    """Where given, any other column is barred as not known in time."""
+    remarks: dict[str, str] = {}
+    """What a reader of the results must know about how a feature was cleaned."""
+    codes: dict[str, list[str]] = {}
+    """For a feature that numbers its levels from 1, what people call them."""
+    scores_undated: bool = False
+    """Whether a row with no time is taken to happen on the day that is being scored."""
+
+    @property
+    def names(self) -> set[str]:
+        """Every stored column that the profile refers to."""
+        reads = [name for recipe in self.recipes.values() for name in recipe.reads]
+        return {*self.signature, *self.kinds, *self.barred, *(self.allowed or ()), *reads}
+
+    def bars(self, name: str) -> str | None:
+        if name in self.barred or self.allowed is None or name in self.allowed:
+            return self.barred.get(name)
+        return f"not among the features of the {self.name} profile"
+
+    def recipes_for(self, present: Collection[str]) -> dict[str, ColumnExpression]:
+        return {n: r for n, r in self.recipes.items() if all(c in present for c in r.reads)}
+
+
+def years(name: str) -> ColumnExpression:
+    """From "< 1 year", which is 0, to "10+ years"."""
+    number = rf"try_cast(regexp_extract({name}, r'\d+', 0) AS DOUBLE)"
+    return ColumnExpression(f"IF(startswith({name}, '<'), 0, {number})", (name,))

@@ -1,0 +1,72 @@
+"""What each column of a table is. A model keeps this, so that scoring reads as training did."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fraud_spark.config import column_names
+from fraud_spark.config.input import ColumnType, DateOrder, DecimalMark
+from fraud_spark.config.periods import TimeUnit
+from fraud_spark.inference.bundle.dataset_profile import DatasetProfile, LabelMapping
+
+
+class InputSchema(BaseModel):
+    """Every name is a cleaned one."""
+
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
+
+    kinds: dict[str, ColumnType] = Field(default_factory=dict)
+    """How each stored column is read."""
+    profile: str | None = None
+    saved_profile: DatasetProfile = DatasetProfile()
+    """That profile as it was in training. A later release may have changed the one of its name."""
+    derived: dict[str, str] = Field(default_factory=dict)
+    """SQL expressions, in the order in which they are computed."""
+
+    numbers: list[str] = Field(default_factory=list)
+    categories: list[str] = Field(default_factory=list)
+    entities: list[str] = Field(default_factory=list)
+    rule_columns: list[str] = Field(default_factory=list)
+    """What the user's rules read beside the features and entities."""
+    id: str | None = None
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    amount: str | None = None
+    label: str | None = None
+    label_words: LabelMapping | None = None
+    """None where the label is 0/1, true/false or yes/no."""
+    outcome_time: str | None = None
+    identity: list[str] = Field(default_factory=list)
+    """The columns that are hashed for a table without ids."""
+
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    """These two decide for a later file that is too small to show its own."""
+
+    missing: list[str] = Field(default_factory=list)
+    """The values that stood for a gap in training, and so always will."""
+    na_levels: dict[str, list[str]] = Field(default_factory=dict)
+    """For each column, the usual words for a missing value that are levels in it."""
+    na_values: list[str] = Field(default_factory=list)
+    """Those that training took for missing, which they then are in any format."""
+    no_entity: list[str] = Field(default_factory=list)
+    """The placeholders that stand for no entity, in lower case."""
+
+    sensitive: dict[str, str] = Field(default_factory=dict)
+    """The columns whose values are never written out, each with what it holds."""
+    patchy: list[str] = Field(default_factory=list)
+    """The columns that some of the training table's files lacked."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    original_names: dict[str, str] = Field(default_factory=dict, alias="spelt")
+
+    @property
+    def lacks_good_words(self) -> bool:
+        """The label had no values yet when a model was trained without it."""
+        return self.label_words is not None and not self.label_words.good
+
+    def original_name(self, name: str) -> str:
+        """As the user's table has it."""
+        return self.original_names.get(name, name)
+
+    def find(self, name: str) -> str | None:
+        """The cleaned name for a user's spelling."""
+        known = {*self.kinds, *self.derived, *self.numbers, *self.categories}
+        return column_names.find(name, known)

@@ -1,0 +1,82 @@
+"""How much each source column adds to a row's score, on the model's own scale."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from fraud_spark.inference.pipeline import PipelineModel, member_column
+from fraud_spark.inference.predictors.base import Predictor
+
+Typical = Mapping[str, float | str | None]
+
+
+def contributions(
+    pipeline: PipelineModel, typical: Typical, exact: bool = False
+) -> Callable[[pa.RecordBatch], np.ndarray]:
+    """A function from rows to a matrix with a column for each of `scorer.columns`.
+
+    The model's own terms are summed back through the encoding, and a member's through its own
+    contributions. Where it has none, or a step
+    mixes the columns as PCA does, each gets the change in the margin when it alone is made typical.
+    `exact` asks trees for SHAP values, which cost about a hundred times their path contributions.
+    """
+    texts = set(pipeline.categories)
+    cells = [
+        pa.array([typical.get(name)], pa.string() if name in texts else pa.float32())
+        for name in pipeline.columns
+    ]
+    usual = pa.record_batch(cells, pipeline.columns)
+    if not is_additive(pipeline, usual):
+        return _by_replacement(pipeline, usual)
+    prepared, precision = pipeline.prepared(usual), pipeline.predictor.precision
+    terms = pipeline.predictor.terms(prepared.matrix(precision)[0], exact)
+    names = _term_sources(pipeline)
+    owner = np.array(prepared.sources(names))[:, None] == np.array(names)
+    members = [(own.columns, contributions(own, typical)) for own in pipeline.members]
+
+    def by_column(rows: pa.RecordBatch) -> np.ndarray:
+        found = terms(pipeline.prepared(rows).matrix(precision)) @ owner
+        own, of_members = np.hsplit(found, [len(pipeline.columns)])
+        for term, (columns, member) in zip(of_members.T, members, strict=True):
+            own[:, [*map(names.index, columns)]] += _rescale(member(rows), term)
+        return own
+
+    return by_column
+
+
+def is_additive(pipeline: PipelineModel, row: pa.RecordBatch) -> bool:
+    """Whether the model has terms of its own, each of which belongs to one input or member."""
+    has_terms = type(pipeline.predictor).terms is not Predictor.terms
+    return has_terms and pipeline.prepared(row).sources(_term_sources(pipeline)) is not None
+
+
+def _term_sources(pipeline: PipelineModel) -> list[str]:
+    return [*pipeline.columns, *map(member_column, range(len(pipeline.members)))]
+
+
+def _rescale(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """A member's contributions, which are in its own unit, made to add up to its term in each row.
+
+    Dividing by their sum would blow up where they cancel, so what is left over is shared by size.
+    """
+    sizes = np.abs(parts).sum(axis=1, keepdims=True)
+    shares = np.divide(parts, sizes, out=np.zeros(parts.shape), where=sizes > 0)
+    scaled = shares * np.abs(totals)[:, None]
+    return scaled + np.abs(shares) * (totals - scaled.sum(axis=1))[:, None]
+
+
+def _by_replacement(
+    pipeline: PipelineModel, usual: pa.RecordBatch
+) -> Callable[[pa.RecordBatch], np.ndarray]:
+    margin, names = pipeline.model_copy(update={"calibration": None}).load(), pipeline.columns
+
+    def changes(rows: pa.RecordBatch) -> np.ndarray:
+        plain = usual.take(np.zeros(rows.num_rows, int))
+        without = (
+            margin(pa.record_batch([(plain if n == name else rows)[n] for n in names], names))
+            for name in names
+        )
+        return margin(rows)[:, None] - np.column_stack(list(without))
+
+    return changes

@@ -1,0 +1,1 @@
+"""Fitted models, each from a feature matrix to a margin and its contributions."""

@@ -1,0 +1,1 @@
+"""What the preprocessing steps have learned, applied to a batch with numpy."""

@@ -1,0 +1,69 @@
+"""What a model's columns are called where an analyst reads them."""
+
+import re
+
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.reasons import Wording
+
+
+def titles(bundle: Bundle) -> dict[str, str]:
+    """The user's own name for an input, and a noun phrase for a history feature."""
+    original_names, history = bundle.input_schema.original_names, bundle.history
+    named = {name: original_names.get(name, name) for name in bundle.pipeline.columns}
+    named |= {column: f"rule {own.name}" for column, own in bundle.pipeline.conditions.items()}
+    if history is None:
+        return named
+    for name in history.features:
+        phrase = history.describe(name)
+        for entity in bundle.input_schema.entities:
+            phrase = phrase.replace(f" {entity}", f" {_noun(original_names.get(entity, entity))}")
+        named[name] = phrase
+    return named
+
+
+def wordings(bundle: Bundle) -> dict[str, Wording]:
+    codes = bundle.input_schema.saved_profile.codes
+    derived = set(bundle.history.features if bundle.history else ())
+    worded = {
+        name: _of_history(name, title)
+        if name in derived
+        else Wording(f"{title} is ", "", f"{title} is missing", codes=codes.get(name, ()))
+        for name, title in titles(bundle).items()
+    }
+    return worded | {
+        column: Wording(f"rule {own.name} ", "", "", codes=[f"holds: {own.sql}"])
+        for column, own in bundle.pipeline.conditions.items()
+    }
+
+
+def _of_history(name: str, title: str) -> Wording:
+    missing = f"no value yet for {title}"
+    measured, against, usual = title.partition(" against ")
+    if against:
+        return Wording(f"{measured} is ", f"x {usual}", missing)
+    if "fraud_rate" in name:
+        return Wording(f"{title} is ", "%", missing, factor=100)
+    if title.startswith("days since "):
+        owner, _, event = title.removeprefix("days since ").partition("'s ")
+        none = event.removeprefix("first ").removeprefix("last ").removesuffix(" in the look-back")
+        return Wording(
+            "",
+            f" {title}",
+            f"{owner} has no {'earlier ' * (none == 'event')}{none} in the look-back",
+        )
+    return Wording(f"{title} is ", "", missing)
+
+
+def _noun(entity: str) -> str:
+    """`card_id` is a card."""
+    return re.sub(r"(?i)[ _-]id$", "", entity).replace("_", " ")
+
+
+def own_inputs(bundle: Bundle) -> dict[str, str]:
+    """The titles of the inputs that come from the row itself. An entity is no input, but its count
+    is missing exactly when it is."""
+    schema = bundle.input_schema
+    features = bundle.history.entity_features if bundle.history else ()
+    counts = {one.entities[0]: one.name for one in features if one.statistic == "count"}
+    own = {name: name for name in (*schema.numbers, *schema.categories)} | counts
+    return {column: schema.original_name(name) for name, column in own.items()}

@@ -1,0 +1,1 @@
+"""Kinds that learn from labels."""

@@ -1,0 +1,204 @@
+"""Prepares the rows of each fold. Models that begin with the same steps share their result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.data.splitting.buckets import ClassCounts
+from fraud_spark.data.splitting.folds import MIN_ROWS_PER_CLASS, Fold
+from fraud_spark.errors import BadInput
+from fraud_spark.features.columns import all_quoted, categories_of, fit_weight, numbers_of, width_of
+from fraud_spark.features.preprocessing.base import Stage, Step
+from fraud_spark.features.preprocessing.resampling import Balancing, Resample, unit_weight, weighted
+from fraud_spark.features.sample import hash_sample, sort_by_hash
+from fraud_spark.inference.pipeline import (
+    PipelineModel,
+    ScoringCache,
+    append_columns,
+    member_column,
+)
+from fraud_spark.inference.transforms.base import ResamplingNote
+from fraud_spark.models.learners.base import TrainingSet
+from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL, SAMPLED, WEIGHT
+from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.threads import SharedCache
+
+SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    rows: DataFrame
+    size: ClassCounts
+    weight: float
+    bad_weight: float
+    transforms: tuple[Any, ...] = ()
+    uneven: bool = False
+    """Whether the weights set the classes apart, as thinning and the user's own do."""
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """`rows` are the training part's model inputs."""
+
+    rows: DataFrame
+    fold: Fold
+    workers: int
+    seed: int
+    amount: str | None = None
+    most_rows: int | None = None
+    """Beyond this, the commoner class is sampled, and each kept row stands for those dropped."""
+    by_class: bool = True
+    """A model that must not see labels gets an even sample instead."""
+    for_search: bool = False
+    """A trial is judged on these held-out rows, so they are thinned too and carry their weights."""
+    ordered: bool = True
+    """Whether the rows are already in order, in a partition per worker."""
+    _done: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
+
+    def training(
+        self,
+        steps: tuple[Step, ...],
+        detectors: Sequence[PipelineModel],
+        reused: bool,
+        takes_weights: bool = True,
+    ) -> tuple[TrainingSet, Sequence[Any]]:
+        """The rows as a learner takes them, and what each step has learned."""
+        found = self._after(steps, detectors)
+        if not takes_weights and FIT_WEIGHT in found.rows.columns:
+            steps = (*steps, Resample(by_class=self.by_class))
+            found = self._after(steps, detectors)
+        if steps and not width_of(found.rows):
+            raise BadInput("No feature is left: every category's levels are too rare to encode.")
+        counts = found.size.rows, found.size.bad, found.weight, found.bad_weight / found.weight
+        training = TrainingSet(found.rows, *counts, self.workers, self.seed, self.amount, reused)
+        key = "training", steps, *map(id, detectors)
+        return self._done.get(key, lambda: training), found.transforms
+
+    def _after(self, steps: tuple[Step, ...], detectors: Sequence[PipelineModel]) -> Preprocessed:
+        def computed() -> Preprocessed:
+            if not steps:
+                return self._start(detectors)
+            before = self._after(steps[:-1], detectors)
+            if before.uneven and isinstance(steps[-1], Balancing):
+                # The step sets the balance, which weights that differ by class would undo.
+                even = unit_weight(before.rows.where(FITTING), by_class=True)
+                even = F.when(F.col(FITTING), even).otherwise(F.col(FIT_WEIGHT))
+                before = replace(
+                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), uneven=False
+                )
+            stage: Any = Stage(steps[-1], self.seed).fit(before.rows.where(FITTING))
+            after = replace(
+                before,
+                rows=stage.transform(before.rows),
+                transforms=(*before.transforms, stage.fitted_transform),
+            )
+            return self._recounted(after, steps[-1]) if steps[-1].changes_rows else after
+
+        return self._done.get((steps, *map(id, detectors)), computed)
+
+    def _start(self, detectors: Sequence[PipelineModel]) -> Preprocessed:
+        found = self._done.get("taken", self._taken)
+        rows = _with_scores(found.rows, detectors) if detectors else found.rows
+        return replace(found, rows=self._sampled(rows, found.size))
+
+    def _taken(self) -> Preprocessed:
+        fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
+        rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
+        size = fold.fitted if self.by_class else ClassCounts(fold.fitted.rows, 0)
+        found = Preprocessed(rows, size, size.rows, size.bad)
+        if WEIGHT in rows.columns:
+            found = self._weighted(found)
+        own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in found.rows.columns]
+        found = replace(found, rows=found.rows.selectExpr(*own, *all_quoted(features)))
+        if (share := kept_share(size, self.most_rows)) < 1:
+            found = self._thinned(found, share)
+        if self.ordered:
+            return found
+        return replace(found, rows=checkpoint(sort_by_hash(found.rows, self.workers)))
+
+    def _weighted(self, found: Preprocessed) -> Preprocessed:
+        """The lighter class gets a mean weight of 1, as its rows are what limits the evidence.
+
+        So penalties and leaf sizes keep their meaning, whatever the unit of the weights.
+        """
+        weight, label = F.col(WEIGHT), F.col(LABEL) if self.by_class else F.lit(0)
+        usable = F.coalesce((weight >= 0) & (weight < float("inf")), F.lit(False))
+        fitting = F.when(F.col(FITTING), weight)
+        classes = found.rows.groupBy(label.alias("label")).agg(
+            F.sum(fitting).alias("total"), F.avg(fitting).alias("mean"), F.count_if(~usable)
+        )
+        sums = classes.collect()
+        if faults := sum(row[-1] for row in sums):
+            raise BadInput(
+                f"columns.weight is missing, negative or infinite in {faults:,} training rows. "
+                "Correct them or filter them out."
+            )
+        if not (unit := min(sums, key=lambda row: (row.total, row.label)).mean):
+            raise BadInput(
+                "columns.weight is 0 in every training row of one class. Give both some weight."
+            )
+        # Single precision drops the rounding by which one unit would differ from another.
+        scaled = (weight / unit).cast("float").cast("double")
+        totals = {row.label: float(np.float32(row.total / unit)) for row in sums}
+        rows = found.rows.withColumn(FIT_WEIGHT, scaled)
+        return Preprocessed(rows, found.size, sum(totals.values()), totals.get(1, 0), uneven=True)
+
+    def _thinned(self, found: Preprocessed, share: float) -> Preprocessed:
+        size, common = found.size, int(found.size.bad > found.size.rarer)
+        thinned = F.lit(True) if self.for_search else F.col(FITTING)
+        thinned &= F.col(LABEL) == common if self.by_class else F.lit(True)
+        rows = found.rows.where(~thinned | hash_sample(share, self.seed, "memory"))
+        kept = round((size.rows - size.rarer) * share)
+        return replace(
+            found,
+            rows=weighted(rows, F.when(thinned, 1 / share).otherwise(1.0)),
+            size=ClassCounts(size.rarer + kept, kept if common else size.bad),
+            uneven=True,
+        )
+
+    def _recounted(self, found: Preprocessed, step: Step) -> Preprocessed:
+        rows = checkpoint(sort_by_hash(found.rows, self.workers))
+        weight = fit_weight(rows)
+        label = F.coalesce(LABEL, F.lit(0))
+        sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
+        count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
+        size = ClassCounts(count, bad)
+        if size.rarer < min(MIN_ROWS_PER_CLASS, found.size.rarer) or not count:
+            raise BadInput(f"{step.slot} leaves only {size} to train on.")
+        rows = self._sampled(rows, size)
+        *earlier, last = found.transforms
+        transforms = (*earlier, ResamplingNote(done=f"{last.done}, which leaves {size}"))
+        return Preprocessed(rows, size, total, bad_weight, transforms, found.uneven)
+
+    def _sampled(self, rows: DataFrame, size: ClassCounts) -> DataFrame:
+        width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))
+        share = min(SAMPLE_ROWS, max(10_000, SAMPLE_CELLS // width)) / size.rows
+        return rows.withColumn(SAMPLED, hash_sample(share, self.seed))
+
+
+def kept_share(size: ClassCounts, most_rows: int | None) -> float:
+    """Of the commoner class, which is never left with fewer rows than the rarer."""
+    if most_rows is None or size.rows <= most_rows:
+        return 1
+    return max(most_rows - size.rarer, size.rarer) / (size.rows - size.rarer)
+
+
+def _with_scores(rows: DataFrame, detectors: Sequence[PipelineModel]) -> DataFrame:
+    """They never saw a label, so their scores of their own training rows give none away."""
+    names = [member_column(position) for position in range(len(detectors))]
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        cache = ScoringCache()
+        for batch in batches:
+            scores = np.array(cache.scores(detectors, batch), np.float32)
+            yield append_columns(batch, dict(zip(names, scores, strict=True)))
+
+    schema = rows.selectExpr("*", *(f"float(null) AS {name}" for name in names)).schema
+    return checkpoint(rows.mapInArrow(task, schema))

@@ -1,0 +1,112 @@
+"""The commented config that `init` prints."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from math import inf
+
+import yaml
+
+from fraud_spark.data.schema.describe import ColumnSummary, TableDescription
+
+_ROLES = {
+    "label": "null means not known yet",
+    "positive": "the rarer value is taken to be the bad one",
+    "id": "unique in the whole table",
+    "time": "orders the split and the history",
+    "time_unit": "millisecond, second, hour or day",
+    "amount": "the money at stake; also a feature",
+    "entities": "history is built for each",
+}
+_COMMENT_AT = 36
+
+
+def starter_config(survey: TableDescription) -> str:
+    name = _name(survey)
+    sections = [
+        _opening(survey),
+        [f"name: {_value(name)}", "input:", *_input(survey)],
+        _columns(survey),
+        _label_delay(survey),
+        ["output:", f"  path: {_value(f'out/{name}')}"],
+        _summaries(survey),
+    ]
+    return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+
+
+def _opening(survey: TableDescription) -> Iterator[str]:
+    if profile := survey.source.profile:
+        yield f"# This is the {profile} layout. Its profile sets the roles and cleans the values."
+    else:
+        yield "# The roles under `columns` are guesses: check them. Other columns are features."
+    for doubt in survey.doubts:
+        yield from (f"# {line}" for line in textwrap.wrap(f"TO SETTLE: {_printable(doubt)}", 96))
+
+
+def _name(survey: TableDescription) -> str:
+    """The last part of the path that is no glob, without its extensions."""
+    source = survey.source
+    parts = [part for part in (source.path or "").split("/") if not re.search(r"[*?{]", part)]
+    stems = [source.table.split(".")[-1]] if source.table else [p.split(".")[0] for p in parts]
+    words = [re.sub(r"\W+", "_", stem).strip("_").lower() for stem in stems]
+    return next(filter(None, reversed(words)), "default")
+
+
+def _input(survey: TableDescription) -> Iterator[str]:
+    for key, value in survey.source.model_dump(exclude_defaults=True).items():
+        yield f"  {key}: {_value(value)}"
+
+
+def _columns(survey: TableDescription) -> Iterator[str]:
+    told = survey.columns.model_dump(exclude_defaults=True)
+    if told:
+        yield "columns:"
+        for key in filter(told.__contains__, _ROLES):
+            yield f"{f'  {key}: {_value(told[key])}':<{_COMMENT_AT}} # {_ROLES[key]}"
+        yield f"{'  exclude: []':<{_COMMENT_AT}} # list what is only known after the outcome"
+
+
+def _label_delay(survey: TableDescription) -> Iterator[str]:
+    if survey.label_delay:
+        line = f"label_delay: {survey.label_delay}"
+        yield f"{line:<{_COMMENT_AT}} # a guess at how long a label takes to arrive"
+    elif survey.columns.time:
+        yield "# How long a label takes to arrive. It leaves a gap before the test rows."
+        yield "# label_delay: 1d"
+
+
+def _summaries(survey: TableDescription) -> Iterator[str]:
+    extent = "all" if survey.complete else "a random"
+    yield f"# The columns, from {extent} {survey.sampled:,} rows:"
+    table = [("column", "kind", "missing", "distinct", "values", "use")]
+    table += map(_cells, survey.summaries)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        yield "#   " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _cells(column: ColumnSummary) -> tuple[str, str, str, str, str, str]:
+    values = ", ".join(column.commonest)
+    if column.extent and column.distinct > len(column.commonest):
+        values = " to ".join(f"{n:,.0f}" if abs(n) >= 1e4 else f"{n:.6g}" for n in column.extent)
+    return (
+        _printable(f"{column.name:.40}"),
+        column.kind,
+        f"{column.missing:.1%}" if column.missing else "-",
+        f"{column.distinct:,}",
+        _printable(values if len(values) <= 32 else f"{values:.29}..."),
+        column.use,
+    )
+
+
+def _value(value: object) -> str:
+    """One line of YAML. Only text that could be taken for something else gets quotes."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if re.fullmatch(r"[\w/][\w./-]*", str(value)) and yaml.safe_load(str(value)) == value:
+        return str(value)
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=inf).strip()
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,78 @@
+"""`alerts`: the ranked queue of stored alerts, as CSV."""
+
+from datetime import date
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from fraud_spark.config import column_names
+from fraud_spark.data.extra_columns import ExtraColumn
+from fraud_spark.data.parsing import sql
+from fraud_spark.data.parsing.na_values import NO_ENTITY
+from fraud_spark.data.table import read_table
+from fraud_spark.errors import BadInput
+from fraud_spark.names import ID, KEPT
+from fraud_spark.report.queue import queue_csv
+from fraud_spark.store.scores import ScoreStore
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.selection import Selection
+
+_BOOKKEEPING = ("alert", "source", "run_id", "input_hash", "score_date")
+
+
+def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None) -> str:
+    selection = selection.resolved(job)
+    stored = ScoreStore(job.warehouse, selection.source_name(job))
+    job.run.source, job.run.period = stored.source, selection.label
+    rows = stored.read("scores", [day])
+    if rows is None or rows.isEmpty():
+        raise BadInput(
+            f'There are no scores of source "{stored.source}" for {selection.day}. '
+            "Run `fraud-spark score` first."
+        )
+    queue = rows.where("alert").drop(*_BOOKKEEPING)
+    total = queue.count()
+    if per:
+        queue = _worst_per_entity(job, selection, queue, per)
+    lists = (name for name, kind in queue.dtypes if kind == "array<string>")
+    shown = queue.withColumns(
+        {"event_time": F.date_format("event_time", "yyyy-MM-dd HH:mm:ss")}
+        | {name: F.array_join(name, "; ") for name in lists}
+    )
+    times = [name for name, kind in shown.dtypes if kind.startswith("timestamp")]
+    shown = shown.withColumns({name: F.col(name).cast("string") for name in times})
+    picked = shown.orderBy(F.desc("score"), "id").limit(top).collect()
+    job.run.counts |= {"alerts": total, "exported": len(picked)}
+    job.note(f"Exported {len(picked):,} rows for the {total:,} alerts of {selection.day}.")
+    return queue_csv(shown.columns, picked)
+
+
+def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str) -> DataFrame:
+    """One line for each card, say: its riskiest alert, and how many it has."""
+    name = column_names.find(per, queue.columns)
+    if name is None:
+        entities = _entities(job, selection, per)
+        name = entities.columns[1]
+        queue = queue.join(entities, "id", "left")
+    # A row with no entity is a case of its own.
+    entity = F.expr(sql.entity(f"string({sql.quoted(name)})", NO_ENTITY))
+    group = Window.partitionBy(entity, F.when(entity.isNull(), F.col("id")))
+    place = F.row_number().over(group.orderBy(F.desc("score"), "id"))
+    ranked = queue.withColumns({"_place": place, "alerts": F.count("*").over(group)})
+    return ranked.where(F.col("_place") == 1).drop("_place")
+
+
+def _entities(job: Job, selection: Selection, per: str) -> DataFrame:
+    if not selection.input and selection.source_name(job) != job.config.name:
+        raise BadInput(f'--per needs the rows of source "{selection.source}". Add --input.')
+    schema = job.warehouse.registry.load(None).input_schema
+    rows = read_table(
+        job.spark,
+        job.config,
+        origin=selection.input,
+        schema=schema,
+        span=selection.span(job.config, schema),
+        extras=[ExtraColumn("--per", per, KEPT, "text")],
+    ).rows
+    column = next(name for name in rows.columns if name.startswith(KEPT))
+    return rows.select(ID, column).toDF("id", column.removeprefix(KEPT))

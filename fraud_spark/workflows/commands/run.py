@@ -1,0 +1,46 @@
+"""`run`: train, then score and evaluate with that model."""
+
+from collections.abc import Collection
+from datetime import date
+
+from fraud_spark.errors import CAUTION, BadInput
+from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.store.scores import IN_FORCE, ScoreStore
+from fraud_spark.workflows.commands.score import score
+from fraud_spark.workflows.commands.train import train
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.evaluation import evaluate_version
+from fraud_spark.workflows.stages.scoring.incremental import score_new
+from fraud_spark.workflows.stages.scoring.write import PinnedModel
+from fraud_spark.workflows.stages.selection import Selection
+
+
+def run(job: Job, selection: Selection, allow_empty: bool, replace: bool = False) -> None:
+    if selection.input and not StoragePath(job.spark, selection.input).matches():
+        raise BadInput(f"--input: there is nothing at {selection.input}.")
+    selection, model = selection.resolved(job), PinnedModel.of(job, train(job).version)
+    if not (days := score(job, selection, model, allow_empty, replace)):
+        return
+    if model.table != IN_FORCE:
+        _score_with_champion(job, selection, days)
+    evaluate_version(job, selection, model.bundle, {model.table: days}, ids_checked=True)
+    if selection.input is None and job.run.counts["test"]:
+        job.note("Those rows include any test rows, so they are no second opinion.")
+
+
+def _score_with_champion(job: Job, selection: Selection, days: Collection[date]) -> None:
+    """A retried run trains a challenger, and must still leave its days with scores in force."""
+    stored = ScoreStore(job.warehouse, selection.source_name(job))
+    if {one.day for one in stored.stored_days(IN_FORCE, days)} == set(days):
+        return
+    challenger, counts = job.run.model_version, dict(job.run.counts)
+    job.run.counts["withdrawn"] = 0
+    job.note("Some of these days have no scores in force, so the champion scores them too.")
+    try:
+        score_new(job, selection, PinnedModel.of(job, None))
+    except BadInput as error:
+        job.note(f"{CAUTION}The champion cannot score them, so they still have none: {error}")
+    else:
+        counts["scored_by_champion"] = job.run.counts["scored"]
+        counts["withdrawn"] += job.run.counts["withdrawn"]
+    job.run.model_version, job.run.counts = challenger, counts

@@ -1,0 +1,1 @@
+"""Selects rows, adds their history, checks them, and writes their scores."""

@@ -1,0 +1,151 @@
+"""What every way of scoring ends with: compute the scores once, check them, and store them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from fraud_spark.data import ids
+from fraud_spark.evaluation.metrics.slices import ALL
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.names import ID
+from fraud_spark.runtime.threads import run_both
+from fraud_spark.store.scores import IN_FORCE, SHADOW, NewScores, ScoreStore, Withdrawal
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.reading import stop_if_changed
+from fraud_spark.workflows.stages.row_hashes import is_dated
+from fraud_spark.workflows.stages.scoring.gates import check_warnings
+from fraud_spark.workflows.stages.scoring.rows import as_stored, scored
+from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+
+
+@dataclass(frozen=True)
+class PinnedModel:
+    """The model of a job and where its scores go. A promotion during the job changes neither."""
+
+    bundle: Bundle
+    table: str
+
+    @classmethod
+    def of(cls, job: Job, version: str | None) -> "PinnedModel":
+        registry = job.warehouse.registry
+        champion = registry.champion()
+        bundle = registry.load(version or champion)
+        return cls(bundle, IN_FORCE if bundle.version == champion else SHADOW)
+
+
+@contextmanager
+def checked_scores(
+    batch: SelectedRows,
+    rows: DataFrame,
+    expected: int,
+    unless_equal: DataFrame | None = None,
+    selected: Mapping[date, int] | None = None,
+) -> Iterator[NewScores]:
+    """The scores of `rows`, which have their history. They are kept while the context lasts, so
+    what is checked is what is written. A lost executor's share is computed again.
+
+    `unless_equal` has the `id` and `score` of rows that need no new score if that is still theirs.
+    `selected` counts each day's rows, where `rows` are only some of them.
+    """
+    job, bundle = batch.job, batch.bundle
+    cached = scored(bundle, rows).persist()
+    try:
+        stop_if_changed(batch.table, cached.count(), expected)
+        found = as_stored(job, bundle, cached, batch.day)
+        if unless_equal is not None:
+            found = found.join(unless_equal, ["id", "score"], "left_anti")
+        new, _ = run_both(
+            lambda: _summarised(batch, found, selected), lambda: _check_ids(batch, cached)
+        )
+        yield new
+    finally:
+        cached.unpersist()
+
+
+def asked_days(
+    batch: SelectedRows,
+    stored: ScoreStore,
+    model: PinnedModel,
+    days: Collection[date],
+    replace: bool,
+) -> list[date]:
+    """The days whose stored scores go if their rows are gone, given those that have rows.
+
+    Without a time of their own, rows are only filed under --date, and that asks for no day.
+    """
+    selection = batch.selection
+    if not replace:
+        return (
+            sorted(days) if selection.label != ALL and is_dated(batch.bundle.input_schema) else []
+        )
+    if not batch.bundle.input_schema.time:
+        return [batch.undated_day]
+    period = selection.period
+    return sorted(
+        {
+            one.day
+            for one in stored.stored_days(model.table)
+            if selection.covers(one.day)
+            if period.start or one.day >= min(days, default=date.max)
+            if period.until or one.day <= max(days, default=date.min)
+        }
+    )
+
+
+def write_scores(
+    job: Job,
+    stored: ScoreStore,
+    model: PinnedModel,
+    new: NewScores,
+    days: Collection[date],
+    gone: DataFrame | None = None,
+    replace: bool = False,
+) -> None:
+    withdrawal = Withdrawal(days, gone, job.config.gates.max_withdrawn_share, replace)
+    left = stored.write(model.table, new, withdrawal)
+    job.run.counts |= {"scored": new.count, "withdrawn": left["withdrawn"] + left["doubled"]}
+    kept = f" They are kept in {SHADOW}." * (model.table == IN_FORCE)
+    told = {
+        "withdrawn": f"Withdrew {left['withdrawn']:,} scores whose rows are gone.{kept}",
+        "doubled": f"Withdrew {left['doubled']:,} scores of these rows from other sources.{kept}",
+        "moved": f"{left['moved']:,} rows have moved to another day, and have new scores.{kept}",
+    }
+    job.note(*(text for fate, text in told.items() if left[fate]))
+
+
+def _summarised(
+    batch: SelectedRows, rows: DataFrame, selected: Mapping[date, int] | None
+) -> NewScores:
+    groups = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
+    found = groups.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
+    by_day: Counter[date] = Counter()
+    for day, _, count, *_ in found:
+        by_day[day] += count
+    check_warnings(
+        batch.job, selected or by_day, [tuple(group[:3]) for group in found if group.warning]
+    )
+    extremes = [name for group in found for name in group[3:]] or [""]
+    return NewScores(
+        rows,
+        batch.bundle.version,
+        by_day,
+        id_range=(min(extremes), max(extremes)),
+        dated=is_dated(batch.bundle.input_schema),
+        own_ids=batch.table.schema.id is not None,
+    )
+
+
+def _check_ids(batch: SelectedRows, rows: DataFrame) -> None:
+    if batch.table.schema.id and (found := ids.find_duplicate(rows, _number_or_hash())):
+        raise batch.table.repeated_id(*found)
+
+
+def _number_or_hash() -> F.Column:
+    # A cast that fails is slow, so only digits are cast.
+    digits = f"length({ID}) < 19 AND trim(BOTH '0123456789' FROM {ID}) = ''"
+    return F.expr(f"IF({digits}, try_cast({ID} AS BIGINT), xxhash64({ID}))")

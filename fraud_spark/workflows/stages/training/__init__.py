@@ -1,0 +1,1 @@
+"""Builds the training table, fits and audits the models, and decides on promotion."""

@@ -1,0 +1,86 @@
+"""Stops training when one column, or the model as a whole, is too good to be true."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import functions as F
+
+from fraud_spark.errors import BadInput, GateFailed, did_you_mean
+from fraud_spark.evaluation.leakage.audit import audit
+from fraud_spark.evaluation.leakage.duplicates import shared_rows
+from fraud_spark.evaluation.leakage.findings import LeakAudit, gives_away
+from fraud_spark.models.training.importance import permutation_importance
+from fraud_spark.models.training.leaderboard import LeaderboardEntry
+from fraud_spark.names import PART
+from fraud_spark.runtime.threads import run_both
+from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.training.rows import TrainingRows
+
+TOP_COLUMNS = 8
+
+
+def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
+    """History features are not judged alone: they only see labels that had arrived."""
+    schema, size, config = data.schema, data.split.train, job.config
+    allowed = _allowed(job, data)
+    train, test = (data.rows.where(F.col(PART) == part) for part in ("train", "test"))
+    columns = [*schema.numbers, *schema.categories]
+    found, repeated = run_both(
+        lambda: audit(
+            train,
+            schema.numbers,
+            schema.categories,
+            bad=size.bad,
+            good=size.rows - size.bad,
+            seed=config.seed,
+        ),
+        lambda: (
+            shared_rows(train, test, columns) if data.split.test.rows and not data.history else 0
+        ),
+    )
+    found.stop_on_leak(config.gates.max_column_precision, allowed, schema.original_names)
+    job.note(*found.findings(schema.original_names))
+    if repeated:
+        job.note(
+            f"{repeated:,} of the {data.split.test.rows:,} test rows have the same feature values "
+            "as a training row. If they are duplicates, the test figures are too high."
+        )
+    return found
+
+
+def stop_if_too_good(
+    job: Job, data: TrainingRows, entries: Sequence[LeaderboardEntry], found: LeakAudit
+) -> None:
+    """Columns that are each innocent can give the label away together."""
+    gates = job.config.gates
+    strongest = max(entries, key=lambda entry: entry.validation("average_precision"))
+    figures, precision = strongest.figures["validation"], strongest.validation("average_precision")
+    classes = {"bad": figures.events, "good": figures.rows - figures.events}
+    if not gives_away(precision, **classes, limit=gates.max_model_precision):
+        return
+    claim = (
+        f'Model "{strongest.name}" has an average precision of {precision:.4f} on validation rows'
+    )
+    best_column = max((column.precision for column in found.columns), default=0)
+    if gives_away(best_column, bad=found.bad, good=found.good, limit=gates.max_column_precision):
+        job.note(f"{claim}, with a column that columns.allow lets through.")
+        return
+    leaned_on = permutation_importance(
+        strongest.pipeline, data.rows.where(F.col(PART) == "train"), job.config.seed
+    )
+    top = [name for name, move in list(leaned_on.items())[:TOP_COLUMNS] if move]
+    raise GateFailed(
+        f"{claim}, which is too good to be true, and was not saved. It leans most on: "
+        f"{', '.join(data.schema.original_name(name) for name in top)}. List any that are not "
+        "known at scoring time under columns.exclude. If all are, set gates.max_model_precision: 1."
+    )
+
+
+def _allowed(job: Job, data: TrainingRows) -> list[str]:
+    names = {given: data.schema.find(given) for given in job.config.columns.allow}
+    for given, name in names.items():
+        if name is None:
+            hint = did_you_mean(given, data.schema.original_names.values())
+            raise BadInput(
+                f'columns.allow names "{given}", but the table has no such column.{hint}'
+            )
+    return [name for name in names.values() if name]

@@ -1,0 +1,33 @@
+"""Checks the SQL of users' rules against the columns that are known when a row is scored."""
+
+from collections.abc import Sequence
+
+from fraud_spark.data.parsing import expressions
+from fraud_spark.errors import BadInput
+from fraud_spark.inference.bundle.history_plan import HistoryPlan
+from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.predictors.rules import Condition
+from fraud_spark.models.learners.supervised.rules import Rules, condition_column
+from fraud_spark.models.training.specs import ModelSpec
+
+
+def conditions_of(
+    specs: Sequence[ModelSpec], schema: InputSchema, history: HistoryPlan | None
+) -> dict[str, Condition]:
+    readable = {*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns}
+    readable |= {*(history.features if history else ())}
+    found = {}
+    for spec in specs:
+        own = spec.learner.conditions if isinstance(spec.learner, Rules) else {}
+        for name, given in own.items():
+            setting = f"models.{spec.name}.params.conditions.{name}"
+            expressions.check_repeatable(given, setting)
+            expressions.check_own_columns(given, setting)
+            sql, reads = expressions.resolve_names(given, {*readable, *schema.original_names})
+            if outcome := next((read for read in reads if read not in readable), None):
+                raise BadInput(
+                    f'{setting} reads "{schema.original_names[outcome]}", which tells the outcome, and is '
+                    "not known at scoring time."
+                )
+            found[condition_column(given)] = Condition(name=name, sql=sql)
+    return found

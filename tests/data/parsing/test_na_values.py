@@ -1,0 +1,61 @@
+import pytest
+
+from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.bundle.migrations import _schema_from_format_1
+
+
+def csv(*cells):
+    return "id,x\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
+
+
+@pytest.fixture
+def frame(spark):
+    return lambda *cells, kind="string": spark.createDataFrame(
+        enumerate(cells), f"id int, x {kind}"
+    )
+
+
+@pytest.mark.parametrize("derived", [{}, {"party": "x"}])
+def test_a_placeholder_is_no_entity(read, values, frame, derived):
+    name = next(iter(derived), "x")
+    rows = frame("UNKNOWN", "Unknown", "(none)", "N/A", "-", "unknown shop", "0")
+    table = read(rows, id="id", entities=[name], derived=derived)
+    assert values(table, name) == [None] * 5 + ["unknown shop", "0"]
+
+
+def test_a_listed_number_is_missing_however_it_is_written(read, values, frame):
+    source = {"input": {"missing": [99_999_999, -1.0]}, "id": "id"}
+    written = csv("99999999", "99999999.0", "9.9999999e7", '"99,999,999.00"', "-1", "2.5")
+    table = read(written, **source)
+    assert (values(table, "x"), table.count().rejected) == ([None] * 5 + [2.5], 0)
+    for kind in ("double", "float"):
+        assert values(read(frame(99_999_999.0, -1.0, 2.5, kind=kind), **source), "x") == [
+            None,
+            None,
+            2.5,
+        ]
+    assert values(read(frame(-1, 2, kind="int"), **source), "x") == [None, 2]
+    assert values(read(csv("-1.00", "-01", "a", "b"), **source), "x") == [None, "-01", "a", "b"]
+
+
+def test_stored_text_is_kept_and_a_csv_follows_training(read, values, frame):
+    cells = ["NA", None, "Europe", "n/a"]
+    trained = read(frame(*cells), id="id", config={"segments": ["x"]})
+    assert values(trained, "x") == values(trained, "_segment_x") == cells
+    scored = read(csv("NA", "", "Europe", "NULL"), schema=trained.schema)
+    assert values(scored, "x") == ["NA", None, "Europe", None]
+
+
+def test_na_in_a_csv_is_a_level_only_among_two_letter_codes(read, values, frame):
+    assert values(read(csv("NA", "", "ZA", "DE"), id="id"), "x") == ["NA", None, "ZA", "DE"]
+    trained = read(csv("NA", "web", "shop"), id="id")
+    scored = read(frame("NA", "web", "shop"), schema=trained.schema)
+    assert values(trained, "x") == values(scored, "x") == [None, "web", "shop"]
+
+
+@pytest.mark.parametrize("entities", [[], ["x"]])
+def test_a_layout_of_format_1_reads_these_words_as_it_did(read, values, frame, entities):
+    rows = frame("NA", "ZA", "DE", "UNKNOWN")
+    stored = read(rows, id="id", entities=entities).schema.model_dump()
+    schema = InputSchema.model_validate(_schema_from_format_1(stored))
+    assert values(read(rows, schema=schema), "x") == [None, "ZA", "DE", "UNKNOWN"]
