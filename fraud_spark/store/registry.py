@@ -14,7 +14,7 @@ from fraud_spark.store.bundles import MANIFEST, load_bundle
 from fraud_spark.store.locks import locked
 
 
-def new_name() -> str:
+def new_run_id() -> str:
     """Names a run and the model it trains. Sorts by time, and differs between concurrent jobs."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid4().hex[:4]}"
 

@@ -18,7 +18,7 @@ from fraud_spark.report.terminal import Terminal
 from fraud_spark.runtime.cluster import task_progress
 from fraud_spark.runtime.session import get_session, is_small, job_settings, preload, warm_up
 from fraud_spark.runtime.storage import StoragePath
-from fraud_spark.store.registry import new_name
+from fraud_spark.store.registry import new_run_id
 from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
 
@@ -51,7 +51,7 @@ class Job:
         config = with_profile(config)
         model_specs(config)
         settings = config.model_dump(mode="json", by_alias=True, exclude_none=True)
-        return cls(config, terminal, Run(new_name(), name, config.name, settings))
+        return cls(config, terminal, Run(new_run_id(), name, config.name, settings))
 
     @cached_property
     def spark(self) -> SparkSession:

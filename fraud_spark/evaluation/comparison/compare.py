@@ -10,14 +10,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.comparison.paired import against_champion, bin_edges, joint_counts
+from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, joint_counts
 from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
 from fraud_spark.evaluation.metrics.card_precision import (
     DailyPrecision,
     card_precision,
     daily_precision,
 )
-from fraud_spark.evaluation.metrics.curve import Focus
+from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import Evaluation, evaluate_at_threshold
 from fraud_spark.evaluation.metrics.precision_at_k import (
     NOT_BY_DAY,
@@ -98,7 +98,9 @@ def by_model(models: int) -> Column:
 def compare(scored: ScoredParts, policy: ThresholdPolicy, config: Config) -> list[ModelResult]:
     """Best first."""
     first: list = [
-        lambda: validated(scored.part("validation"), scored.models, scored.fixed, policy, config),
+        lambda: rank_on_validation(
+            scored.part("validation"), scored.models, scored.fixed, policy, config
+        ),
         lambda: _slices(scored),
     ]
     standings, (slices, grain) = run_parallel(first)
@@ -120,14 +122,14 @@ def compare(scored: ScoredParts, policy: ThresholdPolicy, config: Config) -> lis
             metrics, best = standing.figures[part].metrics, standings[0].figures[part].metrics
             if rank:
                 cells = pairs[(pairs["part"] == part) & (pairs["model"] == rank)]
-                metrics |= against_champion(cells, metrics, best, config.seed)
+                metrics |= compare_with_champion(cells, metrics, best, config.seed)
             if CARD in scored.held_out.columns:
                 days = None if cards is None else cards.get((part, standing.position), [])
                 metrics |= card_precision(days)
     return standings
 
 
-def validated(
+def rank_on_validation(
     rows: DataFrame,
     models: int,
     fixed: Mapping[int, float],
@@ -136,7 +138,7 @@ def validated(
 ) -> list[ModelResult]:
     """Each model's threshold and its figures on these validation rows, best first."""
     everyone = [_view(position, F.lit("validation")) for position in range(models)]
-    focus = Focus(config.alerts.k, tuple(fixed.values()), policy.merit)
+    focus = OperatingPoints(config.alerts.k, tuple(fixed.values()), policy.merit)
     found = summarise_by_key(_long(rows, everyone), _KEYS, config.quantiles, focus)
     standings = []
     for (position, *_), summary in found.items():
@@ -189,8 +191,8 @@ def _in_sample(
     return {(model, "train", ALL, ALL): summary for (model,), summary in found.items()}
 
 
-def _focus(standings: Sequence[ModelResult], config: Config) -> Focus:
-    return Focus(config.alerts.k, tuple(standing.threshold for standing in standings))
+def _focus(standings: Sequence[ModelResult], config: Config) -> OperatingPoints:
+    return OperatingPoints(config.alerts.k, tuple(standing.threshold for standing in standings))
 
 
 def _view(position: int, split: Column, within: Column | None = None) -> Column:
@@ -248,7 +250,7 @@ def _add_figures(
         key = {"split": split, "period": period, "segment": segment} if is_slice else {}
         summary = found[model, split, period, segment]
         one = evaluate_at_threshold(
-            key, summary, standing.threshold, config, brief=is_fold or is_slice
+            key, summary, standing.threshold, config, coarse=is_fold or is_slice
         )
         if is_fold:
             folds.append(one)

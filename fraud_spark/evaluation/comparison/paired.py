@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from fraud_spark.evaluation.metrics.counts import Floats
 from fraud_spark.evaluation.metrics.curve import Curve
-from fraud_spark.evaluation.metrics.intervals import REPLICATES, TAILS, ranking_measures
+from fraud_spark.evaluation.metrics.intervals import REPLICATES, TAILS, ranking_metrics
 from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.evaluation.metrics.summary import log_loss
 from fraud_spark.names import LABEL, PART, WEIGHT
@@ -68,7 +68,7 @@ def tallied(batch: pa.RecordBatch, edges: Mapping[str, Floats]) -> pd.DataFrame:
     return pd.concat(tallies).astype({"part": object})
 
 
-def against_champion(
+def compare_with_champion(
     cells: pd.DataFrame, own: Mapping[str, Metric], champion: Mapping[str, Metric], seed: int
 ) -> dict[str, Metric]:
     """The model minus the champion, with a two-sided p-value, from one model's and part's cells."""
@@ -94,7 +94,7 @@ def _ranking_noise(cells: pd.DataFrame, seed: int) -> dict[str, Floats]:
     shape = (cells["weight"] / unit).to_numpy()
     redrawn = np.random.default_rng(seed).standard_gamma(shape, (REPLICATES, len(shape))) * unit
     own, champion = (
-        ranking_measures(*_by_bin(redrawn, cells[side].to_numpy(), cells["label"].to_numpy()))
+        ranking_metrics(*_by_bin(redrawn, cells[side].to_numpy(), cells["label"].to_numpy()))
         for side in ("own", "champion")
     )
     gaps = {name: own[name] - champion[name] for name in COMPARED[:2]}

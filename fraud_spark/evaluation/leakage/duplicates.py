@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 
-def shared_rows(train: DataFrame, test: DataFrame, columns: list[str]) -> int:
+def count_shared_rows(train: DataFrame, test: DataFrame, columns: list[str]) -> int:
     """How many test rows equal some training row in all these columns. Null equals null."""
     if not columns:
         return 0

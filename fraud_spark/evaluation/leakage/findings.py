@@ -19,7 +19,7 @@ def skill(average_precision: float, base_rate: float) -> float:
     return max(0.0, (average_precision - base_rate) / (1 - base_rate)) if base_rate < 1 else 0.0
 
 
-def gives_away(average_precision: float, *, bad: int, good: int, limit: float) -> bool:
+def is_leak(average_precision: float, *, bad: int, good: int, limit: float) -> bool:
     """Whether the skill is above the limit, on enough rows to rule out a lucky honest signal.
 
     Wilson's 99% lower bound, over the rows of the rarer class, must reach 0.8 of the limit.
@@ -94,7 +94,7 @@ class LeakAudit(BaseModel, frozen=True):
         if not suspects:
             return
         leak, *others = suspects
-        if not gives_away(leak.precision, bad=self.bad, good=self.good, limit=limit):
+        if not is_leak(leak.precision, bad=self.bad, good=self.good, limit=limit):
             return
         listed = [
             f"{_quoted(other.name, original_names)} ({other.precision:.3f})"

@@ -14,7 +14,7 @@ from fraud_spark import names
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.metrics.blocks import SCHEMA, UNUSABLE, from_blocks, to_blocks
 from fraud_spark.evaluation.metrics.counts import GOOD
-from fraud_spark.evaluation.metrics.curve import PLAIN, Focus
+from fraud_spark.evaluation.metrics.curve import PLAIN, OperatingPoints
 from fraud_spark.evaluation.metrics.summary import RankingSummary, joined, summarise, summarise_all
 from fraud_spark.runtime.frames import checkpoint
 
@@ -27,7 +27,7 @@ def summarise_by_key(
     scored: DataFrame,
     keys: Sequence[str],
     quantiles: int,
-    focus: Focus = PLAIN,
+    focus: OperatingPoints = PLAIN,
     *,
     driver_blocks: int = DRIVER_BLOCKS,
     range_scores: int = RANGE_SCORES,
@@ -63,7 +63,9 @@ def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
     return rows.mapInArrow(lambda batches: to_blocks(batches, aliases), SCHEMA)
 
 
-def _on_driver(blocks: Sequence[tuple], quantiles: int, focus: Focus) -> dict[str, RankingSummary]:
+def _on_driver(
+    blocks: Sequence[tuple], quantiles: int, focus: OperatingPoints
+) -> dict[str, RankingSummary]:
     by_key = defaultdict(list)
     for key, layout, packed in blocks:
         by_key[key].append((layout, packed))
@@ -74,7 +76,7 @@ def _on_driver(blocks: Sequence[tuple], quantiles: int, focus: Focus) -> dict[st
 
 
 def _by_ranges(
-    blocks: DataFrame, quantiles: int, focus: Focus, range_scores: int
+    blocks: DataFrame, quantiles: int, focus: OperatingPoints, range_scores: int
 ) -> dict[str, RankingSummary]:
     overlap = (F.col("floor") < F.col("upper")) & (F.col("ceiling") > F.col("lower"))
     stretches = (
@@ -109,7 +111,7 @@ def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
     return spread.select("key", F.inline(bounds).alias("lower", "upper"))
 
 
-def _summarise_range(blocks: pd.DataFrame, quantiles: int, focus: Focus) -> pd.DataFrame:
+def _summarise_range(blocks: pd.DataFrame, quantiles: int, focus: OperatingPoints) -> pd.DataFrame:
     key, lower, upper = blocks.iloc[0][["key", "lower", "upper"]]
     counts = from_blocks(blocks["layout"], blocks["packed"])
     first, stop = np.count_nonzero(counts.score >= upper), np.count_nonzero(counts.score >= lower)

@@ -27,7 +27,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Focus:
+class OperatingPoints:
     """The places in a ranking at which a measure will be read, and must be exact."""
 
     k: int = 100
@@ -50,7 +50,7 @@ class Focus:
         return ScoreCounts(points.score, in_full(points.sums))
 
 
-PLAIN = Focus()
+PLAIN = OperatingPoints()
 
 
 def landmarks(running: Floats, total: Floats, resolution: int = RESOLUTION) -> np.ndarray:

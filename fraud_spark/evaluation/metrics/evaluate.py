@@ -50,19 +50,19 @@ def evaluate_at_threshold(
     summary: RankingSummary,
     threshold: float,
     config: Config,
-    brief: bool = False,
+    coarse: bool = False,
 ) -> Evaluation:
     """With the measures of the alerts too. `threshold` and `alerts.k` must have been in focus."""
-    found = evaluate_summary(key, summary, config.seed, config.alerts.k, brief)
+    found = evaluate_summary(key, summary, config.seed, config.alerts.k, coarse)
     alerted = at_threshold(summary.points, threshold, config.alerts, config.seed)
     return replace(found, metrics=found.metrics | alerted)
 
 
 def evaluate_summary(
-    key: dict[str, str], summary: RankingSummary, seed: int, k: int = PLAIN.k, brief: bool = False
+    key: dict[str, str], summary: RankingSummary, seed: int, k: int = PLAIN.k, coarse: bool = False
 ) -> Evaluation:
     running = summary.points.sums
-    bootstrap = Bootstrap.of(running, seed, brief) if summary.total[[GOOD, BAD]].all() else None
+    bootstrap = Bootstrap.of(running, seed, coarse) if summary.total[[GOOD, BAD]].all() else None
     curve = Curve(
         threshold=summary.points.score,
         rows=running[GOOD] + running[BAD],
@@ -77,5 +77,5 @@ def evaluate_summary(
         lift=lift_table(summary.quantiles, bootstrap),
         metrics=metrics(summary, bootstrap, k),
         curve=curve,
-        cutoffs={} if brief else at_cutoffs(summary),
+        cutoffs={} if coarse else at_cutoffs(summary),
     )

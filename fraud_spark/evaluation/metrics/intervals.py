@@ -25,9 +25,9 @@ class Bootstrap:
     bad: Floats
 
     @classmethod
-    def of(cls, running: Floats, seed: int, brief: bool = False) -> "Bootstrap":
+    def of(cls, running: Floats, seed: int, coarse: bool = False) -> "Bootstrap":
         """Needs both classes."""
-        total, fewer, random = running[:, -1], _BRIEF if brief else 1, np.random.default_rng(seed)
+        total, fewer, random = running[:, -1], _BRIEF if coarse else 1, np.random.default_rng(seed)
         good, bad = _bins(running, _RESOLUTION // fewer)
         return cls(
             _redrawn(good, total[GOOD_SQUARES] / total[GOOD], REPLICATES // fewer, random),
@@ -61,7 +61,7 @@ class Bootstrap:
 
     def _measures(self) -> dict[str, Floats]:
         good, bad = self.good, self.bad
-        measures = ranking_measures(good, bad)
+        measures = ranking_metrics(good, bad)
         measures["recall_at_1pct_fpr"] = _caught(good, bad, np.array([LOW_FALSE_RATE]))[:, 0]
         captures = _caught(good + bad, bad, np.array(list(TOP_DEPTHS.values())))
         for (name, depth), capture in zip(TOP_DEPTHS.items(), captures.T, strict=True):
@@ -69,7 +69,7 @@ class Bootstrap:
         return measures
 
 
-def ranking_measures(good: Floats, bad: Floats) -> dict[str, Floats]:
+def ranking_metrics(good: Floats, bad: Floats) -> dict[str, Floats]:
     """Of each row of bins."""
     good_so_far, bad_so_far = good.cumsum(axis=1), bad.cumsum(axis=1)
     all_good, all_bad = good_so_far[:, -1], bad_so_far[:, -1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, ScoreCounts, in_full
-from fraud_spark.evaluation.metrics.curve import CUTOFFS, PLAIN, Focus
+from fraud_spark.evaluation.metrics.curve import CUTOFFS, PLAIN, OperatingPoints
 
 TOP_DEPTHS = {"0_1pct": 0.001, "0_5pct": 0.005, "1pct": 0.01}
 _EPSILON = float(np.finfo(float).eps)
@@ -44,7 +44,11 @@ class RankingSummary:
 
 
 def summarise(
-    counts: ScoreCounts, above: Floats, total: Floats, quantiles: int, focus: Focus = PLAIN
+    counts: ScoreCounts,
+    above: Floats,
+    total: Floats,
+    quantiles: int,
+    focus: OperatingPoints = PLAIN,
 ) -> RankingSummary:
     """Summarise consecutive scores, given the sums over all higher scores and over all scores."""
     running = np.cumsum(counts.sums, axis=1)
@@ -68,12 +72,14 @@ def summarise(
     )
 
 
-def summarise_all(counts: ScoreCounts, quantiles: int, focus: Focus = PLAIN) -> RankingSummary:
+def summarise_all(
+    counts: ScoreCounts, quantiles: int, focus: OperatingPoints = PLAIN
+) -> RankingSummary:
     total = counts.sums.sum(axis=1)
     return summarise(counts, np.zeros_like(total), total, quantiles, focus)
 
 
-def joined(stretches: Sequence[RankingSummary], focus: Focus = PLAIN) -> RankingSummary:
+def joined(stretches: Sequence[RankingSummary], focus: OperatingPoints = PLAIN) -> RankingSummary:
     """The summary of a whole ranking from those of its stretches, in any order."""
     parts = sorted(stretches, key=lambda part: -part.points.score[0])
     points = ScoreCounts(

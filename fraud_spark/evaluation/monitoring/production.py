@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
 from fraud_spark.evaluation.metrics.card_precision import card_precision, daily_precision
-from fraud_spark.evaluation.metrics.curve import Focus
+from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import Evaluation, evaluate_at_threshold
 from fraud_spark.evaluation.metrics.precision_at_k import (
     NOT_BY_DAY,
@@ -65,7 +65,7 @@ def ranking_only(found: Evaluation) -> Evaluation:
 def _assessed(
     rows: DataFrame, config: Config, threshold: float, period: Grain | None
 ) -> list[Evaluation]:
-    keys, focus = ("period", "segment"), Focus(config.alerts.k, (threshold,))
+    keys, focus = ("period", "segment"), OperatingPoints(config.alerts.k, (threshold,))
     if within := slices_of(common_levels(rows), period):
         slices = F.inline(F.array(slice_of(F.lit(ALL), F.lit(ALL)), *within))
         found = summarise_by_key(rows.select("*", slices), keys, config.quantiles, focus)
@@ -78,7 +78,7 @@ def _assessed(
             found[key],
             threshold,
             config,
-            brief=key != (ALL, ALL),
+            coarse=key != (ALL, ALL),
         )
         for key in sorted(found, key=lambda key: (key != (ALL, ALL), key))
     ]

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
 from fraud_spark.data.splitting.split import Split
-from fraud_spark.evaluation.comparison.compare import ScoredParts, compare, validated
+from fraud_spark.evaluation.comparison.compare import ScoredParts, compare, rank_on_validation
 from fraud_spark.evaluation.metrics.curve import Curve
 from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.evaluation.metrics.slices import DAY, segment_columns
@@ -70,7 +70,7 @@ def leaderboard(
     validation = rows.where(F.col(FOLD) >= 0)
 
     def thresholds(voters: Sequence[FittedModel]) -> list[float]:
-        found = validated(
+        found = rank_on_validation(
             score_by_fold(validation, voters, measures), len(voters), _fixed(voters), policy, config
         )
         return [standing.threshold for standing in sorted(found, key=lambda s: s.position)]

@@ -10,7 +10,7 @@ from fraud_spark.config.alerts import AlertsConfig
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.comparison.compare import MODEL, by_model
 from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
-from fraud_spark.evaluation.metrics.curve import Curve, Focus
+from fraud_spark.evaluation.metrics.curve import Curve, OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_summary
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, daily_rows
 from fraud_spark.models.training.calibrate import calibrate_models, own_threshold, score_by_fold
@@ -66,11 +66,11 @@ def _measured(
     long = score_by_fold(rows, models, kept).select(
         *kept, by_model(len(models)), F.lit(0).alias(LABEL)
     )
-    focus = Focus(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
+    focus = OperatingPoints(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
     found, results = summarise_by_key(long, [MODEL], config.quantiles, focus), []
     for position, own in enumerate(fixed):
         summary = found[(str(position),)]
         best = np.argmax(policy.merit(summary.points.sums, summary.total))
-        curve = evaluate_summary({}, summary, config.seed, brief=True).curve
+        curve = evaluate_summary({}, summary, config.seed, coarse=True).curve
         results.append((own or float(summary.points.score[best]), curve))
     return results

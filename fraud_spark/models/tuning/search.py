@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from fraud_spark.config.search import Range
 from fraud_spark.errors import FraudSparkError
-from fraud_spark.evaluation.metrics.intervals import ranking_measures
+from fraud_spark.evaluation.metrics.intervals import ranking_metrics
 from fraud_spark.evaluation.metrics.ranking import as_loss
 from fraud_spark.evaluation.metrics.summary import log_loss
 from fraud_spark.features.blocks import Block
@@ -124,7 +124,7 @@ class Searcher:
         used = np.flatnonzero(good + bad)[::-1]
         margins, good, bad = (used - _REACH) / BINS_PER_UNIT, good[used], bad[used]
         if self.measure != "log_loss":
-            return float(ranking_measures(good[None], bad[None])[self.measure][0])
+            return float(ranking_metrics(good[None], bad[None])[self.measure][0])
         chance = fit_calibration(margins, good + bad, bad).probability(margins)
         return float((bad @ log_loss(chance) + good @ log_loss(1 - chance)) / (good + bad).sum())
 

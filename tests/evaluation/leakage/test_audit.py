@@ -7,8 +7,8 @@ from sklearn.metrics import average_precision_score
 from fraud_spark import names
 from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.leakage.audit import audit, audit_sample
-from fraud_spark.evaluation.leakage.duplicates import shared_rows
-from fraud_spark.evaluation.leakage.findings import LeakAudit, gives_away, skill
+from fraud_spark.evaluation.leakage.duplicates import count_shared_rows
+from fraud_spark.evaluation.leakage.findings import LeakAudit, is_leak, skill
 from fraud_spark.evaluation.leakage.sample import quotas
 
 ROWS = 6000
@@ -120,8 +120,8 @@ def test_a_handful_of_frauds_gives_a_finding_and_a_few_more_a_stop():
 
 def test_skill_runs_from_guessing_to_perfect():
     assert [skill(value, 0.2) for value in (0.1, 0.2, 0.6, 1)] == pytest.approx([0, 0, 0.5, 1])
-    assert not gives_away(0.96, bad=9500, good=500, limit=0.9)
-    assert gives_away(0.96, bad=500, good=9500, limit=0.9)
+    assert not is_leak(0.96, bad=9500, good=500, limit=0.9)
+    assert is_leak(0.96, bad=500, good=9500, limit=0.9)
 
 
 def test_pure_pockets_of_each_kind_are_found():
@@ -206,5 +206,5 @@ def test_the_audit_samples_by_class_whatever_the_partitions(spark):
 def test_shared_rows_counts_test_rows_with_a_twin_in_training(spark):
     train = spark.sql("VALUES (1, 2), (1, 2), (NULL, 3), (4, NULL)").toDF("a", "b")
     test = spark.sql("VALUES (1, 2), (1, 2), (1, 2), (NULL, 3), (NULL, 4), (2, 1), (2, 1)")
-    assert shared_rows(train, test.toDF("a", "b"), ["a", "b"]) == 4
-    assert shared_rows(train, train.limit(0), ["a"]) == 0
+    assert count_shared_rows(train, test.toDF("a", "b"), ["a", "b"]) == 4
+    assert count_shared_rows(train, train.limit(0), ["a"]) == 0

@@ -65,7 +65,7 @@ def test_the_rest_of_a_mostly_zero_column_is_seen_to_move(zeros, sign, seed):
 def test_a_large_tie_among_scores_is_a_band_of_its_own():
     scores = np.r_[np.linspace(0.5, 0.9, 300), np.full(9000, 0.2), np.linspace(0.01, 0.1, 700)]
     summary = summarise_all(count_rows(scores, np.arange(10_000) % 50 == 0), 20)
-    curve = evaluate_summary({}, summary, 0, brief=True).curve
+    curve = evaluate_summary({}, summary, 0, coarse=True).curve
     *_, above, tie, below = score_bands(curve)
     assert (above.min_score, tie.min_score) == (0.5, 0.2)
     assert (tie.share, below.share) == pytest.approx((0.9, 0.07))

@@ -13,7 +13,7 @@ from fraud_spark.config.alerts import AlertsConfig
 from fraud_spark.config.job import Config
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.metrics.counts import count_rows
-from fraud_spark.evaluation.metrics.curve import Focus
+from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
 from fraud_spark.evaluation.metrics.summary import joined, summarise, summarise_all
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, check_roles
@@ -29,14 +29,14 @@ def counted(*columns):
 
 def judged(counts, threshold, **alerts):
     config = Config.checked({"alerts": alerts})
-    summary = summarise_all(counts, 20, Focus(config.alerts.k, (threshold,)))
+    summary = summarise_all(counts, 20, OperatingPoints(config.alerts.k, (threshold,)))
     return evaluate_at_threshold({}, summary, threshold, config)
 
 
 def fitted(counts, daily_rows=1, **alerts):
     """In three stretches, as executors would summarise a large ranking."""
     policy, total = ThresholdPolicy(AlertsConfig(**alerts), daily_rows), counts.sums.sum(axis=1)
-    focus, step = Focus(merit=policy.merit), len(counts.score) // 3 + 1
+    focus, step = OperatingPoints(merit=policy.merit), len(counts.score) // 3 + 1
     parts = [
         summarise(counts[at : at + step], counts.sums[:, :at].sum(axis=1), total, 20, focus)
         for at in range(0, len(counts.score), step)

@@ -9,10 +9,10 @@ import xgboost
 from playwright.sync_api import sync_playwright
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.comparison.paired import against_champion, bin_edges, tallied
+from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, tallied
 from fraud_spark.evaluation.leakage.findings import LeakAudit, UnivariateScore
 from fraud_spark.evaluation.metrics.counts import count_rows
-from fraud_spark.evaluation.metrics.curve import Focus
+from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
 from fraud_spark.evaluation.metrics.summary import summarise_all
 from fraud_spark.evaluation.monitoring.bands import score_bands
@@ -70,11 +70,17 @@ def _entry(name, pipeline, parts, config, amounts, segment):
         amount = rows["amount"].to_numpy().astype(float) if amounts else None
         return summarise_all(count_rows(score(rows), label, amount), config.quantiles, focus)
 
-    threshold, notes = policy.fit(summary(*parts["validation"], Focus(merit=policy.merit)).points)
+    threshold, notes = policy.fit(
+        summary(*parts["validation"], OperatingPoints(merit=policy.merit)).points
+    )
 
     def measured(rows, label, **key):
         return evaluate_at_threshold(
-            key, summary(rows, label, Focus(100, (threshold,))), threshold, config, bool(key)
+            key,
+            summary(rows, label, OperatingPoints(100, (threshold,))),
+            threshold,
+            config,
+            bool(key),
         )
 
     rows, label = [*parts.values()][-1]
@@ -96,7 +102,7 @@ def _pair(entries, parts):
         scores = {entry.name: entry.pipeline.load()(rows) for entry in entries}
         cells = tallied(pa.record_batch({PART: [part] * len(label), LABEL: label, **scores}), edges)
         champion, other = (entry.figures[part].metrics for entry in entries)
-        other |= against_champion(cells, other, champion, 0)
+        other |= compare_with_champion(cells, other, champion, 0)
 
 
 def _facts(size=20_000, test_offset=-9, amounts=True, text="merchant", **settings):

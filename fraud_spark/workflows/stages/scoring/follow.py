@@ -12,7 +12,7 @@ from fraud_spark.config.periods import Span
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.runtime.storage import StoragePath
-from fraud_spark.store.registry import new_name
+from fraud_spark.store.registry import new_run_id
 from fraud_spark.store.runs import Run
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.scoring.incremental import score_new
@@ -68,7 +68,7 @@ class Follower:
 
     def _on_batch(self, rows: DataFrame, _: int) -> None:
         job = self.job
-        part = replace(job, run=Run(new_name(), "score", job.config.name, job.run.config))
+        part = replace(job, run=Run(new_run_id(), "score", job.config.name, job.run.config))
         try:
             with part.recorded():
                 appended = self._times(rows) if self._only_appended() else None

@@ -6,8 +6,8 @@ from pyspark.sql import functions as F
 
 from fraud_spark.errors import BadInput, GateFailed, did_you_mean
 from fraud_spark.evaluation.leakage.audit import audit
-from fraud_spark.evaluation.leakage.duplicates import shared_rows
-from fraud_spark.evaluation.leakage.findings import LeakAudit, gives_away
+from fraud_spark.evaluation.leakage.duplicates import count_shared_rows
+from fraud_spark.evaluation.leakage.findings import LeakAudit, is_leak
 from fraud_spark.models.training.importance import permutation_importance
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.names import PART
@@ -34,7 +34,9 @@ def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
             seed=config.seed,
         ),
         lambda: (
-            shared_rows(train, test, columns) if data.split.test.rows and not data.history else 0
+            count_shared_rows(train, test, columns)
+            if data.split.test.rows and not data.history
+            else 0
         ),
     )
     found.stop_on_leak(config.gates.max_column_precision, allowed, schema.original_names)
@@ -55,13 +57,13 @@ def stop_if_too_good(
     strongest = max(entries, key=lambda entry: entry.validation("average_precision"))
     figures, precision = strongest.figures["validation"], strongest.validation("average_precision")
     classes = {"bad": figures.events, "good": figures.rows - figures.events}
-    if not gives_away(precision, **classes, limit=gates.max_model_precision):
+    if not is_leak(precision, **classes, limit=gates.max_model_precision):
         return
     claim = (
         f'Model "{strongest.name}" has an average precision of {precision:.4f} on validation rows'
     )
     best_column = max((column.precision for column in found.columns), default=0)
-    if gives_away(best_column, bad=found.bad, good=found.good, limit=gates.max_column_precision):
+    if is_leak(best_column, bad=found.bad, good=found.good, limit=gates.max_column_precision):
         job.note(f"{claim}, with a column that columns.allow lets through.")
         return
     leaned_on = permutation_importance(

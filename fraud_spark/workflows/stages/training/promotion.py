@@ -11,8 +11,8 @@ from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.comparison.paired import (
     SIGNIFICANCE,
-    against_champion,
     bin_edges,
+    compare_with_champion,
     joint_counts,
 )
 from fraud_spark.evaluation.metrics.evaluate import evaluate_scores
@@ -83,7 +83,7 @@ def paired_verdict(both: DataFrame, config: Config, champion: str) -> tuple[bool
     metric, (new, old) = config.choose_by, figures
     edges = {"old": bin_edges(old.curve), "new": bin_edges(new.curve)}
     cells = joint_counts(both.withColumn(PART, F.lit("test")), edges)
-    tested = against_champion(cells, new.metrics, old.metrics, config.seed)
+    tested = compare_with_champion(cells, new.metrics, old.metrics, config.seed)
     ours, theirs = (float(found.metrics[metric].value or 0) for found in figures)
     p = tested[f"{metric}_vs_champion_p"].value
     clear = p is not None and p < SIGNIFICANCE
