@@ -28,7 +28,7 @@ class ClassCounts:
         return cls(int(counts["rows"].sum()), int(counts["rows"] @ counts["label"]))
 
     @property
-    def rarer(self) -> int:
+    def minority(self) -> int:
         return min(self.bad, self.rows - self.bad)
 
     def __sub__(self, other: "ClassCounts") -> "ClassCounts":

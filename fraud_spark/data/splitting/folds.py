@@ -71,9 +71,13 @@ def validation_folds(
     if config.split.cross_validation:
         return cross_validation(rows, config, count, span)
     size = ClassCounts.of(counts)
-    held_out = 1 - min(MAX_VALIDATION_SHARE, VALIDATION_EVENTS / size.rarer)
+    held_out = 1 - min(MAX_VALIDATION_SHARE, VALIDATION_EVENTS / size.minority)
     return _automatic(
-        rows, counts, config, _even(count) if size.rarer < OUT_OF_FOLD_BELOW else [held_out], span
+        rows,
+        counts,
+        config,
+        _even(count) if size.minority < OUT_OF_FOLD_BELOW else [held_out],
+        span,
     )
 
 
@@ -91,7 +95,7 @@ def cross_validation(rows: DataFrame, config: Config, count: int, span: Span) ->
         folds = _automatic(
             rows, count_by_time(rows, (start, until), []), config, _even(count), span
         )
-    if not all(size.rarer and (folds.whole - size).rarer for size in folds.sizes):
+    if not all(size.minority and (folds.whole - size).minority for size in folds.sizes):
         cause = (
             "too few entities have both classes" if scheme == "grouped" else "a class is too rare"
         )
@@ -108,7 +112,9 @@ def _automatic(
     folds = _cut(counts, F.unix_micros(TIME), cuts, by_class=False)
     most, whole = 0.75 if len(cuts) > 1 else 2 * MAX_VALIDATION_SHARE, folds.whole
     # Few distinct times can leave a fold without one class, or with most of the rows.
-    if all(0 < n.rarer <= most * whole.rarer and n.rows <= 0.9 * whole.rows for n in folds.sizes):
+    if all(
+        0 < n.minority <= most * whole.minority and n.rows <= 0.9 * whole.rows for n in folds.sizes
+    ):
         return folds
     return _stratified(rows, config, cuts)
 
@@ -128,7 +134,7 @@ def _rolling(counts: pd.DataFrame, config: Config, count: int) -> Folds:
         if len(later):
             ends = shift_time(int(later["first"].min()), wait or "0s", config.timezone, -1)
             known = counts[counts["last"] < ends]
-        if not size.rarer or ClassCounts.of(known).rarer < MIN_ROWS_PER_CLASS:
+        if not size.minority or ClassCounts.of(known).minority < MIN_ROWS_PER_CLASS:
             raise BadInput(
                 f"Rolling fold {number} of {count} would learn from {ClassCounts.of(known)} and be judged "
                 f"on {size}, which is too few. Ask for fewer folds"
@@ -153,7 +159,7 @@ def _even(count: int) -> list[float]:
 
 def _reached(counts: pd.DataFrame, by_class: bool) -> pd.Series:
     size = ClassCounts.of(counts)
-    return shares(counts, by_class, None if by_class else int(size.bad == size.rarer))
+    return shares(counts, by_class, None if by_class else int(size.bad == size.minority))
 
 
 def _cut(counts: pd.DataFrame, position: Column, cuts: list[float], by_class: bool) -> Folds:

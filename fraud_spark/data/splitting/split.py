@@ -77,7 +77,9 @@ class Split:
         return replace(self.folds, number=F.col(FOLD)).each()
 
 
-def unsplit(rows: DataFrame, config: Config, unit: TimeUnit | None, has_time: bool) -> Split:
+def split_unlabelled(
+    rows: DataFrame, config: Config, unit: TimeUnit | None, has_time: bool
+) -> Split:
     """With no labels there is nothing to test or validate."""
     if config.split.train and not has_time:
         raise BadInput(_NO_TIME)
@@ -210,12 +212,12 @@ def _test_rows(
 
 
 def _can_spare(whole: ClassCounts, rest: ClassCounts) -> bool:
-    return rest.rarer >= max(_FEWEST_EVENTS_LEFT, _LEAST_SHARE_LEFT * whole.rarer)
+    return rest.minority >= max(_FEWEST_EVENTS_LEFT, _LEAST_SHARE_LEFT * whole.minority)
 
 
 def _require_both_classes(train: pd.DataFrame, way_out: str) -> None:
     size = ClassCounts.of(train)
-    if size.rarer < MIN_ROWS_PER_CLASS:
+    if size.minority < MIN_ROWS_PER_CLASS:
         raise BadInput(
             f"The training part has {size.bad:,} bad and {size.rows - size.bad:,} good rows, and "
             f"needs at least {MIN_ROWS_PER_CLASS} of each.{way_out}"

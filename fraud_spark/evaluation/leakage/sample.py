@@ -16,8 +16,8 @@ _HASHES = 2**40
 def quotas(bad: int, good: int, columns: int) -> tuple[int, int]:
     """How many bad and good rows to take. The rarer class gets up to a quarter, or its share."""
     rows = min(max(_CELLS // max(columns, 1), _FEWEST_ROWS), _MOST_ROWS)
-    rarer, commoner = sorted((bad, good))
-    few = min(rarer, max(rows // 4, rows * rarer // (bad + good)))
+    minority, commoner = sorted((bad, good))
+    few = min(minority, max(rows // 4, rows * minority // (bad + good)))
     many = min(commoner, rows - few)
     return (few, many) if bad <= good else (many, few)
 

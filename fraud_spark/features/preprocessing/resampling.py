@@ -27,8 +27,12 @@ class Balancing(Step):
     def shortfall(self, rows: DataFrame) -> tuple[int, int, float]:
         """The rarer label, its rows, and how many times more of them `ratio` asks for."""
         counts = rows.agg(*(F.count_if(F.col(LABEL) == label) for label in (0, 1))).collect()[0]
-        rarer = int(counts[1] <= counts[0])
-        return rarer, counts[rarer], max(1, self.ratio * counts[1 - rarer] / counts[rarer])
+        minority = int(counts[1] <= counts[0])
+        return (
+            minority,
+            counts[minority],
+            max(1, self.ratio * counts[1 - minority] / counts[minority]),
+        )
 
 
 def of_class(label: int) -> Column:
@@ -86,8 +90,8 @@ class Undersample(Balancing):
     slot = "undersample"
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        rarer, _, times = self.shortfall(rows)
-        kept = ~of_class(1 - rarer) | hash_sample(1 / times, seed, self.slot)
+        minority, _, times = self.shortfall(rows)
+        kept = ~of_class(1 - minority) | hash_sample(1 / times, seed, self.slot)
         done = f"Kept {1 / times:.2%} of the training rows of the commoner class"
         return FittedStage(ResamplingNote(done=done), lambda rows: rows.where(kept))
 
@@ -96,9 +100,9 @@ class Oversample(Balancing):
     slot = "oversample"
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        rarer, _, times = self.shortfall(rows)
+        minority, _, times = self.shortfall(rows)
         times = min(times, MAX_COPIES)
-        copies = F.when(of_class(rarer), times).otherwise(1)
+        copies = F.when(of_class(minority), times).otherwise(1)
         done = f"Repeated each training row of the rarer class {times:,.1f} times on average"
         return FittedStage(
             ResamplingNote(done=done), lambda rows: _repeated(rows, copies, seed, self.slot)
@@ -109,10 +113,10 @@ class ClassWeights(Balancing):
     slot = "class_weights"
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        rarer, _, times = self.shortfall(rows)
+        minority, _, times = self.shortfall(rows)
         # The mean weight stays 1, so that penalties and leaf sizes keep their meaning.
         unit = (times + self.ratio) / (times * (1 + self.ratio)) if times > 1 else 1.0
-        weight = F.when(F.col(LABEL) == rarer, times * unit).otherwise(unit)
+        weight = F.when(F.col(LABEL) == minority, times * unit).otherwise(unit)
         done = f"Weighed a training row of the rarer class {times:,.1f} times as much as another"
         factor = F.when(F.col(FITTING), weight).otherwise(1.0)
         return FittedStage(ResamplingNote(done=done), lambda rows: weighted(rows, factor))

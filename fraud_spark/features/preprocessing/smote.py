@@ -30,7 +30,7 @@ class Smote(Balancing):
     rows_per_task: int = Field(20_000, ge=100, le=200_000)
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        rarer, count, times = self.shortfall(rows)
+        minority, count, times = self.shortfall(rows)
         names, tasks = numbers_of(rows), ceil(count / self.rows_per_task)
         groups = _categories(names, level_groups(rows))
 
@@ -41,7 +41,9 @@ class Smote(Balancing):
 
         def transform(rows: DataFrame) -> DataFrame:
             rows = with_expressions(rows, {name: f"double(`{name}`)" for name in names})
-            return rows.union(map_batches(rows.where(of_class(rarer)).repartition(tasks, ID), task))
+            return rows.union(
+                map_batches(rows.where(of_class(minority)).repartition(tasks, ID), task)
+            )
 
         done = (
             f"Made about {count * (times - 1):,.0f} training rows by SMOTE from {count:,} real ones"

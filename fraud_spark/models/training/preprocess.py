@@ -151,15 +151,15 @@ class Preprocessor:
         return Preprocessed(rows, found.size, sum(totals.values()), totals.get(1, 0), uneven=True)
 
     def _thinned(self, found: Preprocessed, share: float) -> Preprocessed:
-        size, common = found.size, int(found.size.bad > found.size.rarer)
+        size, common = found.size, int(found.size.bad > found.size.minority)
         thinned = F.lit(True) if self.for_search else F.col(FITTING)
         thinned &= F.col(LABEL) == common if self.by_class else F.lit(True)
         rows = found.rows.where(~thinned | hash_sample(share, self.seed, "memory"))
-        kept = round((size.rows - size.rarer) * share)
+        kept = round((size.rows - size.minority) * share)
         return replace(
             found,
             rows=weighted(rows, F.when(thinned, 1 / share).otherwise(1.0)),
-            size=ClassCounts(size.rarer + kept, kept if common else size.bad),
+            size=ClassCounts(size.minority + kept, kept if common else size.bad),
             uneven=True,
         )
 
@@ -170,7 +170,7 @@ class Preprocessor:
         sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
         count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
         size = ClassCounts(count, bad)
-        if size.rarer < min(MIN_ROWS_PER_CLASS, found.size.rarer) or not count:
+        if size.minority < min(MIN_ROWS_PER_CLASS, found.size.minority) or not count:
             raise BadInput(f"{step.slot} leaves only {size} to train on.")
         rows = self._sampled(rows, size)
         *earlier, last = found.transforms
@@ -187,7 +187,7 @@ def kept_share(size: ClassCounts, most_rows: int | None) -> float:
     """Of the commoner class, which is never left with fewer rows than the rarer."""
     if most_rows is None or size.rows <= most_rows:
         return 1
-    return max(most_rows - size.rarer, size.rarer) / (size.rows - size.rarer)
+    return max(most_rows - size.minority, size.minority) / (size.rows - size.minority)
 
 
 def _with_scores(rows: DataFrame, detectors: Sequence[PipelineModel]) -> DataFrame:

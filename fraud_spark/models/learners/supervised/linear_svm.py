@@ -32,14 +32,14 @@ class LinearSvm(DenseLearner):
         return self._plane(training.vectors, training)
 
     def _plane(self, vectors: DataFrame, training: TrainingSet) -> LinearModel:
-        rarer = min(training.rate, 1 - training.rate)
-        times = self.rare_weight or min(MOST_RARE_WEIGHT, (1 - rarer) / rarer)
+        minority = min(training.rate, 1 - training.rate)
+        times = self.rare_weight or min(MOST_RARE_WEIGHT, (1 - minority) / minority)
         factor = F.when(F.col(LABEL) == int(training.rate <= 0.5), times).otherwise(1.0)
         svm = classification.LinearSVC(
             featuresCol=VECTOR,
             labelCol=LABEL,
             weightCol=FIT_WEIGHT,
-            regParam=1 / (self.C * training.weight * (1 + rarer * (times - 1))),
+            regParam=1 / (self.C * training.weight * (1 + minority * (times - 1))),
             maxIter=self.max_iter,
             tol=self.tol,
             standardization=False,

@@ -92,14 +92,12 @@ def _fitter(job: Job, data: TrainingRows) -> Trainer:
         )
         kept = f"{share:.1%} of the rows"
         if data.split.has_labels:
-            rarer, other = (
+            minority, other = (
                 ("bad", "good")
-                if data.split.train.rarer == data.split.train.bad
+                if data.split.train.minority == data.split.train.bad
                 else ("good", "bad")
             )
-            kept = (
-                f"every {rarer} row and {share:.1%} of the {other} ones, weighted to stand for all"
-            )
+            kept = f"every {minority} row and {share:.1%} of the {other} ones, weighted to stand for all"
         job.note(f"{cause} {most:,} rows, so the models are fitted on {kept}.")
     return Trainer(
         data.rows,

@@ -11,7 +11,7 @@ from fraud_spark.data.extra_columns import evaluation_columns, evaluation_sql, s
 from fraud_spark.data.labels.maturity import label_delay_of, mature_labels, with_label_times
 from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.scan import reading
-from fraud_spark.data.splitting.split import Split, split_by_hash, split_by_time, unsplit
+from fraud_spark.data.splitting.split import Split, split_by_hash, split_by_time, split_unlabelled
 from fraud_spark.data.table import InputTable, RowCounts, read_table
 from fraud_spark.errors import CAUTION, BadInput
 from fraud_spark.evaluation.monitoring.feeds import count_feeds
@@ -173,7 +173,7 @@ def _split(
     full_history: int | None,
 ) -> Split:
     if not has_labels:
-        return unsplit(rows, config, schema.time_unit, bool(schema.time))
+        return split_unlabelled(rows, config, schema.time_unit, bool(schema.time))
     if counts.first_micros is None or counts.last_micros is None:
         return split_by_hash(rows, config)
     extent = counts.first_micros, counts.last_micros
