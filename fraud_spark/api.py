@@ -25,7 +25,7 @@ from fraud_spark.workflows.stages.reports import model_report
 from fraud_spark.workflows.stages.scoring.rows import as_stored, scored
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
-from fraud_spark.workflows.stages.training.fit import fit
+from fraud_spark.workflows.stages.training.fit import train_model
 from fraud_spark.workflows.stages.training.result import TrainingResult
 
 __all__ = ["Figures", "Model", "TrainedModel", "lift", "load", "train"]
@@ -79,7 +79,7 @@ class TrainedModel(Model):
     def __init__(self, job: Job, trained: TrainingResult) -> None:
         super().__init__(trained.bundle, job.config)
         self._job, self._trained = job, trained
-        self.figures = _figures(trained.data.rows, trained.figures)
+        self.figures = _figures(trained.data.rows, trained.evaluations)
         self.notes = job.run.notes
 
     def report(self) -> str:
@@ -97,7 +97,7 @@ def train(rows: DataFrame, *, quiet: bool = False, **settings: Any) -> TrainedMo
     """`settings` are the keys of a config, such as `columns={"label": "is_fraud"}`."""
     job = _job("train", Config.checked(settings), rows, quiet)
     with job_settings(job.spark, job.config.timezone):
-        return TrainedModel(job, fit(job, rows))
+        return TrainedModel(job, train_model(job, rows))
 
 
 def load(path: str, **settings: Any) -> Model:

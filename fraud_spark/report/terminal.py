@@ -81,10 +81,10 @@ class Terminal:
 
     def leaderboard(self, entries: Sequence[LeaderboardEntry], choose_by: str) -> None:
         rows = [
-            [entry.name, part, *(_figure(entry.figures[part].metrics[m]) for m in _MEASURES)]
+            [entry.name, part, *(_figure(entry.evaluations[part].metrics[m]) for m in _MEASURES)]
             for entry in entries
             for part in ("validation", "test")
-            if part in entry.figures
+            if part in entry.evaluations
         ]
         title = f"Models, best first by validation {choose_by}, with 95% intervals"
         self.table(title, ["Model", "Rows", *_MEASURES.values()], rows, text_columns=2)

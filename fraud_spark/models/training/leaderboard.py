@@ -39,13 +39,13 @@ class LeaderboardEntry:
     curve: Curve
     """How its scores are spread, on the rows that chose the threshold."""
     notes: list[str]
-    figures: dict[str, Evaluation] = field(default_factory=dict)
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
     slices: list[Evaluation] = field(default_factory=list)
     """The champion's test rows, or else its validation rows, by period and by segment."""
     trials: Sequence[Trial] = ()
 
     def validation(self, metric: str) -> float:
-        return float(self.figures["validation"].metrics[metric].value or 0)
+        return float(self.evaluations["validation"].metrics[metric].value or 0)
 
 
 def leaderboard(

@@ -133,7 +133,7 @@ def _by_cutoff(facts: ReportData) -> Chart:
 
 
 def _f1_by_part(facts: ReportData) -> Chart:
-    parts = facts.champion.figures
+    parts = facts.champion.evaluations
     series = {label: _series(parts[part], "f1") for part, label in PARTS.items() if part in parts}
     cutoff, peak = max(zip(*series[facts.part], strict=True), key=lambda point: point[1] or 0)
     return charts.chart(

@@ -97,11 +97,11 @@ class ReportData:
     @property
     def part(self) -> str:
         """The held-out rows that the page leads with."""
-        return "test" if "test" in self.champion.figures else "validation"
+        return "test" if "test" in self.champion.evaluations else "validation"
 
     @property
     def shown(self) -> Evaluation:
-        return self.champion.figures[self.part]
+        return self.champion.evaluations[self.part]
 
     def title(self, column: str) -> str:
         return self.titles.get(column, column)

@@ -26,7 +26,7 @@ _DEPTH = charts.axis("Share of rows, riskiest first", ".1~%", domain=[0, 1])
 
 def ranking(facts: ReportData) -> list[Block]:
     """Charts lead with the last part that has both classes."""
-    figures = facts.champion.figures
+    figures = facts.champion.evaluations
     parts = {
         label: figures[part]
         for part, label in PARTS.items()

@@ -33,11 +33,11 @@ def leaderboard(facts: ReportData) -> list[Block]:
         [
             entry.name if part == "validation" else "",
             part,
-            *figures(entry.figures[part].metrics, _COMPARED),
+            *figures(entry.evaluations[part].metrics, _COMPARED),
         ]
         for entry in facts.entries
         for part in ("validation", "test")
-        if part in entry.figures
+        if part in entry.evaluations
     ]
     reading = "Best first, by validation rows alone. F1 is at each model's own alert threshold."
     blocks: list[Block] = [
@@ -116,9 +116,9 @@ def slice_table(kind: str, measured: Measured, rows_of: str, folded: bool = Fals
 def measure_table(facts: ReportData, title: str, names: Sequence[str], reading: str = "") -> Table:
     """The champion's measures down, and the parts across."""
     parts = {
-        label: facts.champion.figures[p]
+        label: facts.champion.evaluations[p]
         for p, label in PARTS.items()
-        if p in facts.champion.figures
+        if p in facts.champion.evaluations
     }
     rows: Rows = [
         [MEASURES[name][0], *(figures(one.metrics, [name])[0] for one in parts.values())]
@@ -133,7 +133,7 @@ def measure_table(facts: ReportData, title: str, names: Sequence[str], reading: 
 def _paired(facts: ReportData) -> Table:
     rows = []
     for entry in facts.entries[1:]:
-        metrics = entry.figures[facts.part].metrics
+        metrics = entry.evaluations[facts.part].metrics
         row: list[str | Figure] = [entry.name]
         for name in COMPARED:
             p = metrics[f"{name}_vs_champion_p"].value
@@ -155,7 +155,10 @@ def _by_fold(facts: ReportData) -> Table:
 
     best = facts.entries[:_SIDE_BY_SIDE]
     rows = [
-        [MEASURES[name][0], *(spread(entry.figures["validation"].metrics, name) for entry in best)]
+        [
+            MEASURES[name][0],
+            *(spread(entry.evaluations["validation"].metrics, name) for entry in best),
+        ]
         for name in BY_FOLD
     ]
     reading = "The metrics table has the other models too." * (len(facts.entries) > len(best))

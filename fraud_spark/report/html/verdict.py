@@ -118,7 +118,7 @@ def _alerts(facts: ReportData) -> str:
 
 
 def _doubts(facts: ReportData) -> Iterator[str]:
-    parts, metrics = facts.champion.figures, facts.shown.metrics
+    parts, metrics = facts.champion.evaluations, facts.shown.metrics
     auc, events = metrics["roc_auc"], facts.shown.events
     if auc.low is None:
         yield f"The {facts.part} rows hold one class only, so they cannot show how well it ranks."
@@ -161,7 +161,7 @@ def _doubts(facts: ReportData) -> Iterator[str]:
 def _rivals(facts: ReportData) -> Iterator[str]:
     measure, level, better = facts.config.choose_by, [], []
     for entry in facts.entries[1:]:
-        metrics = entry.figures[facts.part].metrics
+        metrics = entry.evaluations[facts.part].metrics
         if value(metrics, f"{measure}_vs_champion_p") >= SIGNIFICANCE:
             level.append(f'"{entry.name}"')
         elif as_loss(measure, value(metrics, f"{measure}_vs_champion")) < 0:

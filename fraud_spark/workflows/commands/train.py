@@ -8,7 +8,7 @@ from fraud_spark.store.mlflow_log import check_mlflow, log_training
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import store_rejects
 from fraud_spark.workflows.stages.reports import model_report
-from fraud_spark.workflows.stages.training.fit import fit
+from fraud_spark.workflows.stages.training.fit import train_model
 from fraud_spark.workflows.stages.training.promotion import promote_if_due
 
 
@@ -16,7 +16,7 @@ def train(job: Job) -> Bundle:
     config, warehouse = job.config, job.warehouse
     if config.mlflow:
         check_mlflow(config.mlflow)
-    trained = fit(job)
+    trained = train_model(job)
     version = job.run.model_version = trained.bundle.version
     folder, page = (
         warehouse.registry.folder(version),
@@ -27,8 +27,8 @@ def train(job: Job) -> Bundle:
         return trained.write_contents(folder), model_report(job, trained)
 
     def write_tables() -> None:
-        if trained.figures:
-            write_metrics(warehouse, trained.figures, replaces=None)
+        if trained.evaluations:
+            write_metrics(warehouse, trained.evaluations, replaces=None)
         store_rejects(job, trained.data.table, trained.data.counts, config.name)
 
     with job.step("Saving"):
@@ -39,6 +39,6 @@ def train(job: Job) -> Bundle:
     job.run.report = page.path
     job.terminal.say(f'Saved "{trained.bundle.model}" as {folder}.')
     if config.mlflow:  # First, so that a job which fails here has changed nothing in force.
-        log_training(config.mlflow, job.run, trained.figures, html)
+        log_training(config.mlflow, job.run, trained.evaluations, html)
     promote_if_due(job, trained)
     return trained.bundle

@@ -104,14 +104,14 @@ def card_precision_by_day(rows):
 def test_every_model_is_measured_at_its_own_threshold_on_every_part(entries, table):
     assert [entry.name for entry in entries] == ["strong", "weak"]
     for entry in entries:
-        assert entry.figures.keys() == {"train", "validation", "test"}
-        for part, found in entry.figures.items():
+        assert entry.evaluations.keys() == {"train", "validation", "test"}
+        for part, found in entry.evaluations.items():
             assert agrees(found, scored(table, entry, part), entry.threshold)
 
 
 def test_calibration_follows_the_weights(entries):
     found = {
-        name: metric.value for name, metric in entries[0].figures["validation"].metrics.items()
+        name: metric.value for name, metric in entries[0].evaluations["validation"].metrics.items()
     }
     assert found["mean_score"] == pytest.approx(found["events"] / found["rows"], rel=0.005)
 
@@ -128,7 +128,7 @@ def test_folds_give_a_mean_and_a_spread(entries, table):
 
 
 def test_a_challenger_is_tested_against_the_champion(entries):
-    champion, weak = (entry.figures["test"].metrics for entry in entries)
+    champion, weak = (entry.evaluations["test"].metrics for entry in entries)
     gap = weak["roc_auc_vs_champion"]
     assert gap.value == pytest.approx(weak["roc_auc"].value - champion["roc_auc"].value)
     assert gap.low < gap.value < gap.high < 0
@@ -139,7 +139,7 @@ def test_a_challenger_is_tested_against_the_champion(entries):
 def test_caught_cards_leave_the_later_days(entries, table):
     for entry in entries:
         for part in ("validation", "test"):
-            found = entry.figures[part].metrics["card_precision_at_k"].value
+            found = entry.evaluations[part].metrics["card_precision_at_k"].value
             assert found == pytest.approx(
                 np.mean(card_precision_by_day(scored(table, entry, part)))
             )
@@ -155,14 +155,14 @@ def precision_by_day(rows):
 def test_precision_at_k_is_a_mean_over_days(entries, table):
     for entry in entries:
         for part in ("validation", "test"):
-            found = entry.figures[part].metrics["precision_at_k"]
+            found = entry.evaluations[part].metrics["precision_at_k"]
             days = precision_by_day(scored(table, entry, part))
             assert found.value == pytest.approx(np.mean(days))
             assert found.note == f"k = {K} a day, the mean over {len(days)} days"
     sliced = [one.metrics["precision_at_k"].value for one in entries[0].slices]
     days = precision_by_day(scored(table, entries[0], "test"))
     assert [value for value in sliced if value is not None] == pytest.approx(days)
-    assert entries[0].figures["train"].metrics["precision_at_k"].value is None
+    assert entries[0].evaluations["train"].metrics["precision_at_k"].value is None
 
 
 def test_a_days_top_k_shares_ties_and_a_short_day_uses_what_it_has(spark):

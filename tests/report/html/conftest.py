@@ -97,11 +97,11 @@ def _entry(name, pipeline, parts, config, amounts, segment):
 
 
 def _pair(entries, parts):
-    edges = {entry.name: bin_edges(entry.figures["validation"].curve) for entry in entries}
+    edges = {entry.name: bin_edges(entry.evaluations["validation"].curve) for entry in entries}
     for part, (rows, label) in [*parts.items()][1:]:
         scores = {entry.name: entry.pipeline.load()(rows) for entry in entries}
         cells = tallied(pa.record_batch({PART: [part] * len(label), LABEL: label, **scores}), edges)
-        champion, other = (entry.figures[part].metrics for entry in entries)
+        champion, other = (entry.evaluations[part].metrics for entry in entries)
         other |= compare_with_champion(cells, other, champion, 0)
 
 
@@ -120,7 +120,7 @@ def _facts(size=20_000, test_offset=-9, amounts=True, text="merchant", **setting
     _pair(entries, parts)
     sample = rows[:5000].append_column("shop", pa.array([text, "other", None, text] * 1250)[:size])
     profile = TrainingProfile.of(
-        sample, NUMBERS, ["shop"], score_bands(entries[0].figures["validation"].curve)
+        sample, NUMBERS, ["shop"], score_bands(entries[0].evaluations["validation"].curve)
     )
     effects = FeatureEffects.of(entries[0].pipeline, profile.typical(), sample)
     shops = sample["shop"][: effects.rows.num_rows]

@@ -23,8 +23,8 @@ def tables(facts_of):
     champion, weak = facts_of().entries
     days = [one for one in champion.slices if one.key["segment"] == "all"]
     metrics = [row for day in days for row in metric_rows(day, "production", day.key["period"])]
-    metrics += metric_rows(weak.figures["test"], "production", "2024-03-13")
-    metrics += metric_rows(champion.figures["test"], "test", "all")
+    metrics += metric_rows(weak.evaluations["test"], "production", "2024-03-13")
+    metrics += metric_rows(champion.evaluations["test"], "test", "all")
     metrics += metric_rows(days[0], "production", "2024-03-01/2024-03-14", f"shop={MARKUP}")
     drift = [
         drift_row(f"2024-03-{day:02}", column, kind, pace * day)
@@ -78,7 +78,7 @@ def test_old_days_give_way_to_months_that_reach_the_present():
 def test_a_month_with_no_labels_has_an_alert_rate_and_leaves_the_bands_to_the_last_with(
     tables, facts_of, opened
 ):
-    found, (band,) = facts_of().entries[0].figures["test"], tables["bands"]
+    found, (band,) = facts_of().entries[0].evaluations["test"], tables["bands"]
     periods = ["2018-07", "2018-07-01/", "2018-08"]
     metrics = [row for period in periods for row in metric_rows(found, "production", period)]
     blank = {"unknown": 40, "events": 0, "observed_rate": None, "expected_rate": None}

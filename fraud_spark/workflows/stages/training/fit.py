@@ -35,7 +35,7 @@ PROFILE_ROWS = 20_000
 PROFILE_CELLS = 2_000_000
 
 
-def fit(job: Job, origin: DataFrame | None = None) -> TrainingResult:
+def train_model(job: Job, origin: DataFrame | None = None) -> TrainingResult:
     """All of training but the writing."""
     config = job.config
     job.run.source = config.name
@@ -78,7 +78,7 @@ def fit(job: Job, origin: DataFrame | None = None) -> TrainingResult:
     figures = [
         replace(found, key=key | {"model": entry.name, "split": part})
         for entry in entries
-        for part, found in entry.figures.items()
+        for part, found in entry.evaluations.items()
     ]
     figures += [replace(s, key=s.key | key | {"model": best.name}) for s in best.slices]
     return TrainingResult(bundle, entries, figures, data, audit, sample)
@@ -132,12 +132,12 @@ def _ranked(
     if audit is None:
         return entries
     job.terminal.leaderboard(entries, job.config.choose_by)
-    shown = "test" if "test" in best.figures else "validation"
-    job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.figures[shown])
-    alerts = best.figures[shown].metrics["alerts"].value or 0
+    shown = "test" if "test" in best.evaluations else "validation"
+    job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.evaluations[shown])
+    alerts = best.evaluations[shown].metrics["alerts"].value or 0
     job.terminal.say(
         f"Alerts start at a score of {best.threshold:.4g}, which "
-        f"{alerts / best.figures[shown].rows:.2%} of these rows reach. See `alerts` in the config."
+        f"{alerts / best.evaluations[shown].rows:.2%} of these rows reach. See `alerts` in the config."
     )
     return entries
 

@@ -55,7 +55,10 @@ def stop_if_too_good(
     """Columns that are each innocent can give the label away together."""
     gates = job.config.gates
     strongest = max(entries, key=lambda entry: entry.validation("average_precision"))
-    figures, precision = strongest.figures["validation"], strongest.validation("average_precision")
+    figures, precision = (
+        strongest.evaluations["validation"],
+        strongest.validation("average_precision"),
+    )
     classes = {"bad": figures.events, "good": figures.rows - figures.events}
     if not is_leak(precision, **classes, limit=gates.max_model_precision):
         return

@@ -24,7 +24,7 @@ _LIBRARIES = ("fraud-spark", "pyspark", "delta-spark", "xgboost", "xgboost-cpu",
 class TrainingResult:
     bundle: Bundle
     entries: list[LeaderboardEntry]
-    figures: list[Evaluation]
+    evaluations: list[Evaluation]
     """Under the full key of the `lift` and `metrics` tables."""
     data: TrainingRows
     audit: LeakAudit | None
@@ -34,7 +34,7 @@ class TrainingResult:
 
     def write_contents(self, folder: StoragePath) -> Manifest:
         keys = training_keys(self.data.rows.where(F.col(PART) == "train"))
-        figures = self.entries[0].figures
+        figures = self.entries[0].evaluations
         validation = figures["validation"].metrics if figures else {}
         return Manifest(
             version=self.bundle.version,
