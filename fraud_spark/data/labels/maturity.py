@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from fraud_spark.config.input import LabelsConfig
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import TimeUnit, months, seconds
+from fraud_spark.data.profiles import get_profile
 from fraud_spark.data.side_table import read_columns
 from fraud_spark.errors import BadInput, naming
 from fraud_spark.names import FRAUD_AT, GOOD_AT, ID, LABEL, OUTCOME_TIME, RUNNING, TIME
@@ -89,7 +90,8 @@ def needs_whole_table(config: Config) -> bool:
 
 
 def _has_vintages(config: Config) -> bool:
-    return (config.input.profile or "").startswith("lending_club")
+    """Only statuses tell which loans are still running."""
+    return get_profile(config.input.profile).statuses is not None
 
 
 def _reports(

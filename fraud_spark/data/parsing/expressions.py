@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import DataFrame
@@ -11,48 +12,67 @@ from fraud_spark.config import column_names
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput
 
-_TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_TOKEN = re.compile(rf"{_TEXT}|`((?:[^`]|``)+)`|\b(\w*[^\W\d]\w*)\b(?!\s*\(|')")
-_NOT_REPEATABLE = re.compile(
-    r"\b(?:(rand|randn|random|uuid|shuffle|monotonically_increasing_id|spark_partition_id|now|"
-    r"curdate|input_file_\w+|reflect|java_method)\s*\(|(unix_timestamp)\s*\(\s*\)|"
-    r"(select|current_date|current_timestamp|current_user|localtimestamp)\b)",
-    re.IGNORECASE,
+if TYPE_CHECKING:
+    from fraud_spark.data.parsing.syntax import Syntax
+
+_CONTEXT = {"current_date", "current_timestamp", "current_user", "localtimestamp", "user"}
+"""Functions that Spark also calls for a bare name that no column has."""
+_NOT_DETERMINISTIC = (
+    _CONTEXT
+    | {"rand", "randn", "random", "uuid", "shuffle", "now", "curdate", "reflect", "java_method"}
+    | {"input_file_name", "input_file_block_start", "input_file_block_length"}
+    | {"monotonically_increasing_id", "spark_partition_id"}
 )
+_NOW = ("unix_timestamp", 0)
 
 
 def resolve_names(sql: str, columns: Collection[str]) -> tuple[str, list[str]]:
     """The expression with each column under its cleaned name, and the columns that it reads."""
-    reads: dict[str, None] = {}
-
-    def rename(token: re.Match[str]) -> str:
-        word = token[1] or token[2]
-        if not word or not (name := column_names.find(word, columns)):
-            return token[0]
-        reads[name] = None
-        # A bare word that Spark resolves by itself stays, since it may be a keyword here.
-        return token[0] if token[0].lower() == name else quoted(name)
-
-    return _TOKEN.sub(rename, sql), list(reads)
+    pieces, reads, position = [], [], 0
+    for token in _parse(sql, columns).names if sql else ():
+        if name := column_names.find(token.text, columns):
+            reads.append(name)
+            # A bare word that Spark resolves by itself stays as it is written.
+            if sql[token.start : token.end + 1].lower() != name:
+                pieces += [sql[position : token.start], quoted(name)]
+                position = token.end + 1
+    return "".join([*pieces, sql[position:]]), list(dict.fromkeys(reads))
 
 
-def check_repeatable(sql: str, setting: str) -> None:
-    code = re.sub(rf"{_TEXT}|`[^`]*`", "''", sql)
-    if re.search(r"(^|[(,.])\s*\*\s*($|[),])", code):
-        raise BadInput(f"{setting} uses `*`, which includes the label. Give the columns by name.")
-    if found := _NOT_REPEATABLE.search(code):
-        word = next(group for group in found.groups() if group)
+def check_deterministic(sql: str, columns: Collection[str], setting: str) -> None:
+    """Refuse an expression whose value does not follow from the columns that it names."""
+    syntax = _parse(sql, columns)
+    if syntax.tree is None:
         raise BadInput(
-            f"{setting} uses `{word}`. An expression must depend on its own row alone, so that "
+            f'{setting} cannot be checked. Syntax error, or syntax that is not supported, in "'
+            f'{sql:.80}". Write one expression, with any name that is a keyword between backticks.'
+        )
+    if syntax.has_star or any(name == "identifier" for name, _ in syntax.calls):
+        word = "*" if syntax.has_star else "identifier"
+        raise BadInput(
+            f"{setting} uses `{word}`, which can read the label. Give the columns by name."
+        )
+    words = ["select"] * syntax.has_subquery
+    words += [n for n, args in syntax.calls if n in _NOT_DETERMINISTIC or (n, args) == _NOW]
+    unknown = (t.text.lower() for t in syntax.names if not column_names.find(t.text, columns))
+    if words := words + [name for name in unknown if name in _CONTEXT]:
+        raise BadInput(
+            f"{setting} uses `{words[0]}`. An expression must depend on its own row alone, so that "
             "the row gets the same value whenever it is scored."
         )
 
 
-def check_own_columns(sql: str, setting: str) -> None:
-    """The product's columns, the label among them, are beside the user's by then."""
-    for token in _TOKEN.finditer(sql):
-        if (word := token[1] or token[2]) and word.startswith("_"):
-            raise BadInput(f"{setting} cannot be computed: the table has no column `{word}`.")
+def check_no_internal_columns(sql: str, columns: Collection[str], setting: str) -> None:
+    """For SQL that runs where the product's columns, such as `_label`, are beside the user's."""
+    for token in _parse(sql, columns).names:
+        if token.text.startswith("_"):
+            raise BadInput(f"{setting} cannot be computed: the table has no column `{token.text}`.")
+
+
+def _parse(sql: str, columns: Collection[str]) -> "Syntax":
+    from fraud_spark.data.parsing import syntax  # sqlglot takes 0.2 s to import.
+
+    return syntax.parse(sql, columns)
 
 
 def with_expression(frame: DataFrame, name: str, sql: str, setting: str) -> DataFrame:

@@ -196,7 +196,7 @@ def _derived(
         name, setting = column_names.normalize(original_name), f"columns.derived.{original_name}"
         if not name or column_names.find(name, {*known, *derived}):
             raise BadInput(f"{setting} needs a name that no other column has.")
-        expressions.check_repeatable(sql, setting)
+        expressions.check_deterministic(sql, {*known, *derived}, setting)
         derived[name], reads = expressions.resolve_names(sql, {*known, *derived})
         if leak := next((read for read in reads if read in outcomes), None):
             raise BadInput(

@@ -1,17 +1,100 @@
+import subprocess
+import sys
+
 import pytest
 
-from fraud_spark.data.parsing.expressions import resolve_names
+from fraud_spark.data.parsing.expressions import (
+    check_deterministic,
+    check_no_internal_columns,
+    resolve_names,
+)
 from fraud_spark.errors import BadInput
 
 ROWS = "id,Amount,Old Balance,day,clock,y\n1,5,10,2020-01-02,10:30,1\n2,5,0,2020-01-03,11:00,0\n"
 
 
-def test_names_are_matched_but_text_functions_and_keywords_are_left():
-    sql = "CASE WHEN oldBalance > day(`Day`) THEN 'oldBalance' END"
-    assert resolve_names(sql, ["old_balance", "day", "end"]) == (
-        "CASE WHEN `old_balance` > day(`day`) THEN 'oldBalance' END",
-        ["old_balance", "day", "end"],
+COLUMNS = ["old_balance", "day", "end", "from", "release", "month", "x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "resolved", "reads"),
+    [
+        (
+            "oldBalance>1e3 OR 'oldBalance'=r'\\'",
+            "`old_balance`>1e3 OR 'oldBalance'=r'\\'",
+            "old_balance",
+        ),
+        ("day(`Day`)", "day(`day`)", "day"),
+        ("CASE WHEN x > 1 THEN 1 END", None, "x"),
+        ("CASE WHEN x > 1 THEN end END", None, "x end"),
+        ("x /* not y, or rand(), or * */ + 1 -- nor Y", None, "x"),
+        ("exists(array(x), Y -> y > day)", None, "x day"),
+        ("transform(array(y), y -> y + 1)", None, "y"),
+        ("named_struct('y', x).y + x.oldBalance", None, "x"),
+        ("datediff(day, x, end) + extract(month FROM x)", None, "x end"),
+        ("datediff(day, x)", None, "day x"),
+        ("x + INTERVAL 1 DAY", None, "x"),
+        ("trunc(x, month)", None, "x month"),
+        ("from = 'GB'", None, "from"),
+        ("release > Old_Balance", None, "release old_balance"),
+    ],
+)
+def test_only_columns_are_resolved_and_the_rest_stays_as_written(sql, resolved, reads):
+    assert resolve_names(sql, COLUMNS) == (resolved or sql, reads.split())
+    check_deterministic(sql, COLUMNS, "rule")
+
+
+def test_sql_that_cannot_be_parsed_reads_every_column_that_it_mentions():
+    """A filter, or an expression that a bundle holds, is left for Spark to judge."""
+    assert resolve_names("oldBalance + x AS z", COLUMNS) == (
+        "`old_balance` + x AS z",
+        ["old_balance", "x"],
     )
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("hash(*)", "by name"),
+        ("hash(/* all */ *)", "by name"),
+        ("to_json(struct(t.*))", "by name"),
+        ("IDENTIFIER('y')", "by name"),
+        ("rand()", "`rand`"),
+        ("`rand` /* */ (1)", "`rand`"),
+        ("unix_timestamp()", "`unix_timestamp`"),
+        ("datediff(current_date, day)", "`current_date`"),
+        ("`current_timestamp` > x", "`current_timestamp`"),
+        ("(SELECT 1)", "`select`"),
+        ("EXISTS (FROM t SELECT 1)", "`select`"),
+        ("x IN (TABLE t)", "cannot be checked"),
+        ("rand() AS z", "cannot be checked"),
+        ("${env:HOME}", "cannot be checked"),
+        ("x +", "Syntax error"),
+        ("'open", "Syntax error"),
+    ],
+)
+def test_an_expression_that_may_not_follow_from_its_columns_is_refused(sql, message):
+    with pytest.raises(BadInput, match=f"^rule .*{message}"):
+        check_deterministic(sql, COLUMNS, "rule")
+
+
+def test_an_internal_column_is_refused():
+    with pytest.raises(BadInput, match="no column `_label`"):
+        check_no_internal_columns("exists(array(1), _v -> _v = `_label`)", COLUMNS, "rule")
+
+
+def test_the_parser_is_not_imported_for_a_job_with_no_sql():
+    code = (
+        "import sys; from fraud_spark.data.parsing.expressions import resolve_names; "
+        "resolve_names('', ['x']); sys.exit('sqlglot' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_label_named_in_a_keyword_or_a_comment_is_not_read(read, values):
+    derived = {"big": "CASE WHEN amount > 2 /* end */ THEN 1 ELSE 0 END"}
+    schema = read("id,amount,end\n1,5,1\n", id="id", label="end", derived=derived).schema
+    assert values(read("id,amount\n1,5\n2,1\n", schema=schema), "big") == [1, 0]
 
 
 def test_derived_columns_are_features_and_work_at_scoring(read, values):
@@ -35,15 +118,11 @@ def test_the_time_can_be_derived_from_a_date_and_a_clock(read, values):
     ("sql", "message"),
     [
         ("amount * Y", "tells the outcome"),
-        ("hash(*)", "its own row|by name"),
         ("sum(amount)", "no window or aggregate"),
         ("lag(amount) OVER (ORDER BY id)", "no window or aggregate"),
         ("explode(array(1, 2))", "no window or aggregate"),
         ("rand()", "its own row"),
-        ("datediff(current_date, day)", "its own row"),
-        ("(SELECT 1)", "its own row"),
         ("amont + 1", "no column `amont`"),
-        ("amount +", "Syntax error"),
         ("array(amount)", "must give a number"),
     ],
 )

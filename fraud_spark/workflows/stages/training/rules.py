@@ -16,18 +16,19 @@ def conditions_of(
 ) -> dict[str, Condition]:
     readable = {*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns}
     readable |= {*(history.features if history else ())}
-    found = {}
+    known = {*readable, *schema.original_names}
+    conditions = {}
     for spec in specs:
-        own = spec.learner.conditions if isinstance(spec.learner, Rules) else {}
-        for name, given in own.items():
+        rules = spec.learner.conditions if isinstance(spec.learner, Rules) else {}
+        for name, written in rules.items():
             setting = f"models.{spec.name}.params.conditions.{name}"
-            expressions.check_repeatable(given, setting)
-            expressions.check_own_columns(given, setting)
-            sql, reads = expressions.resolve_names(given, {*readable, *schema.original_names})
+            expressions.check_deterministic(written, known, setting)
+            expressions.check_no_internal_columns(written, known, setting)
+            sql, reads = expressions.resolve_names(written, known)
             if outcome := next((read for read in reads if read not in readable), None):
                 raise BadInput(
-                    f'{setting} reads "{schema.original_names[outcome]}", which tells the outcome, and is '
-                    "not known at scoring time."
+                    f'{setting} reads "{schema.original_names[outcome]}", which tells the outcome, '
+                    "and is not known at scoring time."
                 )
-            found[condition_column(given)] = Condition(name=name, sql=sql)
-    return found
+            conditions[condition_column(written)] = Condition(name=name, sql=sql)
+    return conditions

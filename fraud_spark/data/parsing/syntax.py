@@ -1,0 +1,112 @@
+"""Finds the columns and functions in a Spark SQL expression, with sqlglot.
+
+Only names and their positions are taken from the tree. SQL is never generated from it.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sqlglot import Token, TokenType, exp
+from sqlglot.dialects.spark import Spark
+from sqlglot.errors import SqlglotError
+from sqlglot.parsers.spark import SparkParser
+
+from fraud_spark.config import column_names
+
+_WORD = re.compile(r"`.+`|\w*[^\W\d]\w*", re.DOTALL)
+_WITH_KEYWORDS = re.compile("(TRY_)?CAST|EXTRACT|OVERLAY|POSITION|SUBSTR(ING)?|TRIM")
+_WITH_UNIT = ("dateadd", "date_add", "datediff", "date_diff", "timestampadd", "timestampdiff")
+
+
+class _Tokenizer(Spark.Tokenizer):
+    COMMANDS: ClassVar = set()  # Or all that follows a first word such as `release` is one token.
+
+
+class _Parser(SparkParser):
+    """Leaves calls as they are written. sqlglot's own nodes rename them and drop arguments."""
+
+    FUNCTIONS: ClassVar = {}
+    NO_PAREN_FUNCTIONS: ClassVar = {}
+    FUNCTION_PARSERS: ClassVar = {
+        n: p for n, p in SparkParser.FUNCTION_PARSERS.items() if _WITH_KEYWORDS.fullmatch(n)
+    }
+    NO_PAREN_FUNCTION_PARSERS: ClassVar = {
+        n: SparkParser.NO_PAREN_FUNCTION_PARSERS[n] for n in ("ANY", "CASE")
+    }
+
+
+@dataclass(frozen=True)
+class Syntax:
+    names: list[Token]
+    """What stands for a column, in order. Where the SQL could not be parsed, every word."""
+    tree: exp.Expr | None
+
+    @property
+    def calls(self) -> list[tuple[str, int]]:
+        """Each function in lower case, with the number of its arguments."""
+        calls = self.tree.find_all(exp.Anonymous) if self.tree else ()
+        return [(call.name.lower(), len(call.expressions)) for call in calls]
+
+    @property
+    def has_star(self) -> bool:
+        return bool(self.tree and self.tree.find(exp.Star))
+
+    @property
+    def has_subquery(self) -> bool:
+        return bool(self.tree and self.tree.find(exp.Select, exp.Subquery, exp.Table))
+
+
+def parse(sql: str, columns: Collection[str]) -> Syntax:
+    try:
+        tokens = _Tokenizer("spark").tokenize(sql)
+    except SqlglotError:
+        return Syntax([], None)
+    words = [token for token in tokens if _is_word(token, sql)]
+    # Spark takes nearly any keyword for a name, as in `from = 'GB'`, and sqlglot does not.
+    named = {word.start for word in words if column_names.find(word.text, columns)}
+    tree = _tree(list(_as_identifiers(tokens, named)), sql) or _tree(tokens, sql)
+    if tree is None:
+        return Syntax(words, None)
+    starts = {c.parts[0].meta.get("start") for c in tree.find_all(exp.Column) if _is_column(c)}
+    return Syntax([word for word in words if word.start in starts], tree)
+
+
+def _is_word(token: Token, sql: str) -> bool:
+    written = sql[token.start : token.end + 1]
+    is_as_written = written == token.text or token.token_type == TokenType.IDENTIFIER
+    return bool(_WORD.fullmatch(written)) and is_as_written and token.token_type != TokenType.NUMBER
+
+
+def _as_identifiers(tokens: list[Token], starts: Collection[int]) -> Iterator[Token]:
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        is_call = following and following.token_type == TokenType.L_PAREN
+        if token.start in starts and token.token_type != TokenType.VAR and not is_call:
+            token = copy(token)
+            token.token_type = TokenType.IDENTIFIER
+        yield token
+
+
+def _tree(tokens: list[Token], sql: str) -> exp.Expr | None:
+    try:
+        trees = _Parser(dialect="spark").parse_into(exp.Condition, tokens, sql)
+    except (SqlglotError, RecursionError):
+        return None
+    # Spark puts other text in the place of a ${variable}.
+    return trees[0] if len(trees) == 1 and trees[0] and not trees[0].find(exp.Parameter) else None
+
+
+def _is_column(node: exp.Column) -> bool:
+    """Not a lambda's variable, nor the unit in `datediff(day, a, b)`."""
+    call = node.parent
+    takes_unit = isinstance(call, exp.Anonymous) and call.name.lower() in _WITH_UNIT
+    if call and takes_unit and len(call.expressions) == 3 and node is call.expressions[0]:
+        return False
+    scope = node.find_ancestor(exp.Lambda)
+    while scope:
+        if node.parts[0].name.lower() in (variable.name.lower() for variable in scope.expressions):
+            return False
+        scope = scope.find_ancestor(exp.Lambda)
+    return True
