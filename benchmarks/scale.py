@@ -19,7 +19,7 @@ import typer
 import yaml
 from clusters import standalone, submitted
 
-from fraud_spark.workflows.commands.simulate import PAYMENT_SETTINGS
+from fraud_spark.workflows.commands.demo import PAYMENT_SETTINGS
 
 app = typer.Typer(add_completion=False)
 Folder = Annotated[Path, typer.Argument(resolve_path=True)]

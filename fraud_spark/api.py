@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -19,10 +20,11 @@ from fraud_spark.runtime.session import get_session, job_settings
 from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.store import metrics
 from fraud_spark.store.bundles import load_bundle, publish
-from fraud_spark.workflows.commands.lift import Direction, measure
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.external_scores import Direction, ScoreColumns, evaluate_external
 from fraud_spark.workflows.stages.reports import model_report
-from fraud_spark.workflows.stages.scoring.rows import as_stored, scored
+from fraud_spark.workflows.stages.scoring.history_gates import check_history
+from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
 from fraud_spark.workflows.stages.training.fit import train_model
@@ -67,12 +69,14 @@ class Model:
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
-            given = [] if history is None else [history]
-            past = [
-                read_table(job.spark, config, origin=h, schema=bundle.input_schema) for h in given
-            ]
-            found = scored(bundle, batch.with_history(past=past, gated=history is not rows))
-            return checkpoint(as_stored(job, bundle, found, batch.day))
+            read = partial(read_table, job.spark, config, schema=bundle.input_schema)
+            look_back = batch.with_look_back(
+                history=[] if history is None else [read(origin=history)]
+            )
+            if history is not rows:
+                check_history(batch, look_back)
+            scored = apply_model(bundle, look_back.rows)
+            return checkpoint(as_stored(job.run, bundle, scored, batch.day))
 
 
 class TrainedModel(Model):
@@ -121,23 +125,14 @@ def lift(
     quantiles: int = 20,
 ) -> Figures:
     """Rows whose label is null are left out."""
+    columns = ScoreColumns(label, score, amount, positive, negative, higher_is)
     with (
         job_settings(rows.sparkSession, "UTC"),
         naming("--higher-is safer", 'higher_is="safer"'),
         naming("--higher-is riskier", 'higher_is="riskier"'),
     ):
-        found, _ = measure(
-            rows.sparkSession,
-            rows,
-            label,
-            score,
-            amount=amount,
-            positive=positive,
-            negative=negative,
-            higher_is=higher_is,
-            quantiles=quantiles,
-        )
-    return _figures(rows, [replace(found, key={"model": score})])
+        evaluation, _ = evaluate_external(rows.sparkSession, rows, columns, quantiles)
+    return _figures(rows, [replace(evaluation, key={"model": score})])
 
 
 def _job(name: str, config: Config, rows: DataFrame, quiet: bool) -> Job:
@@ -146,6 +141,6 @@ def _job(name: str, config: Config, rows: DataFrame, quiet: bool) -> Job:
     return job
 
 
-def _figures(rows: DataFrame, found: Sequence[Evaluation]) -> Figures:
+def _figures(rows: DataFrame, evaluations: Sequence[Evaluation]) -> Figures:
     spark = rows.sparkSession
-    return Figures(metrics.lift_rows(spark, found), metrics.metric_rows(spark, found))
+    return Figures(metrics.lift_rows(spark, evaluations), metrics.metric_rows(spark, evaluations))

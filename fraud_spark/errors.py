@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from fraud_spark.masking import masked
 
 CAUTION = "Caution: "
-"""Starts a note that bears on how far the figures can be trusted."""
+"""Starts a note that bears on how far the metrics can be trusted."""
 
 
 class FraudSparkError(Exception):
@@ -52,9 +52,9 @@ def naming(setting: str, instead: str) -> Iterator[None]:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with its leading space, or nothing."""
-    original_names = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(word.casefold(), original_names, n=1)
-    return f' Did you mean "{original_names[nearest[0]]}"?' if nearest else ""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
 
 
 def root_cause(error: BaseException) -> str:

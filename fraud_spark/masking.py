@@ -43,16 +43,16 @@ def masked(value: Any) -> Any:
 
 def _without_secret_values(text: str) -> str:
     """`name=value`, in a URL's query, a connection string or a command line."""
-    kept, done = [], 0
+    kept, position = [], 0
     for name in _NAME.finditer(text):
         before = text[name.start() - 1 : name.start()]
         is_folder = before == "/"
-        if name.start() < done or is_folder or not _SECRET_NAME.search(name[1]):
+        if name.start() < position or is_folder or not _SECRET_NAME.search(name[1]):
             continue
         if value := _VALUE_AFTER.get(before, _VALUE).match(text, name.end()):
-            kept += [text[done : value.start()], MASK]
-            done = value.end()
-    return "".join(kept) + text[done:]
+            kept += [text[position : value.start()], MASK]
+            position = value.end()
+    return "".join(kept) + text[position:]
 
 
 def _without_login(url: re.Match[str]) -> str:

@@ -58,10 +58,10 @@ FOLD = "_fold"
 """The validation fold of a training row, or -1 for a row that every fit sees."""
 
 FITTING = "_fitting"
-"""True for the rows that a fit may learn from. The others only say when to stop."""
+"""True for the rows that a fit may learn from. The others are for early stopping."""
 
 SAMPLED = "_sampled"
-"""True for the bounded sample of those rows that fills, levels and scales are taken from."""
+"""True for the bounded sample of those rows that imputers, encoders and scalers learn from."""
 
 VECTOR = "_vector"
 """The features that a step has packed into one Spark ML vector."""
@@ -76,7 +76,7 @@ RULE = "_rule_"
 """With a hash of its SQL after it, 1 where a user's rule holds and otherwise 0."""
 
 SEGMENT = "_segment_"
-"""With a cleaned name after it, the text of a column that figures are broken down by."""
+"""With a cleaned name after it, the text of a column that metrics are broken down by."""
 
 KEPT = "_kept_"
 """With a cleaned name after it, an input column that is passed through to the scores."""

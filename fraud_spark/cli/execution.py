@@ -33,7 +33,7 @@ def run_job(
     conf: str,
     overrides: list[str] | None,
     as_json: bool,
-    other: str | None = None,
+    input_path: str | None = None,
     prints_data: bool = False,
 ) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
@@ -42,7 +42,7 @@ def run_job(
     config = read_config(conf, overrides or [])
     with in_file(conf):
         job = Job.of(name, config, Terminal(results_to_stderr=as_json or prints_data))
-    job.other_input = other
+    job.input_path = input_path
     try:
         with job.recorded():
             yield job
@@ -50,7 +50,7 @@ def run_job(
         if not as_json:
             raise
         # The message goes first: under spark-submit the record is the last line of one stream.
-        job.failed(error)
+        job.record_failure(error)
         raise typer.Exit(print_error(error)) from None
     finally:
         if as_json:

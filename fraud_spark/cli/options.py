@@ -31,7 +31,7 @@ Json = Annotated[
     bool,
     Option("--json", help="Print the run's record as JSON, and nothing else, on standard output."),
 ]
-Other = Annotated[
+Input = Annotated[
     str | None, Option("--input", metavar="PATH", help="Rows other than the configured input.")
 ]
 SourceName = Annotated[

@@ -23,7 +23,7 @@ from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
 
 _TRAINING_JOBS = ("train", "run")
-_FOR_TRAINING = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
+_TRAINING_IMPORTS = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 
 
@@ -31,10 +31,10 @@ def read_config(path: str, overrides: Sequence[str]) -> Config:
     """A local file is checked before Spark starts. A URL needs Spark's file systems."""
     if "://" not in path:
         return load_config(path, overrides)
-    place = StoragePath(get_session(), path)
-    if not place.exists():
+    file = StoragePath(get_session(), path)
+    if not file.exists():
         raise BadInput(f"There is no config at {masked(path)}.")
-    return parse_config(place.read(MAX_CONFIG_BYTES + 1), masked(path), overrides)
+    return parse_config(file.read(MAX_CONFIG_BYTES + 1), masked(path), overrides)
 
 
 @dataclass
@@ -42,7 +42,8 @@ class Job:
     config: Config
     terminal: Terminal
     run: Run
-    other_input: str | None = None
+    input_path: str | None = None
+    """Given by --input."""
     detail: str = ""
 
     @classmethod
@@ -57,11 +58,11 @@ class Job:
     def spark(self) -> SparkSession:
         config, trains = self.config, self.run.job in _TRAINING_JOBS
         if trains:
-            preload(_FOR_TRAINING)
+            preload(_TRAINING_IMPORTS)
         many_fits = trains and (
             config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
         )
-        small = not many_fits and is_small(config.input.path, self.other_input)
+        small = not many_fits and is_small(config.input.path, self.input_path)
         return get_session(small=small, synapseml=trains and config.uses_synapseml)
 
     @property
@@ -79,7 +80,7 @@ class Job:
                 self.run.notes.append(text)
                 self.terminal.say(text)
 
-    def tell(self, detail: str) -> None:
+    def set_detail(self, detail: str) -> None:
         """Say what the current step is busy with."""
         self.detail = detail
 
@@ -111,7 +112,7 @@ class Job:
                 yield
             except Exception as error:
                 self.run.seconds = round(time.monotonic() - started, 2)
-                self.failed(error)
+                self.record_failure(error)
                 # Bad input leaves a new output path untouched, and a failure to record must
                 # not hide the failure itself.
                 with suppress(Exception):
@@ -123,7 +124,7 @@ class Job:
         if self.run.report:
             self.terminal.say(f"Report: {self.run.report}")
 
-    def failed(self, error: BaseException) -> None:
+    def record_failure(self, error: BaseException) -> None:
         run, known = self.run, isinstance(error, FraudSparkError)
         run.exit_code = error.exit_code if isinstance(error, FraudSparkError) else 1
         run.outcome = _OUTCOMES.get(run.exit_code, "failed")

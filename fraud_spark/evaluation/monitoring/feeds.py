@@ -22,17 +22,17 @@ _LEAST_STALENESS_DAYS = 3
 
 @dataclass(frozen=True)
 class Shortfall:
-    """For the scores of `day`, a feed had `found` on the `short` days, and not `expected`."""
+    """For the scores of `day`, a feed had `actual` on the `short` days, and not `expected`."""
 
     day: date
     short: list[date]
     expected: float
-    found: int
+    actual: int
 
 
 def missing_rows(
-    then: DailyCounts,
-    now: DailyCounts,
+    training: DailyCounts,
+    current: DailyCounts,
     scored: Collection[date],
     windows: Iterable[int],
     max_share: float,
@@ -40,22 +40,24 @@ def missing_rows(
     """The first scored day with a window, in days, too much of which has not arrived."""
     windows = sorted(windows)
     reach = {past for day in scored for past in (day, *days_before(day, windows[-1]))}
-    expected = {day: then.expected(day, by_weekday=True) for day in reach}
+    expected = {day: training.expected(day, by_weekday=True) for day in reach}
     for day in sorted(scored):
-        scale = _scale(expected, now, [day])
+        scale = _scale(expected, current, [day])
         for window in reversed(windows):
             due = [past for past in days_before(day, window) if expected[past] >= _FEWEST_ROWS]
-            short = [past for past in due if _is_short(now.on(past), expected[past] * scale)]
-            no_eve = short[:1] == days_before(day, 1) and not now.on(short[0]) if short else False
+            short = [past for past in due if _is_short(current.on(past), expected[past] * scale)]
+            no_eve = (
+                short[:1] == days_before(day, 1) and not current.on(short[0]) if short else False
+            )
             if len(short) > max_share * len(due) and (no_eve or len(short) > _HOLIDAYS):
                 total = sum(expected[past] for past in short)
-                return Shortfall(day, short[::-1], total, sum(map(now.on, short)))
+                return Shortfall(day, short[::-1], total, sum(map(current.on, short)))
     return None
 
 
 def stale_labels(
-    then: DailyCounts,
-    now: DailyCounts,
+    training: DailyCounts,
+    current: DailyCounts,
     scored: Collection[date],
     traffic: float,
     visible_days: int,
@@ -67,32 +69,32 @@ def stale_labels(
     rows now over that in training.
     """
     if max_days is None:
-        max_days = max(_LEAST_STALENESS_DAYS, 2 * then.longest_silence)
-        max_days = min(max_days, max(visible_days - 1, then.longest_silence))
+        max_days = max(_LEAST_STALENESS_DAYS, 2 * training.longest_silence)
+        max_days = min(max_days, max(visible_days - 1, training.longest_silence))
     reach = {past for day in scored for past in (day, *days_before(day, visible_days))}
-    expected = {day: then.expected(day, by_weekday=False) * traffic for day in reach}
-    short = {day for day in reach if _is_short(now.on(day), expected[day])}
+    expected = {day: training.expected(day, by_weekday=False) * traffic for day in reach}
+    short = {day for day in reach if _is_short(current.on(day), expected[day])}
     for day in sorted(short.intersection(scored)):
         silent = [*takewhile(short.__contains__, days_before(day, visible_days))][::-1]
-        total = sum(expected[one] for one in silent)
+        total = sum(expected[past] for past in silent)
         if len(silent) > max_days and total >= _FEWEST_LABELS:
-            return Shortfall(day, silent, total, sum(map(now.on, silent)))
+            return Shortfall(day, silent, total, sum(map(current.on, silent)))
     return None
 
 
-def traffic_ratio(then: DailyCounts, now: DailyCounts) -> float:
+def traffic_ratio(training: DailyCounts, current: DailyCounts) -> float:
     """At most 1: more rows bring more labels, but their absence shows without counting on that."""
-    expected = {day: then.expected(day, by_weekday=False) for day in now.counts}
-    return _scale(expected, now, now.counts)
+    expected = {day: training.expected(day, by_weekday=False) for day in current.counts}
+    return _scale(expected, current, current.counts)
 
 
-def _scale(expected: Mapping[date, float], now: DailyCounts, days: Collection[date]) -> float:
+def _scale(expected: Mapping[date, float], current: DailyCounts, days: Collection[date]) -> float:
     """Traffic may shrink, and a file may hold only some of it."""
-    return min(1, sum(map(now.on, days)) / max(1, sum(expected[day] for day in days)))
+    return min(1, sum(map(current.on, days)) / max(1, sum(expected[day] for day in days)))
 
 
-def _is_short(found: int, expected: float) -> bool:
-    return not found or (expected >= _FEWEST_ROWS and found < _SHORT * expected)
+def _is_short(actual: int, expected: float) -> bool:
+    return not actual or (expected >= _FEWEST_ROWS and actual < _SHORT * expected)
 
 
 def count_feeds(rows: DataFrame) -> Feeds:
@@ -103,4 +105,4 @@ def count_feeds(rows: DataFrame) -> Feeds:
     known = dated.where(F.year("col").between(1, 9998))
     for feed, day, count in sorted(known.groupBy("pos", "col").count().collect()):
         counts[list(days)[feed]][day] = count
-    return Feeds(**{name: DailyCounts(counts=own) for name, own in counts.items()})
+    return Feeds(**{name: DailyCounts(counts=by_day) for name, by_day in counts.items()})

@@ -13,21 +13,33 @@ from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.names import ID, KEPT
 from fraud_spark.report.queue import queue_csv
-from fraud_spark.store.scores import ScoreStore
+from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.selection import Selection
 
 _BOOKKEEPING = ("alert", "source", "run_id", "input_hash", "score_date")
 
 
-def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None) -> str:
-    selection = selection.resolved(job)
-    stored = ScoreStore(job.warehouse, selection.source_name(job))
-    job.run.source, job.run.period = stored.source, selection.label
-    rows = stored.read("scores", [day])
+def alerts(
+    job: Job, selection: Selection, day: date, top: int, per: str | None, output: str | None
+) -> None:
+    file = StoragePath(job.spark, output) if output else None
+    if file and file.is_folder():
+        raise BadInput(f"--output: {output} is a folder. Give the name of a file.")
+    text = _queue_text(job, selection.resolved(job), day, top, per)
+    if file:
+        file.replace(text.encode("utf-8-sig"))
+    else:
+        print(text, end="")
+
+
+def _queue_text(job: Job, selection: Selection, day: date, top: int, per: str | None) -> str:
+    store = selection.score_store(job)
+    job.run.source, job.run.period = store.source, selection.label
+    rows = store.read("scores", [day])
     if rows is None or rows.isEmpty():
         raise BadInput(
-            f'There are no scores of source "{stored.source}" for {selection.day}. '
+            f'There are no scores of source "{store.source}" for {selection.day}. '
             "Run `fraud-spark score` first."
         )
     queue = rows.where("alert").drop(*_BOOKKEEPING)
@@ -35,16 +47,16 @@ def alerts(job: Job, selection: Selection, day: date, top: int, per: str | None)
     if per:
         queue = _worst_per_entity(job, selection, queue, per)
     lists = (name for name, kind in queue.dtypes if kind == "array<string>")
-    shown = queue.withColumns(
+    as_text = queue.withColumns(
         {"event_time": F.date_format("event_time", "yyyy-MM-dd HH:mm:ss")}
         | {name: F.array_join(name, "; ") for name in lists}
     )
-    times = [name for name, kind in shown.dtypes if kind.startswith("timestamp")]
-    shown = shown.withColumns({name: F.col(name).cast("string") for name in times})
-    picked = shown.orderBy(F.desc("score"), "id").limit(top).collect()
-    job.run.counts |= {"alerts": total, "exported": len(picked)}
-    job.note(f"Exported {len(picked):,} rows for the {total:,} alerts of {selection.day}.")
-    return queue_csv(shown.columns, picked)
+    times = [name for name, kind in as_text.dtypes if kind.startswith("timestamp")]
+    as_text = as_text.withColumns({name: F.col(name).cast("string") for name in times})
+    exported = as_text.orderBy(F.desc("score"), "id").limit(top).collect()
+    job.run.counts |= {"alerts": total, "exported": len(exported)}
+    job.note(f"Exported {len(exported):,} rows for the {total:,} alerts of {selection.day}.")
+    return queue_csv(as_text.columns, exported)
 
 
 def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str) -> DataFrame:
@@ -57,9 +69,9 @@ def _worst_per_entity(job: Job, selection: Selection, queue: DataFrame, per: str
     # A row with no entity is a case of its own.
     entity = F.expr(sql.entity(f"string({sql.quoted(name)})", NO_ENTITY))
     group = Window.partitionBy(entity, F.when(entity.isNull(), F.col("id")))
-    place = F.row_number().over(group.orderBy(F.desc("score"), "id"))
-    ranked = queue.withColumns({"_place": place, "alerts": F.count("*").over(group)})
-    return ranked.where(F.col("_place") == 1).drop("_place")
+    rank = F.row_number().over(group.orderBy(F.desc("score"), "id"))
+    ranked = queue.withColumns({"_rank": rank, "alerts": F.count("*").over(group)})
+    return ranked.where(F.col("_rank") == 1).drop("_rank")
 
 
 def _entities(job: Job, selection: Selection, per: str) -> DataFrame:

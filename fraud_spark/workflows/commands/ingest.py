@@ -9,7 +9,7 @@ from fraud_spark.workflows.stages.reading import (
     stop_if_changed,
     stop_if_empty,
     stop_on_rejects,
-    store_rejects,
+    write_rejects,
 )
 
 
@@ -23,7 +23,7 @@ def ingest(job: Job) -> None:
     clean = job.warehouse.table("clean")
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
-        store_rejects(job, table, counts, source, always=True)
+        write_rejects(job, table.rejects if counts.rejected else table.rejects.limit(0), source)
         rows = checkpoint(table.rows.select(*columns, ID))
         stop_if_changed(table, rows.count(), counts.usable)
         clean.overwrite(rows)

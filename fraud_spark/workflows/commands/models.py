@@ -33,35 +33,37 @@ def models(job: Job, promote: str | None, roll_back: bool, leaving: str | None =
     if not (versions := registry.versions()):
         job.note(f"There is no model under {registry.output}.")
         return
-    since = {promotion.version: promotion for promotion in registry.promotions()}
+    latest = {promotion.version: promotion for promotion in registry.promotions()}
     champion, rows = registry.champion(), []
     for name in versions:
         manifest = read_manifest(registry.folder(name))
-        status = "champion" if name == champion else "retired" if name in since else "challenger"
-        promoted = f"{since[name].at:%Y-%m-%d %H:%M} by {since[name].by}" if name in since else ""
-        found = manifest.validation
-        figures = [f"{found[m]:.4f}" if found else "-" for m in ("roc_auc", "average_precision")]
-        rows.append([name, manifest.model, status, promoted, *figures])
+        status = "champion" if name == champion else "retired" if name in latest else "challenger"
+        promoted = (
+            f"{latest[name].at:%Y-%m-%d %H:%M} by {latest[name].by}" if name in latest else ""
+        )
+        values = manifest.validation
+        metrics = [f"{values[m]:.4f}" if values else "-" for m in ("roc_auc", "average_precision")]
+        rows.append([name, manifest.model, status, promoted, *metrics])
     header = ["Version", "Model", "Status", "Promoted (UTC)", "ROC AUC", "Avg precision"]
     job.terminal.table(
-        f"Models under {registry.output}, with validation figures", header, rows, text_columns=4
+        f"Models under {registry.output}, with validation metrics", header, rows, text_columns=4
     )
 
 
 def _check_rolled_back(promotions: Sequence[Promotion], version: str) -> None:
-    undone = [one.version for one, after in pairwise(promotions) if after.reason == _ROLLBACK]
+    undone = [before.version for before, after in pairwise(promotions) if after.reason == _ROLLBACK]
     if version not in undone:
         raise BadInput(f"{version} is not the champion. `fraud-spark models` shows which is.")
 
 
 def _earlier_champion(promotions: Sequence[Promotion]) -> str:
     """Each rollback undoes one more promotion."""
-    standing: list[str] = []
+    champions: list[str] = []
     for promotion in promotions:
         if promotion.reason == _ROLLBACK:
-            standing.pop()
-        elif standing[-1:] != [promotion.version]:
-            standing.append(promotion.version)
-    if len(standing) < 2:
+            champions.pop()
+        elif champions[-1:] != [promotion.version]:
+            champions.append(promotion.version)
+    if len(champions) < 2:
         raise BadInput("There is no earlier champion to roll back to.")
-    return standing[-2]
+    return champions[-2]

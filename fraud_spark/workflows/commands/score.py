@@ -3,7 +3,6 @@
 from datetime import date
 
 from fraud_spark.data.extra_columns import kept_columns
-from fraud_spark.store.scores import ScoreStore
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import store_rejects
 from fraud_spark.workflows.stages.scoring.gates import (
@@ -36,21 +35,18 @@ def score(
         if not (batch.counts.usable or allow_empty):
             stop_if_short(batch, {})
         stop_if_broken(batch, batch.rows)
-    with (
-        job.step("Scoring"),
-        checked_scores(batch, batch.with_history(), batch.counts.usable) as new,
-    ):
+    with job.step("Scoring"), checked_scores(batch, batch.counts.usable) as new:
         if not allow_empty:
             stop_if_short(batch, new.by_day)
-        stored = ScoreStore(job.warehouse, selection.source_name(job))
-        days = asked_days(batch, stored, model, new.by_day, replace)
+        store = selection.score_store(job)
+        days = asked_days(batch, store, model, new.by_day, replace)
         if not (new.count or days):
             job.note("There are no rows to score, so nothing was written.")
             return []
         if not days:
-            stop_if_ids_changed(batch, stored.current(model.table, bundle.version), new.by_day)
-        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
-        write_scores(job, stored, model, new, days, replace=replace)
+            stop_if_ids_changed(batch, store.current(model.table, bundle.version), new.by_day)
+        store_rejects(job, batch.table, batch.counts, store.source, selection.label)
+        write_scores(job, store, model, new, days, replace=replace)
     days = sorted(new.by_day)
     when = f" ({' to '.join(map(str, dict.fromkeys(days[:1] + days[-1:])))})" if days else ""
     job.terminal.say(

@@ -18,10 +18,8 @@ def train(job: Job) -> Bundle:
         check_mlflow(config.mlflow)
     trained = train_model(job)
     version = job.run.model_version = trained.bundle.version
-    folder, page = (
-        warehouse.registry.folder(version),
-        warehouse.root / "reports" / f"{version}.html",
-    )
+    folder = warehouse.registry.folder(version)
+    page = warehouse.root / "reports" / f"{version}.html"
 
     def write_model() -> tuple[Manifest, str]:
         return trained.write_contents(folder), model_report(job, trained)
@@ -32,8 +30,7 @@ def train(job: Job) -> Bundle:
         store_rejects(job, trained.data.table, trained.data.counts, config.name)
 
     with job.step("Saving"):
-        written, _ = run_both(write_model, write_tables)
-        manifest, html = written
+        manifest, html = run_both(write_model, write_tables)[0]
         page.write(html.encode())
         publish(folder, manifest)
     job.run.report = page.path

@@ -1,21 +1,23 @@
-"""Measures one model version's stored scores against the labels that have arrived."""
+"""Evaluates one model version's stored scores against the labels that have arrived."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import reduce
+from itertools import chain
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.data.extra_columns import evaluation_columns, evaluation_sql
 from fraud_spark.data.labels.maturity import mature_labels, needs_whole_table
-from fraud_spark.data.table import read_table
+from fraud_spark.data.table import InputTable, read_table
 from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.evaluation.metrics.slices import ALL, DAY, Grain, period_of
 from fraud_spark.evaluation.monitoring.bands import BandRate, band_rates
 from fraud_spark.evaluation.monitoring.production import evaluate_production, ranking_only
 from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
@@ -24,121 +26,103 @@ from fraud_spark.store.metrics import write_metrics
 from fraud_spark.store.scores import WAS_IN_FORCE, ScoreStore
 from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.stages.row_hashes import is_dated, unseen
+from fraud_spark.workflows.stages.row_hashes import drop_training_rows, is_dated
 from fraud_spark.workflows.stages.selection import Selection
 
 Days = Mapping[str, Sequence[date]]
 """For `scores` and `shadow_scores`, the days to take from each."""
 
 
+def read_labels(job: Job, selection: Selection, schema: InputSchema) -> InputTable:
+    """The selected rows, and any others that the maturity of their labels depends on."""
+    config = job.config
+    whole = needs_whole_table(config) or not schema.time
+    span = (None, None) if whole else selection.span(config, schema)
+    extras = evaluation_columns(config)
+    return read_table(
+        job.spark, config, origin=selection.input, schema=schema, span=span, extras=extras
+    )
+
+
 def evaluate_version(
     job: Job,
     selection: Selection,
     bundle: Bundle,
+    labels: InputTable,
     days: Days,
     grain: Grain | None = None,
-    ids_checked: bool = False,
 ) -> None:
-    with job.step("Evaluating"):
-        stored = _stored_rows(ScoreStore(job.warehouse, selection.source_name(job)), bundle, days)
-        rows, total = run_both(
-            lambda: _labelled(job, selection, bundle, stored, ids_checked), stored.count
-        )
-        figures, bands = _measured(job, selection, bundle, rows, grain)
-    _tell(job, selection, bundle, figures, bands, total)
-
-
-def _measured(
-    job: Job,
-    selection: Selection,
-    bundle: Bundle,
-    rows: DataFrame,
-    grain: Grain | None,
-) -> tuple[list[Evaluation], dict[str, list[BandRate]]]:
-    """The figures and the bands, which are written to their tables."""
-    key = {"model_version": bundle.version, "source": selection.source_name(job)}
+    """Writes `lift`, `metrics` and `bands`. The ids of `labels` must be distinct."""
+    store, threshold = selection.score_store(job), bundle.alert_threshold
     period = period_of(F.col(DAY), grain) if grain else F.lit(selection.label)
-    known = rows.where(F.col(LABEL).isNotNull())
-    figures, bands = run_both(
-        lambda: evaluate_production(known, job.config, bundle.alert_threshold, grain),
-        lambda: band_rates(rows, period, bundle.profile.bands, bundle.alert_threshold),
-    )
-    named = key | {"model": bundle.model, "split": "production"}
-    figures = [
-        replace(found, key=found.key | named | {"period": selection.label})
-        if found.key["period"] == ALL
-        else replace(found, key=found.key | named)
-        for found in figures
-        if found.key["period"] != selection.label or selection.label == ALL
+    key = {"model_version": bundle.version, "source": store.source, "split": "production"}
+    with job.step("Evaluating"):
+        scores = _stored_rows(store, bundle, days)
+        rows, total = run_both(
+            lambda: _join_labels(job, selection, bundle, scores, labels), scores.count
+        )
+        labelled = rows.where(F.col(LABEL).isNotNull())
+        evaluations, bands = run_both(
+            lambda: evaluate_production(labelled, job.config, threshold, grain),
+            lambda: band_rates(rows, period, bundle.profile.bands, threshold),
+        )
+        evaluations = _with_keys(evaluations, key | {"model": bundle.model}, selection.label)
+        if bundle.pipeline.gives_percentiles:
+            evaluations = [*map(ranking_only, evaluations)]
+            bands = {p: [replace(band, expected_rate=None) for band in bands[p]] for p in bands}
+        replaced = key | {"period": [selection.label, *bands]}
+        run_both(
+            lambda: write_metrics(job.warehouse, evaluations, replaced),
+            lambda: write_by_period(job.warehouse, "bands", bundle, store.source, bands),
+        )
+    rates = [*chain(*bands.values())]
+    _record_counts(job, bundle.version, rates, total)
+    for evaluation in evaluations:
+        if (evaluation.key["period"], evaluation.key["segment"]) == (selection.label, ALL):
+            job.terminal.lift("Lift in production", evaluation)
+    if any(band.rows > band.unknown for band in rates):
+        job.terminal.bands(rates)
+
+
+def _with_keys(evaluations: list[Evaluation], key: dict[str, str], label: str) -> list[Evaluation]:
+    """`all` is stored as the selection's `label`, in place of a period of the same name."""
+    return [
+        replace(
+            evaluation, key=evaluation.key | key | {"period": label if period == ALL else period}
+        )
+        for evaluation in evaluations
+        if (period := evaluation.key["period"]) != label or label == ALL
     ]
-    if bundle.pipeline.gives_percentiles:
-        figures = [*map(ranking_only, figures)]
-        bands = {p: [replace(b, expected_rate=None) for b in own] for p, own in bands.items()}
-    replaced = key | {"split": "production", "period": [selection.label, *bands]}
-    run_both(
-        lambda: write_metrics(job.warehouse, figures, replaced),
-        lambda: write_by_period(job.warehouse, "bands", bundle, key["source"], bands),
-    )
-    return figures, bands
 
 
-def _tell(
-    job: Job,
-    selection: Selection,
-    bundle: Bundle,
-    figures: Sequence[Evaluation],
-    bands: Mapping[str, Sequence[BandRate]],
-    total: int,
-) -> None:
-    fresh = sum(band.rows for found in bands.values() for band in found)
-    unknown = sum(band.unknown for found in bands.values() for band in found)
-    counts = {"trained_on": total - fresh, "unknown": unknown, "evaluated": fresh - unknown}
+def _record_counts(job: Job, version: str, bands: Sequence[BandRate], total: int) -> None:
+    unseen, unknown = sum(band.rows for band in bands), sum(band.unknown for band in bands)
+    counts = {"trained_on": total - unseen, "unknown": unknown, "evaluated": unseen - unknown}
     job.run.counts |= {name: job.run.counts.get(name, 0) + n for name, n in counts.items()}
     job.note(
-        f"Of {total:,} scores by model {bundle.version}, {total - fresh:,} are of the rows that "
+        f"Of {total:,} scores by model {version}, {total - unseen:,} are of the rows that "
         f"it was trained from and {unknown:,} have labels that are still unknown. That leaves "
-        f"{fresh - unknown:,} to evaluate."
+        f"{unseen - unknown:,} to evaluate."
     )
-    for found in figures:
-        if (found.key["period"], found.key["segment"]) == (selection.label, ALL):
-            job.terminal.lift("Lift in production", found)
-    if fresh > unknown:
-        job.terminal.bands([band for found in bands.values() for band in found])
 
 
-def _labelled(
-    job: Job, selection: Selection, bundle: Bundle, stored: DataFrame, ids_checked: bool
+def _join_labels(
+    job: Job, selection: Selection, bundle: Bundle, scores: DataFrame, table: InputTable
 ) -> DataFrame:
     """The stored scores of rows that the model never saw, with their labels as of now."""
-    config, schema = job.config, bundle.input_schema
-    whole = needs_whole_table(config) or not schema.time
-    span = (None, None) if whole else selection.span(config, schema)
-    table = read_table(
-        job.spark,
-        config,
-        origin=selection.input,
-        schema=schema,
-        span=span,
-        extras=evaluation_columns(config),
-    )
-    if not ids_checked:
-        table.check_ids()
+    schema, same_input = bundle.input_schema, selection.input is None
     job.run.input_version = table.version
-    labelled = mature_labels(table.rows, config, schema.time_unit, whole=False)
-    job.note(*labelled.notes)
-    labels = labelled.rows.selectExpr(ID, LABEL, AMOUNT, *evaluation_sql(labelled.rows, schema))
-    fresh = _unseen(job, selection, bundle, stored)
-    return checkpoint(fresh.join(labels.hint("shuffle_hash"), ID, "left").drop(ID, INPUT_HASH))
-
-
-def _unseen(job: Job, selection: Selection, bundle: Bundle, rows: DataFrame) -> DataFrame:
+    mature = mature_labels(table.rows, job.config, schema.time_unit, whole=False)
+    job.note(*mature.notes)
+    labels = mature.rows.selectExpr(ID, LABEL, AMOUNT, *evaluation_sql(mature.rows, schema))
     keys = read_training_keys(job.warehouse.registry.folder(bundle.version))
-    if bundle.warm_up_until is not None and selection.input is None:
-        rows = rows.where(F.unix_micros(TIME) >= bundle.warm_up_until)
-    return unseen(rows, keys, bundle.input_schema, own_input=selection.input is None)
+    if bundle.warm_up_until is not None and same_input:
+        scores = scores.where(F.unix_micros(TIME) >= bundle.warm_up_until)
+    unseen = drop_training_rows(scores, keys, schema, same_input)
+    return checkpoint(unseen.join(labels.hint("shuffle_hash"), ID, "left").drop(ID, INPUT_HASH))
 
 
-def _stored_rows(stored: ScoreStore, bundle: Bundle, days: Days) -> DataFrame:
+def _stored_rows(store: ScoreStore, bundle: Bundle, days: Days) -> DataFrame:
     """One score for each id: the one in force, else one that was, else that of the latest day."""
     names = {
         "id": ID,
@@ -149,14 +133,14 @@ def _stored_rows(stored: ScoreStore, bundle: Bundle, days: Days) -> DataFrame:
     }
     parts = [
         rows.where(F.col("model_version") == bundle.version).select(
-            *(F.col(name).alias(ours) for name, ours in names.items()),
-            (F.lit(2) if table == "scores" else F.col(WAS_IN_FORCE).cast("int")).alias("_standing"),
+            *(F.col(name).alias(alias) for name, alias in names.items()),
+            (F.lit(2) if table == "scores" else F.col(WAS_IN_FORCE).cast("int")).alias("_priority"),
         )
-        for table, its_days in days.items()
-        if (rows := stored.read(table, its_days)) is not None
+        for table, table_days in days.items()
+        if (rows := store.read(table, table_days)) is not None
     ]
     rows = reduce(DataFrame.union, parts)
     if list(days) == ["scores"] and (is_dated(bundle.input_schema) or len(days["scores"]) == 1):
-        return rows.drop("_standing")
-    latest = F.max(F.struct("_standing", DAY, TIME, SCORE, INPUT_HASH)).alias("latest")
-    return rows.groupBy(ID).agg(latest).select(ID, "latest.*").drop("_standing")
+        return rows.drop("_priority")
+    latest = F.max(F.struct("_priority", DAY, TIME, SCORE, INPUT_HASH)).alias("latest")
+    return rows.groupBy(ID).agg(latest).select(ID, "latest.*").drop("_priority")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.data.table import InputTable, RowCounts
@@ -10,63 +11,40 @@ from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
 
-_ACCOUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
+_COUNTS = ("rows_in", "usable", "rejected", "filtered", "skipped")
 
 
-def count_rows(
-    job: Job, table: InputTable, prefix: str = "", classes: bool = True, check_ids: bool = True
-) -> RowCounts:
-    """Count the rows, check their ids, and say where each row went."""
-    counts, _ = run_both(
-        lambda: table.count(classes), table.check_ids if check_ids else lambda: None
-    )
+def count_rows(job: Job, table: InputTable, prefix: str = "") -> RowCounts:
+    """Count the rows and check their ids."""
+    counts, _ = run_both(table.count, table.check_ids)
+    record_counts(job, table, counts, prefix)
+    return counts
+
+
+def record_counts(job: Job, table: InputTable, counts: RowCounts, prefix: str = "") -> None:
+    """Say where each row went."""
     job.run.input_version = table.version
-    job.run.counts |= {prefix + name: getattr(counts, name) for name in _ACCOUNTS}
-    others = [f"{n:,} {name}" for name in _ACCOUNTS[2:] if (n := getattr(counts, name))]
+    job.run.counts |= {prefix + name: getattr(counts, name) for name in _COUNTS}
+    others = [f"{n:,} {name}" for name in _COUNTS[2:] if (n := getattr(counts, name))]
     job.note(
         f"Read {counts.rows_in:,} rows: {', '.join([f'{counts.usable:,} usable', *others])}.",
         *table.notes,
     )
-    return counts
-
-
-def check_look_back(job: Job, table: InputTable, gated: bool) -> None:
-    """A row that is rejected or doubled there changes the history of the rows to score."""
-    counts, _ = run_both(lambda: table.count(classes=False), table.check_ids)
-    if gated:
-        schema = table.schema
-        stop_on_lacking_file(job, table, [*schema.entities, schema.amount])
-    # A row with no time has no day. It was counted with the selected rows.
-    if not (rejected := counts.rejected - counts.undated):
-        return
-    run, limit = job.run, job.config.gates.max_reject_share
-    run.counts["look_back_rejected"] = run.counts.get("look_back_rejected", 0) + rejected
-    share = rejected / (counts.usable + rejected)
-    problem = (
-        f"In the look-back, {rejected:,} rows ({share:.1%}) of {table.name} cannot be used: "
-        f"{_causes(counts)}."
-    )
-    if gated and share > limit:
-        raise GateFailed(
-            f"{problem} That is over the limit of {limit:.1%}, and the history would be wrong. "
-            "Mend them, or raise gates.max_reject_share."
-        )
-    job.note(problem)
 
 
 def stop_on_lacking_file(job: Job, table: InputTable, columns: Iterable[str | None]) -> None:
-    if job.config.gates.broken_input and (found := table.file_lacking(columns)):
+    if job.config.gates.broken_input and (lacking := table.file_lacking(columns)):
         raise GateFailed(
-            f'The input looks broken: the file {found[0]} has no column "{found[1]}", which the '
-            "model reads. Export it again or, if it is right, set gates.broken_input: false."
+            f'The input looks broken: the file {lacking[0]} has no column "{lacking[1]}", which '
+            "the model reads. Export it again or, if it is right, set gates.broken_input: false."
         )
 
 
-def stop_if_changed(table: InputTable, found: int, expected: int) -> None:
-    if found != expected:
+def stop_if_changed(table: InputTable, actual: int, expected: int) -> None:
+    if actual != expected:
         raise GateFailed(
             f"{table.name} changed while it was being read: it had {expected:,} rows, and then "
-            f"{found:,}. Nothing was written. Run again once it has landed."
+            f"{actual:,}. Nothing was written. Run again once it has landed."
         )
 
 
@@ -77,43 +55,42 @@ def stop_if_empty(table: InputTable, counts: RowCounts) -> None:
 
 
 def store_rejects(
-    job: Job,
-    table: InputTable,
-    counts: RowCounts,
-    source: str,
-    period: str = ALL,
-    always: bool = False,
+    job: Job, table: InputTable, counts: RowCounts, source: str, period: str = ALL
 ) -> None:
     """Also clears the rejects of an earlier read of the same rows, once those are mended."""
-    stored = job.warehouse.table("rejects")
-    if counts.rejected or always or stored.exists():
-        key = {"source": source, "period": period}
-        tags = {name: F.lit(value) for name, value in (key | {"run_id": job.run.run_id}).items()}
-        rows = table.rejects if counts.rejected else table.rejects.limit(0)
-        stored.replace(rows.withColumns(tags), key)
+    if counts.rejected or job.warehouse.table("rejects").exists():
+        write_rejects(
+            job, table.rejects if counts.rejected else table.rejects.limit(0), source, period
+        )
+
+
+def write_rejects(job: Job, rejects: DataFrame, source: str, period: str = ALL) -> None:
+    key = {"source": source, "period": period}
+    tags = {name: F.lit(value) for name, value in (key | {"run_id": job.run.run_id}).items()}
+    job.warehouse.table("rejects").replace(rejects.withColumns(tags), key)
 
 
 def stop_on_rejects(
-    job: Job, table: InputTable, counts: RowCounts, source: str, period: str = ALL, excused: int = 0
+    job: Job, table: InputTable, counts: RowCounts, source: str, period: str = ALL, exempt: int = 0
 ) -> None:
     """The rejects of a stopped job are stored all the same, so that the user can see them."""
     if not counts.rejected:
         return
-    blamed, limit = counts.rejected - excused, job.config.gates.max_reject_share
-    share = blamed / max(1, counts.usable + blamed)
-    causes = _causes(counts)
+    counted, limit = counts.rejected - exempt, job.config.gates.max_reject_share
+    share = counted / max(1, counts.usable + counted)
+    reasons = reject_reasons(counts)
     if share <= limit:
-        job.note(f"Rejected: {causes}.")
+        job.note(f"Rejected: {reasons}.")
         return
     where = ""
     if job.config.output:
-        store_rejects(job, table, counts, source, period)
+        write_rejects(job, table.rejects, source, period)
         where = f" They are in {job.warehouse.table('rejects').path}."
     raise GateFailed(
-        f"{blamed:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
-        f"{causes}.{where} Mend the input, or raise gates.max_reject_share."
+        f"{counted:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "
+        f"{reasons}.{where} Mend the input, or raise gates.max_reject_share."
     )
 
 
-def _causes(counts: RowCounts) -> str:
+def reject_reasons(counts: RowCounts) -> str:
     return "; ".join(f"{reason} ({count:,})" for reason, count in list(counts.reasons.items())[:3])

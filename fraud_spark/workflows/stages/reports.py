@@ -17,18 +17,17 @@ from fraud_spark.runtime.threads import run_parallel
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.training.result import TrainingResult, libraries
 
+MAX_TRACKED_ROWS = 100_000
+"""From each table, the latest periods first."""
+
 
 def write_tracking_page(job: Job, bundle: Bundle) -> None:
     source = str(job.run.source)
-    other = "" if source == job.config.name else f"-{sha256(source.encode()).hexdigest()[:8]}"
-    page = job.warehouse.root / "reports" / f"{bundle.version}-tracking{other}.html"
+    suffix = "" if source == job.config.name else f"-{sha256(source.encode()).hexdigest()[:8]}"
+    page = job.warehouse.root / "reports" / f"{bundle.version}-tracking{suffix}.html"
     with job.step("Writing the report"):
         page.replace(tracking_report(job, bundle, source).encode())
     job.run.report = page.path
-
-
-MAX_TRACKED_ROWS = 100_000
-"""From each table, the latest periods first."""
 
 
 def model_report(job: Job, trained: TrainingResult) -> str:
@@ -36,7 +35,7 @@ def model_report(job: Job, trained: TrainingResult) -> str:
     from fraud_spark.report.html.model import model_page
 
     bundle, schema = trained.bundle, trained.bundle.input_schema
-    facts = ReportData(
+    data = ReportData(
         version=bundle.version,
         config=job.config,
         record=job.run.record(),
@@ -51,35 +50,35 @@ def model_report(job: Job, trained: TrainingResult) -> str:
         folds=len(trained.data.split.folds.sizes),
         libraries=libraries(),
     )
-    return model_page(facts)
+    return model_page(data)
 
 
 def tracking_report(job: Job, bundle: Bundle, source: str) -> str:
     from fraud_spark.report.html.tracking import READ, Tracked, tracking_page
 
-    own, split = F.col("source") == source, F.col("split")
+    of_source, split = F.col("source") == source, F.col("split")
     held_out = (
         split.isin("validation", "test") & (F.col("period") == ALL) & (F.col("segment") == ALL)
     )
-    measured = F.col("metric").isin(*READ) & (held_out | (own & (split == "production")))
-    wanted = {"metrics": measured, "drift": own, "bands": own}
+    shown = F.col("metric").isin(*READ) & (held_out | (of_source & (split == "production")))
+    wanted = {"metrics": shown, "drift": of_source, "bands": of_source}
     metrics, drift, bands = run_parallel(
-        [partial(_stored, job, bundle, *table) for table in wanted.items()]
+        [partial(_read_rows, job, bundle, *table) for table in wanted.items()]
     )
     return tracking_page(
         Tracked(bundle.version, bundle.model, masked(source), titles(bundle), metrics, drift, bands)
     )
 
 
-def _stored(job: Job, bundle: Bundle, name: str, wanted: Column) -> list[dict[str, Any]]:
+def _read_rows(job: Job, bundle: Bundle, name: str, wanted: Column) -> list[dict[str, Any]]:
     table = job.warehouse.table(name)
     if not table.exists():
         return []
-    its = (F.col("model_version") == bundle.version) & (F.col("model") == bundle.model)
-    rows = table.read().where(its & wanted).drop("model_version", "model", "source")
-    found = [row.asDict() for row in rows.orderBy(F.desc("period")).take(MAX_TRACKED_ROWS)]
-    cut_short = found[-1]["period"] if len(found) == MAX_TRACKED_ROWS else None
-    return [row for row in found if row["period"] != cut_short]
+    of_model = (F.col("model_version") == bundle.version) & (F.col("model") == bundle.model)
+    rows = table.read().where(of_model & wanted).drop("model_version", "model", "source")
+    latest = [row.asDict() for row in rows.orderBy(F.desc("period")).take(MAX_TRACKED_ROWS)]
+    cut_short = latest[-1]["period"] if len(latest) == MAX_TRACKED_ROWS else None
+    return [row for row in latest if row["period"] != cut_short]
 
 
 def _roles(schema: InputSchema) -> dict[str, str]:

@@ -22,17 +22,22 @@ def hashed_values(schema: InputSchema) -> list[str]:
         numbers -= {n for n in numbers if schema.time in source_columns([n], schema, profile)}
     texts = all_quoted(sorted([*schema.entities, *schema.categories]))
     # As text, so that the type in which a file stores them does not count.
-    ruled = [
+    rule_values = [
         rf"regexp_replace(string({name}), r'\.0$', '')" for name in all_quoted(schema.rule_columns)
     ]
-    return [*([TIME] if is_dated(schema) else []), *texts, *map(finite, sorted(numbers)), *ruled]
+    return [
+        *([TIME] if is_dated(schema) else []),
+        *texts,
+        *map(finite, sorted(numbers)),
+        *rule_values,
+    ]
 
 
-def hashes_alike(one: InputSchema, other: InputSchema) -> bool:
+def hashes_alike(schema: InputSchema, other: InputSchema) -> bool:
     """Whether a row that has not changed gets the same hash under both."""
     reading = {"derived", "missing", "na_levels", "na_values", "no_entity"}
-    read_alike = one.model_dump(include=reading) == other.model_dump(include=reading)
-    return read_alike and hashed_values(one) == hashed_values(other)
+    read_alike = schema.model_dump(include=reading) == other.model_dump(include=reading)
+    return read_alike and hashed_values(schema) == hashed_values(other)
 
 
 def with_input_hash(rows: DataFrame, schema: InputSchema) -> DataFrame:
@@ -47,9 +52,11 @@ def training_keys(rows: DataFrame) -> DataFrame:
     return rows.select(F.xxhash64(ID, TIME).alias("key"), F.col(INPUT_HASH).alias("content"))
 
 
-def unseen(rows: DataFrame, keys: DataFrame, schema: InputSchema, own_input: bool) -> DataFrame:
+def drop_training_rows(
+    rows: DataFrame, keys: DataFrame, schema: InputSchema, same_input: bool
+) -> DataFrame:
     """Another file may number its rows from 1 again, so with no time the values must match."""
     same = F.xxhash64(rows[ID], rows[TIME]) == keys["key"]
-    if not (own_input or schema.time):
+    if not (same_input or schema.time):
         same &= of_present_values(rows[INPUT_HASH]) == of_present_values(keys["content"])
     return rows.join(keys, same, "left_anti")

@@ -11,6 +11,7 @@ from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.masking import masked
 from fraud_spark.runtime.clock import to_span
 from fraud_spark.runtime.storage import StoragePath
+from fraud_spark.store.scores import ScoreStore
 from fraud_spark.workflows.job import Job
 
 _MONTHS: dict[Grain | None, int] = {"month": 1, "quarter": 3}
@@ -44,7 +45,7 @@ class Selection:
         return str(self.day or ALL)
 
     def widened(self, grain: Grain | None) -> "Selection":
-        """To whole periods, so that the figures of part of a month never replace the month's."""
+        """To whole periods, so that the metrics of part of a month never replace the month's."""
         if grain not in _MONTHS:
             return self
         period, size = self.period, _MONTHS[grain]
@@ -78,6 +79,9 @@ class Selection:
         if self.source or not self.input:
             return self.source or job.config.name
         return masked(StoragePath(job.spark, self.input).name)
+
+    def score_store(self, job: Job) -> ScoreStore:
+        return ScoreStore(job.warehouse, self.source_name(job))
 
 
 def _period_start(day: date, months: int, ahead: int = 0) -> date:

@@ -68,11 +68,11 @@ class Follower:
 
     def _on_batch(self, rows: DataFrame, _: int) -> None:
         job = self.job
-        part = replace(job, run=Run(new_run_id(), "score", job.config.name, job.run.config))
+        batch_job = replace(job, run=Run(new_run_id(), "score", job.config.name, job.run.config))
         try:
-            with part.recorded():
+            with batch_job.recorded():
                 appended = self._times(rows) if self._only_appended() else None
-                score_new(part, self.selection, self.model, appended=appended)
+                score_new(batch_job, self.selection, self.model, appended=appended)
         except Exception as error:
             self.failures.append(error)
             raise
@@ -103,6 +103,6 @@ class Follower:
         table = read_table(
             rows.sparkSession, self.job.config, origin=rows, schema=bundle.input_schema
         )
-        counts, reach = table.count(), bundle.history.lookback_micros if bundle.history else 0
+        counts, look_back = table.count(), bundle.history.lookback_micros if bundle.history else 0
         first, last = counts.first_micros, counts.last_micros
-        return first, None if last is None else last + 1 + reach
+        return first, None if last is None else last + 1 + look_back

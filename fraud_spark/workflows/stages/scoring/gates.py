@@ -18,23 +18,23 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_on_lacking_file
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 
-_FEWEST_WARNINGS = 10
+_MIN_WARNINGS = 10
 
 
 def stop_if_short(batch: SelectedRows, days: Mapping[date, int]) -> None:
     """A day that was asked for and is not there means that an upstream load has not landed."""
-    counts, least = batch.counts, batch.job.config.gates.min_rows
+    counts, minimum = batch.counts, batch.job.config.gates.min_rows
     if not counts.rows_in and batch.selection.label == ALL:
         raise BadInput(f"{batch.table.name} is empty: it has no rows.")
     period, asked = batch.selection.period, range(0)
     if batch.bundle.input_schema.time and period.start and period.until:
         asked = range(period.start.toordinal(), period.until.toordinal())
-    short = [day for day in map(date.fromordinal, asked) if days.get(day, 0) < least]
-    if short or counts.usable < least:
+    short = [day for day in map(date.fromordinal, asked) if days.get(day, 0) < minimum]
+    if short or counts.usable < minimum:
         name, rows = (short[0], days.get(short[0], 0)) if short else ("The input", counts.usable)
         more = f", and {len(short) - 1} more days are short too" if len(short) > 1 else ""
         raise GateFailed(
-            f"{name} has {rows:,} rows to score, under gates.min_rows ({least:,}){more}. "
+            f"{name} has {rows:,} rows to score, under gates.min_rows ({minimum:,}){more}. "
             "If the data is all there, run again with --allow-empty."
         )
 
@@ -48,7 +48,7 @@ def stop_if_ids_changed(
     if days is not None:
         current = current.where(F.col("score_date").isin(*days))
     identity = batch.bundle.input_schema.identity
-    if any(own.identity != identity for own in stored_schemas(batch.job, current).values()):
+    if any(schema.identity != identity for schema in stored_schemas(batch.job, current).values()):
         raise BadInput(
             "This table has no ids, and an earlier model made its own from other columns, so its "
             "scores cannot be matched with these rows. Score with --replace, or set columns.id."
@@ -74,19 +74,20 @@ def check_warnings(
         by_day[day][warning] += count * (warning != SHORT_HISTORY)
     job.run.counts["warnings"] = total.total()
     gates = job.config.gates
-    for day, own in sorted(by_day.items()) if gates.broken_input else ():
-        if own.total() >= _FEWEST_WARNINGS and own.total() > gates.max_warning_share * rows[day]:
+    for day, warnings in sorted(by_day.items()) if gates.broken_input else ():
+        count = warnings.total()
+        if count >= _MIN_WARNINGS and count > gates.max_warning_share * rows[day]:
             raise GateFailed(
-                f"The input looks broken: {own.total():,} of the {rows[day]:,} rows of {day} are "
+                f"The input looks broken: {count:,} of the {rows[day]:,} rows of {day} are "
                 f"unlike any in training, over the limit of {gates.max_warning_share:.1%}: "
-                f"{_commonest(+own)}. Mend it or, if it is right, train again or raise "
+                f"{_most_common(+warnings)}. Mend it or, if it is right, train again or raise "
                 "gates.max_warning_share."
             )
     if total:
-        job.note(f"{total.total():,} scores have warnings: {_commonest(total)}.")
+        job.note(f"{total.total():,} scores have warnings: {_most_common(total)}.")
 
 
-def _commonest(warnings: Counter[str]) -> str:
+def _most_common(warnings: Counter[str]) -> str:
     return "; ".join(f"{text} ({count:,})" for text, count in warnings.most_common(3))
 
 
@@ -99,12 +100,12 @@ def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
         return
     rows = rows.selectExpr(*columns)
     with reading(batch.table.name):
-        found = find_broken_columns(
+        problems = find_broken_columns(
             rows, batch.bundle.profile, schema.amount, schema.original_names
         )
-    if found:
-        more = f"; and {len(found) - 5} more columns" if len(found) > 5 else ""
+    if problems:
+        more = f"; and {len(problems) - 5} more columns" if len(problems) > 5 else ""
         raise GateFailed(
-            f"The input looks broken: {'; '.join(found[:5])}{more}. Mend it or, if it is right, "
+            f"The input looks broken: {'; '.join(problems[:5])}{more}. Mend it or, if it is right, "
             "set gates.broken_input: false."
         )

@@ -10,7 +10,6 @@ from fraud_spark.config.periods import Span
 from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.names import ID, INPUT_HASH
 from fraud_spark.runtime.frames import checkpoint
-from fraud_spark.store.scores import ScoreStore
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed, store_rejects
 from fraud_spark.workflows.stages.row_hashes import hashes_alike, is_dated, null_hash_of
@@ -34,7 +33,7 @@ _CHANGED, _DOUBTFUL = "_changed", "_doubtful"
 
 
 @dataclass(frozen=True)
-class _Gone:
+class _Deleted:
     """Stored scores whose rows have been deleted."""
 
     rows: DataFrame | None = None
@@ -53,46 +52,46 @@ def score_new(
     `appended` says that rows were only added since the last run, and bounds their times.
     """
     bundle, selection = model.bundle, selection.resolved(job)
-    stored = ScoreStore(job.warehouse, selection.source_name(job))
+    store = selection.score_store(job)
     with job.step("Finding new rows"):
         batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), appended)
-        current = stored.current(model.table, bundle.version)
-        marked = checkpoint(_compared(batch, current))
+        current = store.current(model.table, bundle.version)
+        marked = checkpoint(_join_stored(batch, current))
         by_day: dict[date, int] = dict(marked.groupBy(batch.day).count().collect())
         stop_if_changed(batch.table, sum(by_day.values()), batch.counts.usable)
-        gone = _Gone()
+        deleted = _Deleted()
         if current is not None and appended is None:
-            asked = asked_days(batch, stored, model, by_day, replace)
+            asked = asked_days(batch, store, model, by_day, replace)
             if not replace:
                 stop_if_ids_changed(
                     batch, current, by_day if is_dated(bundle.input_schema) else None
                 )
-            gone = _gone(batch, current, marked, by_day, asked)
-        doubtful = F.col(_DOUBTFUL) | _history_may_differ(batch, marked, gone)
+            deleted = _find_deleted(batch, current, marked, by_day, asked)
+        doubtful = F.col(_DOUBTFUL) | _history_may_differ(batch, marked, deleted)
         marked = marked.withColumn(TO_SCORE, F.col(_CHANGED) | doubtful)
         count = marked.where(TO_SCORE).count()
     job.run.counts["scored"] = 0
-    if count or gone.days:
+    if count or deleted.days:
         same_model = ~F.col(_CHANGED) & (F.col(f"{_STORED}.model_version") == bundle.version)
-        standing = marked.where(F.col(TO_SCORE) & same_model).select(
+        previous = marked.where(F.col(TO_SCORE) & same_model).select(
             F.col(ID).alias("id"), f"{_STORED}.score"
         )
         with job.step("Scoring"):
             stop_if_broken(batch, marked.where(_CHANGED))
-            rows = batch.with_history(marked.drop(_STORED, _CHANGED, _DOUBTFUL))
-            with checked_scores(batch, rows, count, standing, by_day) as new:
-                ids = gone.rows and gone.rows.select("id").distinct()
-                write_scores(job, stored, model, new, gone.days, ids, replace)
+            rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
+            with checked_scores(batch, count, rows, previous, by_day) as new:
+                ids = deleted.rows and deleted.rows.select("id").distinct()
+                write_scores(job, store, model, new, deleted.days, ids, replace)
     if appended is None:
-        store_rejects(job, batch.table, batch.counts, stored.source, selection.label)
+        store_rejects(job, batch.table, batch.counts, store.source, selection.label)
     elif batch.counts.rejected:
-        store_rejects(job, batch.table, batch.counts, stored.source, job.run.run_id)
+        store_rejects(job, batch.table, batch.counts, store.source, job.run.run_id)
     job.terminal.say(
         f"Scored {job.run.counts['scored']:,} new or changed rows with model {bundle.version}."
     )
 
 
-def _compared(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
+def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     """Each row beside its latest stored score. A doubtful row may have changed without its hash
     showing it, so it is scored, and stored if the score is another."""
     rows, bundle = batch.rows, batch.bundle
@@ -103,16 +102,16 @@ def _compared(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     if batch.first_day and is_dated(bundle.input_schema):
         current = current.where(F.col("score_date") >= batch.first_day)
     schemas = stored_schemas(batch.job, current)
-    alike = [v for v, own in schemas.items() if hashes_alike(own, bundle.input_schema)]
+    alike = [v for v, schema in schemas.items() if hashes_alike(schema, bundle.input_schema)]
     stored = F.struct("model_version", "score", "score_date", "input_hash")
     latest = current.groupBy(F.col("id").alias(ID)).agg(
         F.max_by(stored, "score_date").alias(_STORED),
         F.count("*").alias("_copies"),
     )
-    version, then = F.col(_STORED)["model_version"], F.col(_STORED)["input_hash"]
-    differs = then != F.col(INPUT_HASH)
+    version, stored_hash = F.col(_STORED)["model_version"], F.col(_STORED)["input_hash"]
+    differs = stored_hash != F.col(INPUT_HASH)
     of_format_1 = differs & (
-        then == F.col(INPUT_HASH).bitwiseXOR(null_hash_of(bundle.input_schema))
+        stored_hash == F.col(INPUT_HASH).bitwiseXOR(null_hash_of(bundle.input_schema))
     )
     changed = F.col(_STORED).isNull() | (version.isin(alike) & differs & ~of_format_1)
     if is_dated(bundle.input_schema):
@@ -123,20 +122,20 @@ def _compared(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     return rows.join(latest, ID, "left").withColumns(marks).drop("_copies")
 
 
-def _gone(
+def _find_deleted(
     batch: SelectedRows,
     current: DataFrame,
     rows: DataFrame,
     by_day: dict[date, int],
     asked: list[date],
-) -> _Gone:
+) -> _Deleted:
     """Unless its day was asked for, an absent row may just be in another export, or have aged out.
 
     It was deleted if the input has earlier rows, and at least half of those that it came with: the
     rest of its day in a Delta table, and in files the part of that which one job scored.
     """
     if not (asked or is_dated(batch.bundle.input_schema)):
-        return _Gone()
+        return _Deleted()
     present = rows.select(F.col(ID).alias("id"), F.lit(True).alias("_present"))
     near = current.where(F.col("score_date").isin(asked or [*by_day])).join(present, "id", "left")
     absent = near.where(F.isnull("_present"))
@@ -148,15 +147,15 @@ def _gone(
         absent = absent.where(in_reach).join(same_export, together, "left_semi")
     absent = checkpoint(absent.select("id", "score_date"))
     days = tuple(row.score_date for row in absent.select("score_date").distinct().collect())
-    return _Gone(absent, days) if days else _Gone()
+    return _Deleted(absent, days) if days else _Deleted()
 
 
-def _history_may_differ(batch: SelectedRows, marked: DataFrame, gone: _Gone) -> Column:
+def _history_may_differ(batch: SelectedRows, marked: DataFrame, deleted: _Deleted) -> Column:
     """True on the days within a look-back after a row that has arrived, changed or gone."""
     if not batch.look_back_micros:
         return F.lit(False)
-    then_and_now = F.explode(F.array(batch.day, f"{_STORED}.score_date"))
-    changed = marked.where(_CHANGED).select(then_and_now).dropna().distinct().collect()
-    days = {day.toordinal() for day in (*gone.days, *(row[0] for row in changed))}
+    both_days = F.explode(F.array(batch.day, f"{_STORED}.score_date"))
+    changed = marked.where(_CHANGED).select(both_days).dropna().distinct().collect()
+    days = {day.toordinal() for day in (*deleted.days, *(row[0] for row in changed))}
     reach = {day + after for day in days for after in range(batch.look_back_days + 1)}
     return batch.day.isin([date.fromordinal(min(day, date.max.toordinal())) for day in reach])

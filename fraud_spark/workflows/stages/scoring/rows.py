@@ -26,7 +26,7 @@ from fraud_spark.names import (
     WARNINGS,
 )
 from fraud_spark.runtime.frames import checkpoint
-from fraud_spark.workflows.job import Job
+from fraud_spark.store.runs import Run
 
 TO_SCORE = "_to_score"
 
@@ -42,44 +42,42 @@ def assumptions(config: Config, uses_labels: bool = True) -> dict[str, str | Non
 
 
 def check_assumptions(config: Config, bundle: Bundle) -> None:
-    now = assumptions(config)
-    for setting, then in bundle.assumes.items():
-        if now[setting] != then:
+    current = assumptions(config)
+    for setting, trained in bundle.assumes.items():
+        if current[setting] != trained:
             raise BadInput(
-                f"Model {bundle.version} was trained with {setting}: {then or 'unset'}, but the "
-                f"config says {now[setting] or 'unset'}. Use the same setting, or train again."
+                f"Model {bundle.version} was trained with {setting}: {trained or 'unset'}, but the "
+                f"config says {current[setting] or 'unset'}. Use the same setting, or train again."
             )
 
 
-def with_history(
-    job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[InputTable]
+def with_look_back(
+    config: Config, bundle: Bundle, rows: DataFrame, past: Sequence[InputTable] = ()
 ) -> DataFrame:
-    """The rows marked as wanted, with their history among `rows` and in `past`."""
-    plan = bundle.history
-    if plan is None:
-        return rows.where(TO_SCORE)
-    return add_history(with_context(job, bundle, rows, past), plan, F.col(TO_SCORE))
-
-
-def with_context(
-    job: Job, bundle: Bundle, rows: DataFrame, past: Sequence[InputTable]
-) -> DataFrame:
-    """Marked rows together with those of `past`, and when the label of each became known."""
+    """Rows with a TO_SCORE mark, together with those of `past`, and when each label arrived."""
+    if not (bundle.history and bundle.history.lookback_micros):
+        return rows
     for table in past:
-        rows = _merged(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
+        rows = _merge(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
     # That date is for training and evaluation. Scoring uses every label that has arrived.
-    config = job.config.model_copy(update={"labels_as_of": None})
-    wait = bundle.history.label_wait_seconds if bundle.history else None
+    config = config.model_copy(update={"labels_as_of": None})
+    wait = bundle.history.label_wait_seconds
     return checkpoint(with_label_times(rows, config, bundle.input_schema.time_unit, wait))
 
 
-def scored(bundle: Bundle, rows: DataFrame) -> DataFrame:
-    """`rows` have their history and input hash."""
+def with_history(bundle: Bundle, rows: DataFrame) -> DataFrame:
+    """Of the rows of `with_look_back`, those to score, with their history features."""
+    plan, wanted = bundle.history, F.col(TO_SCORE)
+    return rows.where(wanted) if plan is None else add_history(rows, plan, wanted)
+
+
+def apply_model(bundle: Bundle, rows: DataFrame) -> DataFrame:
+    """To the rows of `with_look_back`, which have their input hash."""
     keep = [ID, TIME, INPUT_HASH, *(name for name in rows.columns if name.startswith(KEPT))]
-    return score_rows(rows, bundle, keep)
+    return score_rows(with_history(bundle, rows), bundle, keep)
 
 
-def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
+def as_stored(run: Run, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
     """Scored rows with the columns of the `scores` table."""
     columns = {
         "id": F.col(ID),
@@ -89,18 +87,18 @@ def as_stored(job: Job, bundle: Bundle, rows: DataFrame, day: Column) -> DataFra
         "reasons": F.col(REASONS),
         "warnings": F.col(WARNINGS),
         "model_version": F.lit(bundle.version),
-        "source": F.lit(job.run.source),
-        "run_id": F.lit(job.run.run_id),
+        "source": F.lit(run.source),
+        "run_id": F.lit(run.run_id),
         "input_hash": F.col(INPUT_HASH),
         "score_date": day,
     }
     for name in (name for name in rows.columns if name.startswith(KEPT)):
-        own = name.removeprefix(KEPT)
-        columns[f"input_{own}" if own in columns else own] = F.col(name)
+        plain = name.removeprefix(KEPT)
+        columns[f"input_{plain}" if plain in columns else plain] = F.col(name)
     return rows.select(*(column.alias(name) for name, column in columns.items()))
 
 
-def _merged(new: DataFrame, past: DataFrame) -> DataFrame:
+def _merge(new: DataFrame, past: DataFrame) -> DataFrame:
     """Each id once. A new row replaces its stored self, but takes a label that only that has."""
     outcome = (LABEL, OUTCOME_TIME, RUNNING)
     known = past.groupBy(ID, TIME).agg(F.max(F.struct(*outcome)).alias("_stored"))

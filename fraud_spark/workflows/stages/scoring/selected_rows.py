@@ -12,20 +12,26 @@ from pyspark.sql import functions as F
 from fraud_spark.config.periods import Span
 from fraud_spark.data.extra_columns import ExtraColumns
 from fraud_spark.data.table import InputTable, RowCounts, read_table
-from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.names import TIME
 from fraud_spark.runtime.clock import to_datetime, to_micros, today
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both, run_parallel
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.stages.reading import check_look_back, count_rows, stop_on_rejects
+from fraud_spark.workflows.stages.reading import record_counts, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
-from fraud_spark.workflows.stages.scoring.history_gates import HistoryGates
-from fraud_spark.workflows.stages.scoring.rows import TO_SCORE, check_assumptions, with_context
+from fraud_spark.workflows.stages.scoring.rows import TO_SCORE, check_assumptions, with_look_back
 from fraud_spark.workflows.stages.selection import Selection
 
 _DAY_MICROS = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class LookBack:
+    """The rows to score with those that their history is built from, and the latter's tables."""
+
+    rows: DataFrame
+    tables: list[tuple[InputTable, RowCounts]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,8 @@ class SelectedRows:
             span=span,
             extras=extras,
         )
-        counts = count_rows(job, table, classes=False, check_ids=check_ids)
+        counts = _count_with_id_check(table) if check_ids else table.count(classes=False)
+        record_counts(job, table, counts)
         # In a table of many days, a row with no time is no fault of the selected ones.
         shared = span != (None, None) and not (selection.input or job.config.input.date_partition)
         stop_on_rejects(job, table, counts, source, selection.label, counts.undated * shared)
@@ -95,29 +102,21 @@ class SelectedRows:
         """Rounded up, and one more for a change of the clocks."""
         return ceil(self.look_back_micros / _DAY_MICROS) + 1
 
-    def with_history(
-        self, marked: DataFrame | None = None, past: Sequence[InputTable] = (), gated: bool = True
-    ) -> DataFrame:
-        """All the rows or, given them with a mark on some, those."""
+    def with_look_back(
+        self, marked: DataFrame | None = None, history: Sequence[InputTable] = ()
+    ) -> LookBack:
+        """For all the rows or, given them with a TO_SCORE mark on some, for those."""
         rows = self.rows.withColumn(TO_SCORE, F.lit(True)) if marked is None else marked
-        job, plan = self.job, self.bundle.history
-        if plan is None:
-            return rows.where(TO_SCORE)
-        if not plan.lookback_micros:
-            return add_history(rows, plan, F.col(TO_SCORE))
-        past = [*past, *self._look_back()]
-        checks = [partial(check_look_back, job, table, gated) for table in past]
-        rows, _ = run_both(
-            lambda: with_context(job, self.bundle, rows, past),
-            lambda: run_parallel(checks),
+        if not self.look_back_micros:
+            return LookBack(rows, [])
+        tables = [*history, *self._read_look_back()]
+        rows, counts = run_both(
+            lambda: with_look_back(self.job.config, self.bundle, rows, tables),
+            lambda: run_parallel([partial(_count_with_id_check, table) for table in tables]),
         )
-        if gated:
-            name = job.config.input.table or job.config.input.path or self.table.name
-            gates = HistoryGates(job, self.bundle, plan, name)
-            gates.check(rows, F.col(TO_SCORE))
-        return add_history(rows, plan, F.col(TO_SCORE))
+        return LookBack(rows, [*zip(tables, counts, strict=True)])
 
-    def _look_back(self) -> list[InputTable]:
+    def _read_look_back(self) -> list[InputTable]:
         """What lies before the selection in its own input and, for another file, beside it in
         the configured one. It is read from midnight, so that its days can be counted."""
         job, other, last = self.job, self.selection.input, self.counts.last_micros
@@ -128,3 +127,7 @@ class SelectedRows:
         ends += [(None, last + 1)] if other else []
         read = partial(read_table, job.spark, job.config, schema=self.bundle.input_schema)
         return [read(origin=origin, span=(start, until)) for origin, until in ends if start < until]
+
+
+def _count_with_id_check(table: InputTable) -> RowCounts:
+    return run_both(lambda: table.count(classes=False), table.check_ids)[0]

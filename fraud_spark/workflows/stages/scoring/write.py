@@ -19,7 +19,8 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed
 from fraud_spark.workflows.stages.row_hashes import is_dated
 from fraud_spark.workflows.stages.scoring.gates import check_warnings
-from fraud_spark.workflows.stages.scoring.rows import as_stored, scored
+from fraud_spark.workflows.stages.scoring.history_gates import check_history
+from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 
 
@@ -41,26 +42,27 @@ class PinnedModel:
 @contextmanager
 def checked_scores(
     batch: SelectedRows,
-    rows: DataFrame,
     expected: int,
+    marked: DataFrame | None = None,
     unless_equal: DataFrame | None = None,
     selected: Mapping[date, int] | None = None,
 ) -> Iterator[NewScores]:
-    """The scores of `rows`, which have their history. They are kept while the context lasts, so
-    what is checked is what is written. A lost executor's share is computed again.
+    """The scores of the batch, or of its `marked` rows. They are cached while the context lasts,
+    so what is checked is what is written. A lost executor's share is computed again.
 
     `unless_equal` has the `id` and `score` of rows that need no new score if that is still theirs.
-    `selected` counts each day's rows, where `rows` are only some of them.
+    `selected` counts each day's rows, where only some of them are marked.
     """
-    job, bundle = batch.job, batch.bundle
-    cached = scored(bundle, rows).persist()
+    look_back = batch.with_look_back(marked)
+    check_history(batch, look_back)
+    cached = apply_model(batch.bundle, look_back.rows).persist()
     try:
         stop_if_changed(batch.table, cached.count(), expected)
-        found = as_stored(job, bundle, cached, batch.day)
+        rows = as_stored(batch.job.run, batch.bundle, cached, batch.day)
         if unless_equal is not None:
-            found = found.join(unless_equal, ["id", "score"], "left_anti")
+            rows = rows.join(unless_equal, ["id", "score"], "left_anti")
         new, _ = run_both(
-            lambda: _summarised(batch, found, selected), lambda: _check_ids(batch, cached)
+            lambda: _summarise(batch, rows, selected), lambda: _check_ids(batch, cached)
         )
         yield new
     finally:
@@ -69,7 +71,7 @@ def checked_scores(
 
 def asked_days(
     batch: SelectedRows,
-    stored: ScoreStore,
+    store: ScoreStore,
     model: PinnedModel,
     days: Collection[date],
     replace: bool,
@@ -88,18 +90,18 @@ def asked_days(
     period = selection.period
     return sorted(
         {
-            one.day
-            for one in stored.stored_days(model.table)
-            if selection.covers(one.day)
-            if period.start or one.day >= min(days, default=date.max)
-            if period.until or one.day <= max(days, default=date.min)
+            stored.day
+            for stored in store.stored_days(model.table)
+            if selection.covers(stored.day)
+            if period.start or stored.day >= min(days, default=date.max)
+            if period.until or stored.day <= max(days, default=date.min)
         }
     )
 
 
 def write_scores(
     job: Job,
-    stored: ScoreStore,
+    store: ScoreStore,
     model: PinnedModel,
     new: NewScores,
     days: Collection[date],
@@ -107,29 +109,30 @@ def write_scores(
     replace: bool = False,
 ) -> None:
     withdrawal = Withdrawal(days, gone, job.config.gates.max_withdrawn_share, replace)
-    left = stored.write(model.table, new, withdrawal)
-    job.run.counts |= {"scored": new.count, "withdrawn": left["withdrawn"] + left["doubled"]}
+    removed = store.write(model.table, new, withdrawal)
+    withdrawn, doubled, moved = removed["withdrawn"], removed["doubled"], removed["moved"]
+    job.run.counts |= {"scored": new.count, "withdrawn": withdrawn + doubled}
     kept = f" They are kept in {SHADOW}." * (model.table == IN_FORCE)
-    told = {
-        "withdrawn": f"Withdrew {left['withdrawn']:,} scores whose rows are gone.{kept}",
-        "doubled": f"Withdrew {left['doubled']:,} scores of these rows from other sources.{kept}",
-        "moved": f"{left['moved']:,} rows have moved to another day, and have new scores.{kept}",
-    }
-    job.note(*(text for fate, text in told.items() if left[fate]))
+    if withdrawn:
+        job.note(f"Withdrew {withdrawn:,} scores whose rows are gone.{kept}")
+    if doubled:
+        job.note(f"Withdrew {doubled:,} scores of these rows from other sources.{kept}")
+    if moved:
+        job.note(f"{moved:,} rows have moved to another day, and have new scores.{kept}")
 
 
-def _summarised(
+def _summarise(
     batch: SelectedRows, rows: DataFrame, selected: Mapping[date, int] | None
 ) -> NewScores:
-    groups = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
-    found = groups.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
+    grouped = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
+    groups = grouped.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
     by_day: Counter[date] = Counter()
-    for day, _, count, *_ in found:
+    for day, _, count, *_ in groups:
         by_day[day] += count
     check_warnings(
-        batch.job, selected or by_day, [tuple(group[:3]) for group in found if group.warning]
+        batch.job, selected or by_day, [tuple(group[:3]) for group in groups if group.warning]
     )
-    extremes = [name for group in found for name in group[3:]] or [""]
+    extremes = [name for group in groups for name in group[3:]] or [""]
     return NewScores(
         rows,
         batch.bundle.version,
@@ -141,8 +144,8 @@ def _summarised(
 
 
 def _check_ids(batch: SelectedRows, rows: DataFrame) -> None:
-    if batch.table.schema.id and (found := ids.find_duplicate(rows, _number_or_hash())):
-        raise batch.table.repeated_id(*found)
+    if batch.table.schema.id and (duplicate := ids.find_duplicate(rows, _number_or_hash())):
+        raise batch.table.repeated_id(*duplicate)
 
 
 def _number_or_hash() -> F.Column:

@@ -108,7 +108,7 @@ def _fitter(job: Job, data: TrainingRows) -> Trainer:
         most_rows=most,
         ordered=data.ordered,
         journal=partial(journal, job, data),
-        tell=job.tell,
+        tell=job.set_detail,
     )
 
 

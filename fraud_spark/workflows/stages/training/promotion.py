@@ -17,16 +17,20 @@ from fraud_spark.evaluation.comparison.paired import (
 )
 from fraud_spark.evaluation.metrics.evaluate import evaluate_scores
 from fraud_spark.evaluation.metrics.ranking import as_loss
-from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.models.scoring import score_rows
-from fraud_spark.names import ID, INPUT_HASH, LABEL, PART, SCORE, TIME, WEIGHT
+from fraud_spark.names import ID, LABEL, PART, SCORE, TIME, WEIGHT
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.store.bundles import read_training_keys
 from fraud_spark.store.registry import ChampionChanged
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.stages.row_hashes import unseen, with_input_hash
-from fraud_spark.workflows.stages.scoring.rows import TO_SCORE, check_assumptions, with_history
+from fraud_spark.workflows.stages.row_hashes import drop_training_rows, with_input_hash
+from fraud_spark.workflows.stages.scoring.rows import (
+    TO_SCORE,
+    apply_model,
+    check_assumptions,
+    with_look_back,
+)
 from fraud_spark.workflows.stages.training.result import TrainingResult
 
 
@@ -58,53 +62,49 @@ def _compare(job: Job, trained: TrainingResult, champion: str) -> tuple[bool, st
         return False, "Without labels there is no comparison with the champion."
     test = trained.data.rows.where(F.col(PART) == "test")
     try:
-        old = _champion_scores(
-            job, job.warehouse.registry.load(champion), test, trained.bundle.input_schema
-        )
+        old = _champion_scores(job, champion, test, trained.bundle.input_schema)
     except BadInput as error:
         return False, f"The champion cannot score these rows, so there is no comparison: {error}"
     kept = [ID, LABEL, *({WEIGHT} & set(test.columns))]
     new = score_rows(test, trained.bundle, kept).select(*kept, SCORE)
     both = new.withColumnRenamed(SCORE, "new").join(old.withColumnRenamed(SCORE, "old"), ID)
-    return paired_verdict(checkpoint(both), job.config, champion)
+    return beats_champion(checkpoint(both), job.config, champion)
 
 
-def paired_verdict(both: DataFrame, config: Config, champion: str) -> tuple[bool, str]:
+def beats_champion(both: DataFrame, config: Config, champion: str) -> tuple[bool, str]:
     """Whether the scores in `new` beat those in `old` by more than chance, and the evidence."""
     stacked = both.unpivot(
         [c for c in both.columns if c.startswith("_")], ["new", "old"], "model", SCORE
     )
-    figures = evaluate_scores(stacked, ["model"], seed=config.seed)
-    if (
-        not figures
-        or min(figures[0].events, figures[0].rows - figures[0].events) < MIN_ROWS_PER_CLASS
-    ):
+    evaluations = evaluate_scores(stacked, ["model"], seed=config.seed)
+    rows, bad = (evaluations[0].rows, evaluations[0].events) if evaluations else (0, 0)
+    if min(bad, rows - bad) < MIN_ROWS_PER_CLASS:
         return False, "Too few test rows are new to both models to compare them."
-    metric, (new, old) = config.choose_by, figures
+    metric, (new, old) = config.choose_by, evaluations
     edges = {"old": bin_edges(old.curve), "new": bin_edges(new.curve)}
     cells = joint_counts(both.withColumn(PART, F.lit("test")), edges)
-    tested = compare_with_champion(cells, new.metrics, old.metrics, config.seed)
-    ours, theirs = (float(found.metrics[metric].value or 0) for found in figures)
-    p = tested[f"{metric}_vs_champion_p"].value
-    clear = p is not None and p < SIGNIFICANCE
+    differences = compare_with_champion(cells, new.metrics, old.metrics, config.seed)
+    new_value, old_value = (float(model.metrics[metric].value or 0) for model in (new, old))
+    p = differences[f"{metric}_vs_champion_p"].value
+    significant = p is not None and p < SIGNIFICANCE
     return (
-        clear and as_loss(metric, ours) < as_loss(metric, theirs),
-        f"On {new.rows:,} rows that neither was trained on, {metric} is {ours:.4f} against "
-        f"{theirs:.4f} for {champion}, which is {'beyond' if clear else 'within'} chance by the "
-        f"paired test (p = {1 if p is None else p:.2g}).",
+        significant and as_loss(metric, new_value) < as_loss(metric, old_value),
+        f"On {new.rows:,} rows that neither was trained on, {metric} is {new_value:.4f} against "
+        f"{old_value:.4f} for {champion}, which is {'beyond' if significant else 'within'} "
+        f"chance by the paired test (p = {1 if p is None else p:.2g}).",
     )
 
 
-def _champion_scores(job: Job, bundle: Bundle, test: DataFrame, schema: InputSchema) -> DataFrame:
+def _champion_scores(job: Job, champion: str, test: DataFrame, schema: InputSchema) -> DataFrame:
     """The champion may read other columns than the new model, so it reads the input itself."""
+    bundle = job.warehouse.registry.load(champion)
     check_assumptions(job.config, bundle)
     if not schema.id and schema.identity != bundle.input_schema.identity:
         raise BadInput("the table has no ids, and the two models make theirs from other columns.")
-    rows = with_input_hash(
-        read_table(job.spark, job.config, schema=bundle.input_schema).rows, bundle.input_schema
-    )
+    table = read_table(job.spark, job.config, schema=bundle.input_schema)
+    rows = with_input_hash(table.rows, bundle.input_schema)
     keys = read_training_keys(job.warehouse.registry.folder(bundle.version))
-    fresh = unseen(test.select(ID, TIME, INPUT_HASH), keys, bundle.input_schema, own_input=True)
-    marks = checkpoint(fresh.select(ID, F.lit(True).alias(TO_SCORE)))
+    unseen = drop_training_rows(test.select(ID, TIME), keys, bundle.input_schema, same_input=True)
+    marks = checkpoint(unseen.select(ID, F.lit(True).alias(TO_SCORE)))
     marked = rows.join(marks, ID, "left").fillna({TO_SCORE: False})
-    return score_rows(with_history(job, bundle, marked, []), bundle, [ID]).select(ID, SCORE)
+    return apply_model(bundle, with_look_back(job.config, bundle, marked)).select(ID, SCORE)

@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from fraud_spark.config.job import Config
-from fraud_spark.workflows.stages.training.promotion import paired_verdict
+from fraud_spark.workflows.stages.training.promotion import beats_champion
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,6 @@ def table():
 )
 def test_only_a_gain_beyond_chance_promotes(spark, table, new, old, measure, promoted, said):
     both = spark.createDataFrame(table).selectExpr("_label", f"{new} AS new", f"{old} AS old")
-    better, evidence = paired_verdict(both, Config.checked({"choose_by": measure}), "v1")
+    better, evidence = beats_champion(both, Config.checked({"choose_by": measure}), "v1")
     assert better == promoted
     assert said in evidence
