@@ -284,6 +284,7 @@ def lift(
     from fraud_spark.workflows.commands.lift import lift
     from fraud_spark.workflows.stages.external_scores import ScoreColumns
 
-    classes: tuple = ([*positive] if positive else None, [*negative] if negative else None)
-    columns = ScoreColumns(label, score, amount, *classes, higher_is)
+    bad: list | None = positive or None
+    good: list | None = negative or None
+    columns = ScoreColumns(label, score, amount, bad, good, higher_is)
     lift(data_source(data, table, overrides), columns, quantiles, output)

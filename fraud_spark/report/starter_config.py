@@ -21,65 +21,65 @@ _ROLES = {
 _COMMENT_AT = 36
 
 
-def starter_config(survey: TableDescription) -> str:
-    name = _name(survey)
+def starter_config(description: TableDescription) -> str:
+    name = _name(description)
     sections = [
-        _opening(survey),
-        [f"name: {_value(name)}", "input:", *_input(survey)],
-        _columns(survey),
-        _label_delay(survey),
+        _opening(description),
+        [f"name: {_value(name)}", "input:", *_input(description)],
+        _columns(description),
+        _label_delay(description),
         ["output:", f"  path: {_value(f'out/{name}')}"],
-        _summaries(survey),
+        _summaries(description),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _opening(survey: TableDescription) -> Iterator[str]:
-    if profile := survey.source.profile:
+def _opening(description: TableDescription) -> Iterator[str]:
+    if profile := description.source.profile:
         yield f"# This is the {profile} layout. Its profile sets the roles and cleans the values."
     else:
         yield "# The roles under `columns` are guesses: check them. Other columns are features."
-    for doubt in survey.doubts:
+    for doubt in description.doubts:
         yield from (f"# {line}" for line in textwrap.wrap(f"TO SETTLE: {_printable(doubt)}", 96))
 
 
-def _name(survey: TableDescription) -> str:
+def _name(description: TableDescription) -> str:
     """The last part of the path that is no glob, without its extensions."""
-    source = survey.source
+    source = description.source
     parts = [part for part in (source.path or "").split("/") if not re.search(r"[*?{]", part)]
     stems = [source.table.split(".")[-1]] if source.table else [p.split(".")[0] for p in parts]
     words = [re.sub(r"\W+", "_", stem).strip("_").lower() for stem in stems]
     return next(filter(None, reversed(words)), "default")
 
 
-def _input(survey: TableDescription) -> Iterator[str]:
-    for key, value in survey.source.model_dump(exclude_defaults=True).items():
+def _input(description: TableDescription) -> Iterator[str]:
+    for key, value in description.source.model_dump(exclude_defaults=True).items():
         yield f"  {key}: {_value(value)}"
 
 
-def _columns(survey: TableDescription) -> Iterator[str]:
-    told = survey.columns.model_dump(exclude_defaults=True)
-    if told:
+def _columns(description: TableDescription) -> Iterator[str]:
+    roles = description.columns.model_dump(exclude_defaults=True)
+    if roles:
         yield "columns:"
-        for key in filter(told.__contains__, _ROLES):
-            yield f"{f'  {key}: {_value(told[key])}':<{_COMMENT_AT}} # {_ROLES[key]}"
+        for key in filter(roles.__contains__, _ROLES):
+            yield f"{f'  {key}: {_value(roles[key])}':<{_COMMENT_AT}} # {_ROLES[key]}"
         yield f"{'  exclude: []':<{_COMMENT_AT}} # list what is only known after the outcome"
 
 
-def _label_delay(survey: TableDescription) -> Iterator[str]:
-    if survey.label_delay:
-        line = f"label_delay: {survey.label_delay}"
+def _label_delay(description: TableDescription) -> Iterator[str]:
+    if description.label_delay:
+        line = f"label_delay: {description.label_delay}"
         yield f"{line:<{_COMMENT_AT}} # a guess at how long a label takes to arrive"
-    elif survey.columns.time:
-        yield "# How long a label takes to arrive. It leaves a gap before the test rows."
+    elif description.columns.time:
+        yield "# How long a label takes to arrive. It sets the embargo before the test rows."
         yield "# label_delay: 1d"
 
 
-def _summaries(survey: TableDescription) -> Iterator[str]:
-    extent = "all" if survey.complete else "a random"
-    yield f"# The columns, from {extent} {survey.sampled:,} rows:"
+def _summaries(description: TableDescription) -> Iterator[str]:
+    extent = "all" if description.complete else "a random"
+    yield f"# The columns, from {extent} {description.sampled:,} rows:"
     table = [("column", "kind", "missing", "distinct", "values", "use")]
-    table += map(_cells, survey.summaries)
+    table += map(_cells, description.summaries)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         yield "#   " + "  ".join(map(str.ljust, row, widths)).rstrip()

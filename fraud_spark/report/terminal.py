@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
 from itertools import groupby
+from statistics import fmean
 from threading import Event, Thread
 
 from rich import box
@@ -20,7 +21,7 @@ from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 _HEARTBEAT_SECONDS = 30
 _DRIFT_ROWS = 12
-_MEASURES = {
+_METRICS = {
     "roc_auc": "ROC AUC",
     "average_precision": "Avg precision",
     "ks": "KS",
@@ -81,25 +82,21 @@ class Terminal:
 
     def leaderboard(self, entries: Sequence[LeaderboardEntry], choose_by: str) -> None:
         rows = [
-            [entry.name, part, *(_figure(entry.evaluations[part].metrics[m]) for m in _MEASURES)]
+            [
+                entry.name,
+                part,
+                *(_with_interval(entry.evaluations[part].metrics[m]) for m in _METRICS),
+            ]
             for entry in entries
             for part in ("validation", "test")
             if part in entry.evaluations
         ]
         title = f"Models, best first by validation {choose_by}, with 95% intervals"
-        self.table(title, ["Model", "Rows", *_MEASURES.values()], rows, text_columns=2)
+        self.table(title, ["Model", "Rows", *_METRICS.values()], rows, text_columns=2)
 
-    def lift(self, title: str, found: Evaluation) -> None:
-        header = [
-            "Quantile",
-            "Rows",
-            "Events",
-            "Min score",
-            "Rate",
-            "Lift",
-            "Cum. lift",
-            "Captured",
-        ]
+    def lift(self, title: str, evaluation: Evaluation) -> None:
+        header = ["Quantile", "Rows", "Events", "Min score"]
+        header += ["Rate", "Lift", "Cum. lift", "Captured"]
         rows = [
             [
                 str(row.quantile),
@@ -111,11 +108,13 @@ class Terminal:
                 _number(row.cumulative_lift, ".2f"),
                 _number(row.cumulative_capture, ".1%"),
             ]
-            for row in found.lift
+            for row in evaluation.lift
         ]
-        self.table(f"{title}: {found.rows:,} rows, {found.events:,} bad", header, rows)
+        self.table(f"{title}: {evaluation.rows:,} rows, {evaluation.events:,} bad", header, rows)
         self.say(
-            ", ".join(f"{label} {_figure(found.metrics[m])}" for m, label in _MEASURES.items())
+            ", ".join(
+                f"{label} {_with_interval(evaluation.metrics[m])}" for m, label in _METRICS.items()
+            )
         )
 
     def bands(self, rates: Sequence[BandRate]) -> None:
@@ -124,30 +123,17 @@ class Terminal:
         for band, group in groupby(sorted(rates, key=lambda r: r.band), key=lambda r: r.band):
             parts = list(group)
             known = [part.rows - part.unknown for part in parts]
-            observed, expected = (
-                sum(n * (rate or 0) for n, rate in zip(known, found, strict=True)) / sum(known)
-                if any(rate is not None for rate in found) and any(known)
-                else None
-                for found in ([p.observed_rate for p in parts], [p.expected_rate for p in parts])
-            )
+            observed = _mean_rate([part.observed_rate for part in parts], known)
+            expected = _mean_rate([part.expected_rate for part in parts], known)
             counts = (f"{sum(known):,}", f"{sum(part.unknown for part in parts):,}")
-            shares = (
-                _number(rate, ".2%") for rate in (observed, expected, parts[0].validation_rate)
-            )
+            shares = (_number(r, ".2%") for r in (observed, expected, parts[0].validation_rate))
             rows.append([str(band), f"{parts[0].min_score:.4g}", *counts, *shares])
-        header = [
-            "Band",
-            "Min score",
-            "Labelled",
-            "Unknown",
-            "Observed",
-            "Expected",
-            "In validation",
-        ]
+        header = ["Band", "Min score", "Labelled", "Unknown"]
+        header += ["Observed", "Expected", "In validation"]
         self.table("Bad rate in the model's frozen score bands", header, rows)
 
-    def drift(self, period: str, found: Sequence[Drift], titles: Mapping[str, str]) -> None:
-        ranked = sorted(found, key=lambda column: (column.kind != "score", -column.psi))
+    def drift(self, period: str, columns: Sequence[Drift], titles: Mapping[str, str]) -> None:
+        ranked = sorted(columns, key=lambda column: (column.kind != "score", -column.psi))
         rows = [
             [
                 titles.get(column.column, column.column),
@@ -158,15 +144,20 @@ class Terminal:
         ]
         header = ["Column", "PSI", "Missing", "in training", "Unseen", "in training"]
         self.table(
-            f"Largest drift ({period}, {found[0].rows:,} rows)", header, rows, text_columns=1
+            f"Largest drift ({period}, {columns[0].rows:,} rows)", header, rows, text_columns=1
         )
+
+
+def _mean_rate(rates: Sequence[float | None], rows: Sequence[int]) -> float | None:
+    defined = any(rate is not None for rate in rates) and any(rows)
+    return fmean([rate or 0 for rate in rates], rows) if defined else None
 
 
 def _number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def _figure(metric: Metric) -> str:
+def _with_interval(metric: Metric) -> str:
     if metric.low is None or metric.high is None:
         return _number(metric.value, ".4f")
     return f"{metric.value:.3f} ({metric.low:.3f}-{metric.high:.3f})"

@@ -51,7 +51,7 @@ class _Lease:
         # By the storage's clock, on which all drivers agree.
         written = self._folder.modification_times()
         now = written.pop(self._name)
-        expired = [name for name, then in written.items() if now - then > LEASE_SECONDS]
+        expired = [name for name, modified in written.items() if now - modified > LEASE_SECONDS]
         for name in expired:
             (self._folder / name).delete()
         return len(expired) == len(written)

@@ -25,37 +25,41 @@ _METRICS = _KEY_SCHEMA | {
 }
 
 
-def lift_rows(spark: SparkSession, figures: Sequence[Evaluation]) -> DataFrame:
-    rows = [(*key_of(found), *vars(row).values()) for found in figures for row in found.lift]
+def lift_rows(spark: SparkSession, evaluations: Sequence[Evaluation]) -> DataFrame:
+    rows = [
+        (*_key_of(evaluation), *vars(row).values())
+        for evaluation in evaluations
+        for row in evaluation.lift
+    ]
     return local_frame(spark, rows, _LIFT)
 
 
-def metric_rows(spark: SparkSession, figures: Sequence[Evaluation]) -> DataFrame:
+def metric_rows(spark: SparkSession, evaluations: Sequence[Evaluation]) -> DataFrame:
     rows = [
-        (*key_of(found), name, *vars(metric).values())
-        for found in figures
-        for name, metric in _named(found).items()
+        (*_key_of(evaluation), name, *vars(metric).values())
+        for evaluation in evaluations
+        for name, metric in _all_metrics(evaluation).items()
     ]
     return local_frame(spark, rows, _METRICS)
 
 
 def write_metrics(
-    warehouse: Warehouse, figures: Sequence[Evaluation], replaces: Key | None
+    warehouse: Warehouse, evaluations: Sequence[Evaluation], replaces: Key | None
 ) -> None:
     spark = warehouse.root.spark
-    tables = {"lift": lift_rows(spark, figures), "metrics": metric_rows(spark, figures)}
+    tables = {"lift": lift_rows(spark, evaluations), "metrics": metric_rows(spark, evaluations)}
     run_parallel(
         [partial(warehouse.table(name).replace, rows, replaces) for name, rows in tables.items()]
     )
 
 
-def key_of(found: Evaluation) -> list[str]:
-    return [found.key.get(column, ALL) for column in KEY]
+def _key_of(evaluation: Evaluation) -> list[str]:
+    return [evaluation.key.get(column, ALL) for column in KEY]
 
 
-def _named(found: Evaluation) -> dict[str, Metric]:
-    return found.metrics | {
+def _all_metrics(evaluation: Evaluation) -> dict[str, Metric]:
+    return evaluation.metrics | {
         f"{name}@{cutoff:.2f}": metric
-        for cutoff, metrics in found.cutoffs.items()
+        for cutoff, metrics in evaluation.cutoffs.items()
         for name, metric in metrics.items()
     }

@@ -22,28 +22,24 @@ _QUIET = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
 }
-_IMPATIENT = {
+_SHORT_TIMEOUTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": str(_WAIT_SECONDS),
     "MLFLOW_DATABRICKS_ENDPOINT_HTTP_RETRY_TIMEOUT": str(_WAIT_SECONDS),
 }
 
 
-def require_mlflow() -> None:
-    if not find_spec("mlflow"):
-        raise BadInput('The config has `mlflow`, which needs the extra: pip install ".[mlflow]"')
-
-
 def check_mlflow(settings: MlflowConfig) -> None:
     """Fails within seconds if the tracking server or store cannot be reached."""
-    require_mlflow()
-    with _tracking(settings, "cannot be reached", _IMPATIENT) as uri:
+    if not find_spec("mlflow"):
+        raise BadInput('The config has `mlflow`, which needs the extra: pip install ".[mlflow]"')
+    with _tracking(settings, "cannot be reached", _SHORT_TIMEOUTS) as uri:
         from mlflow import MlflowClient
 
         if uri.startswith(("postgresql", "mysql", "mssql", "sqlite")):
             _connect_once(uri)
-        found = MlflowClient(uri).get_experiment_by_name(settings.experiment or "Default")
-    if settings.experiment and found and found.lifecycle_stage == "deleted":
+        experiment = MlflowClient(uri).get_experiment_by_name(settings.experiment or "Default")
+    if settings.experiment and experiment and experiment.lifecycle_stage == "deleted":
         raise BadInput(
             f'mlflow.experiment is "{settings.experiment}", which has been deleted. Restore it, '
             "or name another."
@@ -51,10 +47,10 @@ def check_mlflow(settings: MlflowConfig) -> None:
 
 
 def log_training(
-    settings: MlflowConfig, run: Run, figures: Sequence[Evaluation], report: str
+    settings: MlflowConfig, run: Run, evaluations: Sequence[Evaluation], report: str
 ) -> None:
     with _tracking(settings, "did not take the run", {}) as uri:
-        _log(uri, settings.experiment or run.name, run, figures, report)
+        _log(uri, settings.experiment or run.name, run, evaluations, report)
 
 
 @contextmanager
@@ -94,7 +90,7 @@ def _connect_once(uri: str) -> None:
     create_engine(url, poolclass=NullPool, connect_args=options).connect().close()
 
 
-def _log(uri: str, name: str, run: Run, figures: Sequence[Evaluation], report: str) -> None:
+def _log(uri: str, name: str, run: Run, evaluations: Sequence[Evaluation], report: str) -> None:
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 
@@ -102,17 +98,12 @@ def _log(uri: str, name: str, run: Run, figures: Sequence[Evaluation], report: s
     experiment = client.get_experiment_by_name(name)
     experiment_id = experiment.experiment_id if experiment else client.create_experiment(name)
     logged = client.create_run(experiment_id, run_name=run.model_version).info
-    params = [Param(_key(key), value[:500]) for key, value in _flat(masked(run.config))]
+    params = [Param(_key(key), value[:500]) for key, value in _flatten(masked(run.config))]
     metrics = [
-        Metric(
-            _key(f"{found.key['model']}.{found.key['split']}.{name}"),
-            metric.value,
-            logged.start_time,
-            0,
-        )
-        for found in figures
-        if found.key.get("period", ALL) == found.key.get("segment", ALL) == ALL
-        for name, metric in found.metrics.items()
+        Metric(_key(f"{key['model']}.{key['split']}.{name}"), metric.value, logged.start_time, 0)
+        for key, by_name in ((evaluation.key, evaluation.metrics) for evaluation in evaluations)
+        if key.get("period", ALL) == key.get("segment", ALL) == ALL
+        for name, metric in by_name.items()
         if metric.value is not None
     ]
     client.log_batch(logged.run_id, metrics, params)
@@ -120,10 +111,10 @@ def _log(uri: str, name: str, run: Run, figures: Sequence[Evaluation], report: s
     client.set_terminated(logged.run_id)
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value if isinstance(value, str) else json.dumps(value)
 

@@ -1,4 +1,4 @@
-"""The `scores` and `shadow_scores` tables. Every job writes them through `Scores.write`.
+"""The `scores` and `shadow_scores` tables. Every job writes them through `ScoreStore.write`.
 
 An id has one score in force for each source, or one on each day where rows have no time. A score
 leaves only when its id is scored again or it is withdrawn. It is then kept in the shadow, unless
@@ -28,7 +28,7 @@ _ROW = ["source", "id", "score_date"]
 _FATE = "_fate"
 _RESCORED, _MOVED, _WITHDRAWN, _DOUBLED = "rescored", "moved", "withdrawn", "doubled"
 _BROADCAST_ROWS = 1_000_000
-_FEWEST_REUSED_IDS = 50
+_MIN_REUSED_IDS = 50
 
 
 @dataclass(frozen=True)
@@ -139,14 +139,14 @@ class ScoreStore:
     ) -> tuple[DataFrame, list["_Fate"]]:
         """The stored rows that this write ends, each with the reason, and their counts."""
         stored = target.read().where(condition(key)) if key else target.read()
-        own, day = F.col("source") == self.source, F.col("score_date")
+        same_source, day = F.col("source") == self.source, F.col("score_date")
         # Any day may hold an id. Where ids rise with time, their range rules out most files.
         scored_again = F.col("id").between(*new.id_range)
         successor = F.col("id") == F.col("_id")
         if not new.dated:
             scored_again &= day.isin(*new.by_day)
             successor &= day == F.col("_day")
-        withdrawn = own & day.isin(*withdrawal.days)
+        withdrawn = same_source & day.isin(*withdrawal.days)
         stored = stored.where(scored_again | withdrawn)
         if withdrawal.ids is not None:
             stored = stored.join(withdrawal.ids.withColumn("_listed", F.lit(True)), "id", "left")
@@ -155,27 +155,27 @@ class ScoreStore:
         successors = successors.hint("broadcast" if new.count <= _BROADCAST_ROWS else "merge")
         same_values = of_present_values(F.col("input_hash")) == of_present_values(F.col("_hash"))
         fate = (
-            F.when(own & (day == F.col("_day")), _RESCORED)
-            .when(own & F.col("_day").isNotNull(), _MOVED)
+            F.when(same_source & (day == F.col("_day")), _RESCORED)
+            .when(same_source & F.col("_day").isNotNull(), _MOVED)
             .when(withdrawn, _WITHDRAWN)
             .when(same_values & F.lit(not key), _DOUBLED)
         )
-        replaced = own & (day == F.col("_day")) & (F.col("model_version") == new.version)
+        replaced = same_source & (day == F.col("_day")) & (F.col("model_version") == new.version)
         leaving = checkpoint(
             stored.join(successors, successor, "left")
             .select(*_ROW, fate.alias(_FATE), (~replaced).alias("_archived"))
             .where(F.col(_FATE).isNotNull())
         )
-        fates = _counted(leaving)
+        fates = _count_fates(leaving)
         if withdrawal.from_other_sources or all(fate.kind != _DOUBLED for fate in fates):
             return leaving, fates
         self._refuse_doubles(leaving, new)
-        return leaving.where(own), [fate for fate in fates if fate.kind != _DOUBLED]
+        return leaving.where(same_source), [fate for fate in fates if fate.kind != _DOUBLED]
 
     def _refuse_doubles(self, leaving: DataFrame, new: NewScores) -> None:
         """Without ids and times of their own, a few rows of two tables can be alike by chance."""
-        own = F.col("source") == self.source
-        added = leaving.where(~own).join(leaving.where(own), "id", "left_anti")
+        same_source = F.col("source") == self.source
+        added = leaving.where(~same_source).join(leaving.where(same_source), "id", "left_anti")
         for other, rows in added.groupBy("source").count().orderBy(F.desc("count")).take(1):
             if (new.dated and new.own_ids) or rows > new.count / 2:
                 raise GateFailed(
@@ -205,7 +205,7 @@ class ScoreStore:
                     f"over the limit of {max_share:.0%}. Wait for the whole day, score this part "
                     f"without dates and --replace, {way_out}"
                 )
-            if (moved := lost[day, _MOVED]) > max(_FEWEST_REUSED_IDS, max_share * had):
+            if (moved := lost[day, _MOVED]) > max(_MIN_REUSED_IDS, max_share * had):
                 raise GateFailed(
                     f"{moved:,} of the {had:,} ids that have scores on {day} are now on another "
                     f"day, as if ids were used again. Make columns.id unique over days {way_out}"
@@ -233,7 +233,7 @@ class _Fate:
     rows: int
 
 
-def _counted(leaving: DataFrame) -> list[_Fate]:
+def _count_fates(leaving: DataFrame) -> list[_Fate]:
     counts = leaving.groupBy("source", "score_date", _FATE, "_archived").count()
     return [_Fate(*row) for row in counts.collect()]
 

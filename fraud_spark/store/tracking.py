@@ -17,10 +17,10 @@ def write_by_period(
     table: str,
     bundle: Bundle,
     source: str,
-    found: Mapping[str, Sequence[Any]],
+    by_period: Mapping[str, Sequence[Any]],
 ) -> None:
-    """`found` holds dataclasses, whose fields are the table's columns after its key."""
-    items = [(period, item) for period, its_items in found.items() for item in its_items]
+    """`by_period` holds dataclasses, whose fields are the table's columns after its key."""
+    items = [(period, item) for period, its_items in by_period.items() for item in its_items]
     if not items:
         return
     types = _KEY | {field.name: _TYPES.get(field.type, "double") for field in fields(items[0][1])}
@@ -28,5 +28,5 @@ def write_by_period(
         (bundle.version, bundle.model, source, period, *astuple(item)) for period, item in items
     ]
     rows = local_frame(warehouse.root.spark, cells, types)
-    key = {"model_version": [bundle.version], "source": [source], "period": list(found)}
+    key = {"model_version": [bundle.version], "source": [source], "period": list(by_period)}
     warehouse.table(table).replace(rows, key)

@@ -1,26 +1,22 @@
-"""Measures several models on the same rows. Only validation rows choose anything."""
+"""Evaluates several models on the same rows. Only validation rows choose anything."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from statistics import fmean, stdev
 
-import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, joint_counts
 from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
-from fraud_spark.evaluation.metrics.card_precision import (
-    DailyPrecision,
-    card_precision,
-    daily_precision,
-)
+from fraud_spark.evaluation.metrics.card_precision import card_precision, card_precision_by_day
 from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import Evaluation, evaluate_at_threshold
 from fraud_spark.evaluation.metrics.precision_at_k import (
     NOT_BY_DAY,
+    DailyPrecision,
     precision_at_k,
     precision_by_day,
 )
@@ -36,7 +32,7 @@ from fraud_spark.evaluation.metrics.slices import (
 from fraud_spark.evaluation.metrics.summary import RankingSummary
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy
 from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, SCORE, WEIGHT
-from fraud_spark.runtime.threads import run_parallel
+from fraud_spark.runtime.threads import run_both, run_parallel
 
 MODEL = "_model"
 BY_FOLD = (
@@ -46,14 +42,14 @@ BY_FOLD = (
 )
 _KEYS = (MODEL, "split", "period", "segment")
 _FOLD_SPLIT = "fold "
-_OWN_THRESHOLD = (
+_FIXED_THRESHOLD = (
     "The chosen model raises alerts by its own rules or majority, whatever their number."
 )
 
 
 @dataclass(frozen=True)
 class ModelResult:
-    """The figures of the model at `position` in the scores."""
+    """The evaluations of the model at `position` in the scores."""
 
     position: int
     threshold: float
@@ -97,36 +93,34 @@ def by_model(models: int) -> Column:
 
 def compare(scored: ScoredParts, policy: ThresholdPolicy, config: Config) -> list[ModelResult]:
     """Best first."""
-    first: list = [
-        lambda: rank_on_validation(
-            scored.part("validation"), scored.models, scored.fixed, policy, config
-        ),
+    validation = scored.part("validation")
+    results, (slices, grain) = run_both(
+        lambda: rank_on_validation(validation, scored.models, scored.fixed, policy, config),
         lambda: _slices(scored),
+    )
+    rows, k, champion = scored.held_out, config.alerts.k, results[0]
+    scores, has_cards = [*map(score_column, range(scored.models))], CARD in rows.columns
+    edges = {score_column(r.position): bin_edges(r.figures["validation"].curve) for r in results}
+    jobs: list = [
+        lambda: _summarise_held_out(scored, results, slices, config),
+        lambda: _summarise_training(scored, results, config),
+        lambda: scored.models > 1 and joint_counts(rows, edges),
+        lambda: has_cards and card_precision_by_day(rows, scores, k, F.col(PART), F.lit(ALL)),
+        lambda: scored.has_time and precision_by_day(rows, scores, k, F.col(PART), grain),
     ]
-    standings, (slices, grain) = run_parallel(first)
-    then: list = [
-        lambda: _summarised(scored, standings, slices, config),
-        lambda: _in_sample(scored, standings, config),
-        lambda: _pairs(scored, standings),
-        lambda: _cards(scored, config.alerts.k),
-        lambda: _tops(scored, config.alerts.k, grain),
-    ]
-    found, in_sample, pairs, cards, tops = run_parallel(then)
-    found |= in_sample
-    for standing in standings:
-        _add_figures(standing, found, config)
+    held_out, training, pairs, cards, tops = run_parallel(jobs)
+    for rank, result in enumerate(results):
+        _add_evaluations(result, held_out | training, config)
         if scored.has_time:
-            _add_precision_by_day(standing, tops, config.alerts.k)
-    for rank, standing in enumerate(standings):
-        for part in {"validation", "test"} & standing.figures.keys():
-            metrics, best = standing.figures[part].metrics, standings[0].figures[part].metrics
+            _add_precision_by_day(result, tops, k)
+        for part in {"validation", "test"} & result.figures.keys():
+            metrics, best = result.figures[part].metrics, champion.figures[part].metrics
             if rank:
                 cells = pairs[(pairs["part"] == part) & (pairs["model"] == rank)]
                 metrics |= compare_with_champion(cells, metrics, best, config.seed)
-            if CARD in scored.held_out.columns:
-                days = None if cards is None else cards.get((part, standing.position), [])
-                metrics |= card_precision(days)
-    return standings
+            if has_cards:
+                metrics |= card_precision(cards, (part, result.position), ALL)
+    return results
 
 
 def rank_on_validation(
@@ -136,22 +130,24 @@ def rank_on_validation(
     policy: ThresholdPolicy,
     config: Config,
 ) -> list[ModelResult]:
-    """Each model's threshold and its figures on these validation rows, best first."""
-    everyone = [_view(position, F.lit("validation")) for position in range(models)]
-    focus = OperatingPoints(config.alerts.k, tuple(fixed.values()), policy.merit)
-    found = summarise_by_key(_long(rows, everyone), _KEYS, config.quantiles, focus)
-    standings = []
-    for (position, *_), summary in found.items():
-        own = fixed.get(int(position))
-        threshold, notes = policy.fit(summary.points) if own is None else (own, [_OWN_THRESHOLD])
+    """Each model's threshold and its metrics on these validation rows, best first."""
+    positions = [_view(position, F.lit("validation")) for position in range(models)]
+    points = OperatingPoints(config.alerts.k, tuple(fixed.values()), policy.merit)
+    summaries = summarise_by_key(_stack(rows, positions), _KEYS, config.quantiles, points)
+    results = []
+    for (position, *_), summary in summaries.items():
+        given = fixed.get(int(position))
+        threshold, notes = (
+            policy.fit(summary.points) if given is None else (given, [_FIXED_THRESHOLD])
+        )
         figures = {"validation": evaluate_at_threshold({}, summary, threshold, config)}
-        standings.append(ModelResult(int(position), threshold, notes, figures))
+        results.append(ModelResult(int(position), threshold, notes, figures))
 
-    def order(standing: ModelResult) -> tuple[float, int]:
-        value = standing.figures["validation"].metrics[config.choose_by].value
-        return as_loss(config.choose_by, value or 0), standing.position
+    def order(result: ModelResult) -> tuple[float, int]:
+        value = result.figures["validation"].metrics[config.choose_by].value
+        return as_loss(config.choose_by, value or 0), result.position
 
-    return sorted(standings, key=order)
+    return sorted(results, key=order)
 
 
 def _slices(scored: ScoredParts) -> tuple[list[Column], Grain | None]:
@@ -162,37 +158,39 @@ def _slices(scored: ScoredParts) -> tuple[list[Column], Grain | None]:
     return slices_of(common_levels(rows), grain), grain
 
 
-def _summarised(
-    scored: ScoredParts, standings: Sequence[ModelResult], slices: Sequence[Column], config: Config
+def _summarise_held_out(
+    scored: ScoredParts, results: Sequence[ModelResult], slices: Sequence[Column], config: Config
 ) -> dict[tuple[str, ...], RankingSummary]:
     """Test rows, folds and the champion's slices, in one pass."""
-    everyone, champion = range(scored.models), standings[0].position
+    positions, champion = range(scored.models), results[0].position
     views: dict[str, list[Column]] = {"validation": [], "test": []}
     if scored.has_test:
-        views["test"] += [_view(position, F.col(PART)) for position in everyone]
+        views["test"] += [_view(position, F.col(PART)) for position in positions]
     if scored.out_of_fold:
         fold = F.concat(F.lit(_FOLD_SPLIT), F.col(FOLD).cast("string"))
-        views["validation"] += [_view(position, fold) for position in everyone]
+        views["validation"] += [_view(position, fold) for position in positions]
     views[scored.last_part] += [_view(champion, F.col(PART), within) for within in slices]
-    parts = [_long(scored.part(part), own) for part, own in views.items() if own]
+    parts = [_stack(scored.part(part), its_views) for part, its_views in views.items() if its_views]
     if not parts:
         return {}
     return summarise_by_key(
-        reduce(DataFrame.union, parts), _KEYS, config.quantiles, _focus(standings, config)
+        reduce(DataFrame.union, parts), _KEYS, config.quantiles, _operating_points(results, config)
     )
 
 
-def _in_sample(
-    scored: ScoredParts, standings: Sequence[ModelResult], config: Config
+def _summarise_training(
+    scored: ScoredParts, results: Sequence[ModelResult], config: Config
 ) -> dict[tuple[str, ...], RankingSummary]:
     """These are most of the rows, so each carries as short a key as will do."""
     rows = scored.fitted_on.select("*", by_model(scored.models))
-    found = summarise_by_key(rows, [MODEL], config.quantiles, _focus(standings, config))
-    return {(model, "train", ALL, ALL): summary for (model,), summary in found.items()}
+    summaries = summarise_by_key(
+        rows, [MODEL], config.quantiles, _operating_points(results, config)
+    )
+    return {(model, "train", ALL, ALL): summary for (model,), summary in summaries.items()}
 
 
-def _focus(standings: Sequence[ModelResult], config: Config) -> OperatingPoints:
-    return OperatingPoints(config.alerts.k, tuple(standing.threshold for standing in standings))
+def _operating_points(results: Sequence[ModelResult], config: Config) -> OperatingPoints:
+    return OperatingPoints(config.alerts.k, tuple(result.threshold for result in results))
 
 
 def _view(position: int, split: Column, within: Column | None = None) -> Column:
@@ -204,72 +202,50 @@ def _view(position: int, split: Column, within: Column | None = None) -> Column:
     )
 
 
-def _long(rows: DataFrame, views: Sequence[Column]) -> DataFrame:
+def _stack(rows: DataFrame, views: Sequence[Column]) -> DataFrame:
     kept = [name for name in (LABEL, AMOUNT, WEIGHT) if name in rows.columns]
     return rows.select(*kept, F.inline(F.array(*views)))
 
 
-def _pairs(scored: ScoredParts, standings: Sequence[ModelResult]) -> pd.DataFrame | None:
-    edges = {score_column(s.position): bin_edges(s.figures["validation"].curve) for s in standings}
-    return joint_counts(scored.held_out, edges) if len(edges) > 1 else None
+def _add_precision_by_day(result: ModelResult, tops: DailyPrecision, k: int) -> None:
+    for part, evaluation in [
+        *result.figures.items(),
+        *((s.key["split"], s) for s in result.slices),
+    ]:
+        precision = precision_at_k(
+            tops, (part, result.position), evaluation.key.get("period", ALL), k
+        )
+        by_day = part != "train" and evaluation.key.get("segment", ALL) == ALL
+        evaluation.metrics.update(precision if by_day else NOT_BY_DAY)
 
 
-def _cards(scored: ScoredParts, k: int) -> dict[tuple[str, int], DailyPrecision] | None:
-    if CARD not in scored.held_out.columns:
-        return None
-    scores = [score_column(position) for position in range(scored.models)]
-    return daily_precision(scored.held_out, scores, k, part=F.col(PART), period=F.lit(ALL))
-
-
-def _tops(
-    scored: ScoredParts, k: int, grain: Grain | None
-) -> dict[tuple[str, int], DailyPrecision]:
-    if not scored.has_time:
-        return {}
-    scores = [score_column(position) for position in range(scored.models)]
-    return precision_by_day(scored.held_out, scores, k, part=F.col(PART), grain=grain)
-
-
-def _add_precision_by_day(
-    standing: ModelResult, tops: dict[tuple[str, int], DailyPrecision], k: int
-) -> None:
-    for part, one in [*standing.figures.items(), *((s.key["split"], s) for s in standing.slices)]:
-        days, period = tops.get((part, standing.position), []), one.key.get("period", ALL)
-        by_day = part != "train" and one.key.get("segment", ALL) == ALL
-        one.metrics.update(precision_at_k(days, period, k) if by_day else NOT_BY_DAY)
-
-
-def _add_figures(
-    standing: ModelResult, found: dict[tuple[str, ...], RankingSummary], config: Config
+def _add_evaluations(
+    result: ModelResult, summaries: dict[tuple[str, ...], RankingSummary], config: Config
 ) -> None:
     folds = []
-    for model, split, period, segment in sorted(found):
-        if int(model) != standing.position:
+    for model, split, period, segment in sorted(summaries):
+        if int(model) != result.position:
             continue
-        is_fold, is_slice = split.startswith(_FOLD_SPLIT), (period, segment) != (ALL, ALL)
-        key = {"split": split, "period": period, "segment": segment} if is_slice else {}
-        summary = found[model, split, period, segment]
-        one = evaluate_at_threshold(
-            key, summary, standing.threshold, config, coarse=is_fold or is_slice
-        )
-        if is_fold:
-            folds.append(one)
-        elif is_slice:
-            standing.slices.append(one)
+        summary, threshold = summaries[model, split, period, segment], result.threshold
+        if split.startswith(_FOLD_SPLIT):
+            folds.append(evaluate_at_threshold({"fold": split}, summary, threshold, config))
+        elif (period, segment) != (ALL, ALL):
+            key = {"split": split, "period": period, "segment": segment}
+            result.slices.append(evaluate_at_threshold(key, summary, threshold, config))
         else:
-            standing.figures[split] = one
+            result.figures[split] = evaluate_at_threshold({}, summary, threshold, config)
     if len(folds) > 1:
-        standing.figures["validation"].metrics.update(_over_folds(folds))
+        result.figures["validation"].metrics.update(_fold_statistics(folds))
 
 
-def _over_folds(folds: Sequence[Evaluation]) -> dict[str, Metric]:
-    found = {}
+def _fold_statistics(folds: Sequence[Evaluation]) -> dict[str, Metric]:
+    metrics = {}
     for name in BY_FOLD:
         values = [value for fold in folds if (value := fold.metrics[name].value) is not None]
         for suffix, statistic in (("mean", fmean), ("sd", stdev)):
-            found[f"{name}_fold_{suffix}"] = (
+            metrics[f"{name}_fold_{suffix}"] = (
                 Metric(statistic(values))
                 if len(values) == len(folds)
                 else Metric(None, note="is undefined in some fold")
             )
-    return found
+    return metrics

@@ -19,10 +19,10 @@ from fraud_spark.evaluation.leakage.pure_regions import pure_regions
 from fraud_spark.evaluation.leakage.sample import stratified
 from fraud_spark.evaluation.leakage.univariate import missing_precision, precision
 
-_MOST_POCKETS = 20
+_MAX_REGIONS = 20
 _DISTINCT_SHARE, _WIDEST_STEP = 0.98, 50
-_STRETCHES, _CHANCE = 10, 1e-6
-_LEAST_SKILL = 0.1
+_BINS, _MAX_P_VALUE = 10, 1e-6
+_MIN_SKILL = 0.1
 
 
 def audit(
@@ -49,25 +49,27 @@ def audit_sample(
     pure: list[PureRegion] = []
     for name, read in readers.items():
         levels = read(sample[name], labels)
-        columns.append(_strength(name, levels, labels))
+        columns.append(_score_alone(name, levels, labels))
         pure += pure_regions(name, levels, labels.weights)
-        if _counts_rows(levels, bad + good) and _tracks_label(levels, columns[-1], base_rate):
+        if _is_row_number(levels, bad + good) and _tracks_label(levels, columns[-1], base_rate):
             row_numbers.append(columns[-1])
     if pc.all(pc.match_substring_regex(sample[names.ID], r"^\d+$")).as_py():
         levels = number_levels(sample[names.ID].cast(pa.float64()), labels)
-        if _tracks_label(levels, ids := _strength(names.ID, levels, labels), base_rate):
+        if _tracks_label(levels, ids := _score_alone(names.ID, levels, labels), base_rate):
             row_numbers.append(ids)
     return LeakAudit(
         bad=bad,
         good=good,
         sampled=len(sample),
         columns=sorted(columns, key=lambda column: -column.precision),
-        pockets=sorted(pure, key=lambda pocket: (not pocket.bad, -pocket.share))[:_MOST_POCKETS],
+        pure_regions=sorted(pure, key=lambda region: (not region.bad, -region.share))[
+            :_MAX_REGIONS
+        ],
         row_numbers=sorted(row_numbers, key=lambda column: -column.precision),
     )
 
 
-def _strength(name: str, levels: LevelCounts, labels: SampleLabels) -> UnivariateScore:
+def _score_alone(name: str, levels: LevelCounts, labels: SampleLabels) -> UnivariateScore:
     return UnivariateScore(
         name=name,
         precision=precision(levels, labels.weights),
@@ -75,7 +77,7 @@ def _strength(name: str, levels: LevelCounts, labels: SampleLabels) -> Univariat
     )
 
 
-def _counts_rows(levels: LevelCounts, rows: int) -> bool:
+def _is_row_number(levels: LevelCounts, rows: int) -> bool:
     """Whole numbers, hardly ever repeated, in a range not much wider than the table is long."""
     values = levels.values
     return bool(
@@ -86,12 +88,12 @@ def _counts_rows(levels: LevelCounts, rows: int) -> bool:
     )
 
 
-def _tracks_label(levels: LevelCounts, strength: UnivariateScore, base_rate: float) -> bool:
-    """The share of bad rows differs between stretches, beyond chance and beyond fraud waves."""
-    if skill(strength.precision, base_rate) < _LEAST_SKILL:
+def _tracks_label(levels: LevelCounts, score: UnivariateScore, base_rate: float) -> bool:
+    """The share of bad rows differs between bins, beyond chance and beyond fraud waves."""
+    if skill(score.precision, base_rate) < _MIN_SKILL:
         return False
-    starts = np.unique(np.arange(_STRETCHES) * len(levels.values) // _STRETCHES)
-    seen = np.add.reduceat(levels.present, starts, axis=1)
-    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
-    g_statistic = 2 * np.sum(xlogy(seen, seen) - xlogy(seen, expected))
-    return bool(chdtrc(len(starts) - 1, g_statistic) < _CHANCE)
+    starts = np.unique(np.arange(_BINS) * len(levels.values) // _BINS)
+    observed = np.add.reduceat(levels.present, starts, axis=1)
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    g_statistic = 2 * np.sum(xlogy(observed, observed) - xlogy(observed, expected))
+    return bool(chdtrc(len(starts) - 1, g_statistic) < _MAX_P_VALUE)

@@ -9,8 +9,8 @@ from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.metrics.intervals import wilson
 
 _SUSPECT_SKILL, _NOTABLE_SKILL = 0.5, 0.85
-_MOST_NAMED = 8
-_ONE_IN_A_HUNDRED = 2.326
+_MAX_NAMED = 8
+_Z_99 = 2.326
 _STRONG_BUT_HONEST = 0.8
 
 
@@ -22,14 +22,14 @@ def skill(average_precision: float, base_rate: float) -> float:
 def is_leak(average_precision: float, *, bad: int, good: int, limit: float) -> bool:
     """Whether the skill is above the limit, on enough rows to rule out a lucky honest signal.
 
-    Wilson's 99% lower bound, over the rows of the rarer class, must reach 0.8 of the limit.
+    Wilson's 99% lower bound, over the rows of the minority class, must reach 0.8 of the limit.
     """
     rows = min(bad, good)
     if not rows:
         return False
-    found = min(1.0, skill(average_precision, bad / (bad + good)))
-    at_least, _ = wilson(found, rows, _ONE_IN_A_HUNDRED)
-    return found > limit and at_least >= _STRONG_BUT_HONEST * limit
+    observed = min(1.0, skill(average_precision, bad / (bad + good)))
+    at_least, _ = wilson(observed, rows, _Z_99)
+    return observed > limit and at_least >= _STRONG_BUT_HONEST * limit
 
 
 class UnivariateScore(BaseModel, frozen=True):
@@ -57,7 +57,7 @@ class LeakAudit(BaseModel, frozen=True):
     good: int
     sampled: int
     columns: list[UnivariateScore]
-    pockets: list[PureRegion]
+    pure_regions: list[PureRegion]
     row_numbers: list[UnivariateScore]
 
     @property
@@ -67,21 +67,21 @@ class LeakAudit(BaseModel, frozen=True):
     def findings(self, original_names: Mapping[str, str] | None = None) -> list[str]:
         """At most six sentences on what deserves a look."""
         strong = [
-            f"{_quoted(column.name, original_names)} {self._figure(column)}."
+            f"{_quoted(column.name, original_names)} {self._describe(column)}."
             " Check that it is known before the label."
             for column in self._above(_NOTABLE_SKILL)[:1]
         ]
         numbered = [
-            f"{_quoted(column.name, original_names)} looks like a row number and tracks the label (average"
-            f" precision {column.precision:.3f}). The table may be sorted by label, or joined from"
-            " two sources."
+            f"{_quoted(column.name, original_names)} looks like a row number and tracks the label"
+            f" (average precision {column.precision:.3f}). The table may be sorted by label, or"
+            " joined from two sources."
             for column in self.row_numbers[:2]
         ]
         sampled, about = ("sampled ", "about ") if self.sampled < self.bad + self.good else ("", "")
         pure = [
-            f"Where {_quoted(pocket.column, original_names)} {pocket.where}, every {sampled}row is"
-            f" {'bad' if pocket.bad else 'good'} ({about}{pocket.rows:,} training rows)."
-            for pocket in self.pockets[:3]
+            f"Where {_quoted(region.column, original_names)} {region.where}, every {sampled}row is"
+            f" {'bad' if region.bad else 'good'} ({about}{region.rows:,} training rows)."
+            for region in self.pure_regions[:3]
         ]
         return strong + numbered + pure
 
@@ -98,25 +98,26 @@ class LeakAudit(BaseModel, frozen=True):
             return
         listed = [
             f"{_quoted(other.name, original_names)} ({other.precision:.3f})"
-            for other in others[:_MOST_NAMED]
+            for other in others[:_MAX_NAMED]
         ]
-        if len(others) > _MOST_NAMED:
-            listed.append(f"and {len(others) - _MOST_NAMED} more")
+        if len(others) > _MAX_NAMED:
+            listed.append(f"and {len(others) - _MAX_NAMED} more")
         also = f" Other suspects: {', '.join(listed)}." if listed else ""
         raise GateFailed(
-            f"Column {_quoted(leak.name, original_names)} gives the label away: it {self._figure(leak)}."
-            f"{also} If a column is filled in only once the outcome is known, add it to"
-            " `columns.exclude`. If it is known when a row is scored, add it to `columns.allow`."
+            f"Column {_quoted(leak.name, original_names)} gives the label away:"
+            f" it {self._describe(leak)}.{also} If a column is filled in only once the outcome is"
+            " known, add it to `columns.exclude`. If it is known when a row is scored, add it to"
+            " `columns.allow`."
         )
 
-    def _above(self, least: float) -> list[UnivariateScore]:
-        return [c for c in self.columns if skill(c.precision, self.base_rate) > least]
+    def _above(self, minimum: float) -> list[UnivariateScore]:
+        return [c for c in self.columns if skill(c.precision, self.base_rate) > minimum]
 
-    def _figure(self, column: UnivariateScore) -> str:
-        by_gaps = column.missing_precision >= column.precision - 1e-3
+    def _describe(self, column: UnivariateScore) -> str:
+        by_missing = column.missing_precision >= column.precision - 1e-3
         return (
             f"reaches an average precision of {column.precision:.3f}"
-            f" {'just by where it is missing' if by_gaps else 'alone'},"
+            f" {'just by where it is missing' if by_missing else 'alone'},"
             f" where guessing gives {self.base_rate:.3g}"
         )
 

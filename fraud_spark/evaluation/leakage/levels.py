@@ -50,16 +50,16 @@ def number_levels(column: pa.ChunkedArray, labels: SampleLabels) -> LevelCounts:
     values, inverse = np.unique(numbers[known], return_inverse=True)
     codes = np.full(len(numbers), len(values))
     codes[known] = inverse
-    return _counted(values, codes, labels)
+    return _count_levels(values, codes, labels)
 
 
 def category_levels(column: pa.ChunkedArray, labels: SampleLabels) -> LevelCounts:
     encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
     values = encoded.dictionary.to_numpy(zero_copy_only=False)
-    return _counted(values, encoded.indices.fill_null(len(values)).to_numpy(), labels)
+    return _count_levels(values, encoded.indices.fill_null(len(values)).to_numpy(), labels)
 
 
-def _counted(values: np.ndarray, codes: np.ndarray, labels: SampleLabels) -> LevelCounts:
+def _count_levels(values: np.ndarray, codes: np.ndarray, labels: SampleLabels) -> LevelCounts:
     shape = (2, FOLDS, len(values) + 1)
     cells = np.ravel_multi_index((labels.label, labels.fold, codes), shape)
     by_fold = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)

@@ -9,16 +9,16 @@ from pyspark.sql import functions as F
 from fraud_spark import names
 
 _CELLS = 3_000_000
-_FEWEST_ROWS, _MOST_ROWS = 12_000, 100_000
+_MIN_ROWS, _MAX_ROWS = 12_000, 100_000
 _HASHES = 2**40
 
 
 def quotas(bad: int, good: int, columns: int) -> tuple[int, int]:
-    """How many bad and good rows to take. The rarer class gets up to a quarter, or its share."""
-    rows = min(max(_CELLS // max(columns, 1), _FEWEST_ROWS), _MOST_ROWS)
-    minority, commoner = sorted((bad, good))
+    """How many bad and good rows to take. The minority class gets up to a quarter, or its share."""
+    rows = min(max(_CELLS // max(columns, 1), _MIN_ROWS), _MAX_ROWS)
+    minority, majority = sorted((bad, good))
     few = min(minority, max(rows // 4, rows * minority // (bad + good)))
-    many = min(commoner, rows - few)
+    many = min(majority, rows - few)
     return (few, many) if bad <= good else (many, few)
 
 
@@ -28,13 +28,12 @@ def stratified(rows: DataFrame, columns: list[str], bad: int, good: int, seed: i
     share = F.when(F.col(names.LABEL) == 1, bad_quota / bad).otherwise(good_quota / good)
     draw = F.pmod(F.xxhash64(F.lit("leak audit"), F.lit(seed), names.ID), F.lit(_HASHES))
     chosen = rows.where(draw < share * _HASHES).select(names.ID, names.LABEL, *columns)
-    packed = chosen.mapInArrow(_serialised, "batch binary").collect()
-    return pa.concat_tables(pa.ipc.open_stream(row.batch).read_all() for row in packed).sort_by(
-        names.ID
-    )
+    packed = chosen.mapInArrow(_serialise, "batch binary").collect()
+    tables = (pa.ipc.open_stream(row.batch).read_all() for row in packed)
+    return pa.concat_tables(tables).sort_by(names.ID)
 
 
-def _serialised(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _serialise(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Whole batches reach the driver this way whatever the session's Arrow settings."""
     for batch in batches:
         sink = pa.BufferOutputStream()

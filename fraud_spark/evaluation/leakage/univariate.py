@@ -5,23 +5,23 @@ import numpy as np
 from fraud_spark.evaluation.leakage.levels import LevelCounts
 from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, tally
 
-_MOST_BINS, _FEWEST_PER_BIN = 32, 10
+_MAX_BINS, _MIN_PER_BIN = 32, 10
 
 
 def precision(levels: LevelCounts, weights: Floats) -> float:
     """The best of the ways to read a column: as levels and, if numbers, as a rank or in bins."""
-    found = [missing_precision(levels, weights)]
+    candidates = [missing_precision(levels, weights)]
     mostly_repeats = len(levels.values) <= levels.counts.sum() / 2
     if mostly_repeats or not levels.ordered:
-        found.append(_out_of_fold(levels.by_fold, weights))
+        candidates.append(_out_of_fold(levels.by_fold, weights))
     if levels.ordered and len(levels.values):
-        found.append(_out_of_fold(_binned(levels), weights))
+        candidates.append(_out_of_fold(_bin(levels), weights))
         missing = levels.counts[:, -1:]
         for ranked in (levels.present, levels.present[:, ::-1]):
-            found.append(_average_precision(np.hstack([ranked, missing]), weights))
+            candidates.append(_average_precision(np.hstack([ranked, missing]), weights))
             if missing.any():
-                found.append(_average_precision(np.hstack([missing, ranked]), weights))
-    return max(found)
+                candidates.append(_average_precision(np.hstack([missing, ranked]), weights))
+    return max(candidates)
 
 
 def missing_precision(levels: LevelCounts, weights: Floats) -> float:
@@ -30,14 +30,14 @@ def missing_precision(levels: LevelCounts, weights: Floats) -> float:
     return max(_average_precision(two, weights), _average_precision(two[:, ::-1], weights))
 
 
-def _binned(levels: LevelCounts) -> np.ndarray:
-    """Cut at the quantiles of each class, so that the rarer one is resolved as finely."""
+def _bin(levels: LevelCounts) -> np.ndarray:
+    """Cut at the quantiles of each class, so that the minority class is resolved as finely."""
     cuts = [np.array([0, len(levels.values)])]
-    for own in levels.present:
-        if rows := own.sum():
-            bins = np.clip(rows // _FEWEST_PER_BIN, 1, _MOST_BINS)
-            at = np.searchsorted(own.cumsum(), np.linspace(1, rows, bins + 1))
-            sentinels = np.flatnonzero(own >= max(rows / _MOST_BINS, _FEWEST_PER_BIN))
+    for counts in levels.present:
+        if rows := counts.sum():
+            bins = np.clip(rows // _MIN_PER_BIN, 1, _MAX_BINS)
+            at = np.searchsorted(counts.cumsum(), np.linspace(1, rows, bins + 1))
+            sentinels = np.flatnonzero(counts >= max(rows / _MAX_BINS, _MIN_PER_BIN))
             cuts += [at[:-1], at[-1:] + 1, sentinels, sentinels + 1]
     return np.add.reduceat(levels.by_fold, np.unique(np.concatenate(cuts)), axis=2)
 
@@ -53,7 +53,7 @@ def _out_of_fold(by_fold: np.ndarray, weights: Floats) -> float:
 
 
 def _average_precision(ranked: np.ndarray, weights: Floats) -> float:
-    """Of groups of sampled rows, riskiest first, at the table's own base rate."""
+    """Of groups of sampled rows, riskiest first, at the table's counts base rate."""
     hits = np.flatnonzero(ranked[BAD])
     bad = ranked[BAD, hits]
     bad_so_far, good_so_far = (

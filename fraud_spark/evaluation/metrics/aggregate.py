@@ -14,20 +14,25 @@ from fraud_spark import names
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.metrics.blocks import SCHEMA, UNUSABLE, from_blocks, to_blocks
 from fraud_spark.evaluation.metrics.counts import GOOD
-from fraud_spark.evaluation.metrics.curve import PLAIN, OperatingPoints
-from fraud_spark.evaluation.metrics.summary import RankingSummary, joined, summarise, summarise_all
+from fraud_spark.evaluation.metrics.curve import DEFAULT_POINTS, OperatingPoints
+from fraud_spark.evaluation.metrics.summary import (
+    RankingSummary,
+    merge_summaries,
+    summarise,
+    summarise_all,
+)
 from fraud_spark.runtime.frames import checkpoint
 
 DRIVER_BLOCKS = 4096
 RANGE_SCORES = 2**20
-_MOST_RANGES = 1000
+_MAX_RANGES = 1000
 
 
 def summarise_by_key(
     scored: DataFrame,
     keys: Sequence[str],
     quantiles: int,
-    focus: OperatingPoints = PLAIN,
+    operating_points: OperatingPoints = DEFAULT_POINTS,
     *,
     driver_blocks: int = DRIVER_BLOCKS,
     range_scores: int = RANGE_SCORES,
@@ -37,16 +42,16 @@ def summarise_by_key(
     # One task reads on until the limit, where a plain limit would try ever more tasks in turn.
     first = blocks.select("key", "layout", "packed").coalesce(1).limit(driver_blocks + 1).collect()
     if len(first) <= driver_blocks:
-        found = _on_driver(first, quantiles, focus)
+        summaries = _on_driver(first, quantiles, operating_points)
     else:
-        found = _by_ranges(blocks, quantiles, focus, range_scores)
-    if UNUSABLE in found:
+        summaries = _by_ranges(blocks, quantiles, operating_points, range_scores)
+    if UNUSABLE in summaries:
         raise BadInput(
-            f"{found[UNUSABLE].total[GOOD]:,.0f} of the rows cannot be measured. Each needs a"
+            f"{summaries[UNUSABLE].total[GOOD]:,.0f} of the rows cannot be measured. Each needs a"
             " finite score, a label of 0 or 1 and, if rows are weighted, a finite weight of 0 or"
             " more. Correct them or filter them out."
         )
-    return {tuple(json.loads(key)): summary for key, summary in found.items()}
+    return {tuple(json.loads(key)): summary for key, summary in summaries.items()}
 
 
 def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
@@ -64,45 +69,46 @@ def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
 
 
 def _on_driver(
-    blocks: Sequence[tuple], quantiles: int, focus: OperatingPoints
+    blocks: Sequence[tuple], quantiles: int, operating_points: OperatingPoints
 ) -> dict[str, RankingSummary]:
     by_key = defaultdict(list)
     for key, layout, packed in blocks:
         by_key[key].append((layout, packed))
     return {
-        key: summarise_all(from_blocks(*zip(*own, strict=True)), quantiles, focus)
-        for key, own in by_key.items()
+        key: summarise_all(from_blocks(*zip(*group, strict=True)), quantiles, operating_points)
+        for key, group in by_key.items()
     }
 
 
 def _by_ranges(
-    blocks: DataFrame, quantiles: int, focus: OperatingPoints, range_scores: int
+    blocks: DataFrame, quantiles: int, operating_points: OperatingPoints, range_scores: int
 ) -> dict[str, RankingSummary]:
     overlap = (F.col("floor") < F.col("upper")) & (F.col("ceiling") > F.col("lower"))
-    stretches = (
+    summaries = (
         blocks.join(F.broadcast(_ranges(blocks, range_scores)), "key", "inner")
         .where(overlap)
         .groupBy("key", "lower")
         .applyInPandas(
-            lambda own: _summarise_range(own, quantiles, focus), "key string, summary binary"
+            lambda group: _summarise_range(group, quantiles, operating_points),
+            "key string, summary binary",
         )
     )
     by_key = defaultdict(list)
-    for key, summary in stretches.collect():
+    for key, summary in summaries.collect():
         by_key[key].append(pickle.loads(summary))
-    return {key: joined(own, focus) for key, own in by_key.items()}
+    return {key: merge_summaries(group, operating_points) for key, group in by_key.items()}
 
 
 def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
     """Ranges of about equal size that cover each key's scores. No result depends on the cuts."""
-    shares = ", ".join(f"{step / _MOST_RANGES}D" for step in range(1, _MOST_RANGES))
+    shares = ", ".join(f"{step / _MAX_RANGES}D" for step in range(1, _MAX_RANGES))
     spread = blocks.groupBy("key").agg(
-        (F.ceil(F.sum("size") / range_scores) / _MOST_RANGES).alias("pace"),
-        F.percentile_approx("sample", F.expr(f"array({shares})")).alias("marks"),
+        (F.ceil(F.sum("size") / range_scores) / _MAX_RANGES).alias("pace"),
+        F.percentile_approx("sample", F.expr(f"array({shares})")).alias("percentiles"),
     )
     pace = F.col("pace")
     cuts = F.array_distinct(
-        F.filter("marks", lambda _, i: F.floor((i + 1) * pace) > F.floor(i * pace))
+        F.filter("percentiles", lambda _, i: F.floor((i + 1) * pace) > F.floor(i * pace))
     )
     bounds = F.arrays_zip(
         F.concat(F.array(F.lit(-np.inf)), cuts).alias("lower"),
@@ -111,7 +117,9 @@ def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
     return spread.select("key", F.inline(bounds).alias("lower", "upper"))
 
 
-def _summarise_range(blocks: pd.DataFrame, quantiles: int, focus: OperatingPoints) -> pd.DataFrame:
+def _summarise_range(
+    blocks: pd.DataFrame, quantiles: int, operating_points: OperatingPoints
+) -> pd.DataFrame:
     key, lower, upper = blocks.iloc[0][["key", "lower", "upper"]]
     counts = from_blocks(blocks["layout"], blocks["packed"])
     first, stop = np.count_nonzero(counts.score >= upper), np.count_nonzero(counts.score >= lower)
@@ -120,5 +128,5 @@ def _summarise_range(blocks: pd.DataFrame, quantiles: int, focus: OperatingPoint
     one_per_run = blocks[blocks["ceiling"] >= upper]
     above = np.stack(one_per_run["above"]).sum(axis=0) + counts.sums[:, :first].sum(axis=1)
     total = np.stack(one_per_run["total"]).sum(axis=0)
-    summary = summarise(counts[first:stop], above, total, quantiles, focus)
+    summary = summarise(counts[first:stop], above, total, quantiles, operating_points)
     return pd.DataFrame({"key": [key], "summary": [pickle.dumps(summary)]})

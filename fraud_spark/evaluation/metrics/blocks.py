@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from fraud_spark import names
-from fraud_spark.evaluation.metrics.counts import Floats, ScoreCounts, count_rows, tally
+from fraud_spark.evaluation.metrics.counts import Floats, ScoreCounts, count_by_score, tally
 
 SCHEMA = (
     "key string, size int, sample double, floor double, ceiling double,"
@@ -30,7 +30,7 @@ def to_blocks(batches: Iterable[pa.RecordBatch], keys: Sequence[str]) -> Iterato
     """Blocks of the rows of one task. A block's `key` is the JSON list of its key values."""
     for run in runs(batches):
         for key, counts in counts_by_key(run, keys):
-            yield _packed(key, counts)
+            yield _pack(key, counts)
 
 
 def from_blocks(layouts: Iterable[str], packed: Iterable[bytes]) -> ScoreCounts:
@@ -47,15 +47,15 @@ def from_blocks(layouts: Iterable[str], packed: Iterable[bytes]) -> ScoreCounts:
 
 
 def runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, rows = [], 0
+    buffer, rows = [], 0
     for batch in batches:
-        held.append(batch)
+        buffer.append(batch)
         rows += batch.num_rows
         if rows >= _RUN_ROWS:
-            yield pa.Table.from_batches(held)
-            held, rows = [], 0
+            yield pa.Table.from_batches(buffer)
+            buffer, rows = [], 0
     if rows:
-        yield pa.Table.from_batches(held)
+        yield pa.Table.from_batches(buffer)
 
 
 def counts_by_key(run: pa.Table, keys: Sequence[str]) -> Iterator[tuple[str, ScoreCounts]]:
@@ -72,7 +72,7 @@ def counts_by_key(run: pa.Table, keys: Sequence[str]) -> Iterator[tuple[str, Sco
     counted = np.flatnonzero(usable if weight is None else usable & (weight > 0))
     for values, rows in _groups(run, keys, counted):
         extras = (None if column is None else column[rows] for column in (amount, weight))
-        yield json.dumps(values), count_rows(score[rows], label[rows], *extras)
+        yield json.dumps(values), count_by_score(score[rows], label[rows], *extras)
 
 
 def _groups(
@@ -90,8 +90,8 @@ def _groups(
         yield list(values.values()), members.values.to_numpy()
 
 
-def _packed(key: str, counts: ScoreCounts) -> pa.RecordBatch:
-    columns = [counts.score, *map(_narrowed, counts.sums)]
+def _pack(key: str, counts: ScoreCounts) -> pa.RecordBatch:
+    columns = [counts.score, *map(_narrow, counts.sums)]
     layout = "".join(column.dtype.char for column in columns)
     records = np.rec.fromarrays(columns, dtype=np.dtype(",".join(layout)))
     starts = np.arange(0, len(records), BLOCK_SCORES)
@@ -116,7 +116,7 @@ def _packed(key: str, counts: ScoreCounts) -> pa.RecordBatch:
     )
 
 
-def _narrowed(sums: Floats) -> np.ndarray:
+def _narrow(sums: Floats) -> np.ndarray:
     """Most scores have one row, so a byte usually holds the sum exactly."""
     small = sums.clip(0, 255).astype(np.uint8)
     return small if np.array_equal(small, sums) else sums

@@ -1,30 +1,29 @@
 """Card precision@k, as the Fraud Detection Handbook (Le Borgne et al.) defines it.
 
-Each day, cards are ranked by their highest score, and the measure is the share of the top k that
+Each day, cards are ranked by their highest score, and the metric is the share of the top k that
 had a fraud that day. A card that is caught leaves the later days.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from fraud_spark.evaluation.metrics.precision_at_k import DailyPrecision, days_in
 from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.evaluation.metrics.slices import DAY
 from fraud_spark.names import CARD, LABEL
 
 MAX_CANDIDATES = 2_000_000
-DailyPrecision = list[tuple[str, float]]
-"""Each day's period and precision."""
 
 
-def daily_precision(
-    rows: DataFrame, scores: Sequence[str], k: int, *, part: Column, period: Column
-) -> dict[tuple[str, int], DailyPrecision] | None:
-    """By part and position in `scores`. None if too many cards would have to be read."""
+def card_precision_by_day(
+    rows: DataFrame, scores: Sequence[str], k: int, part: Column, period: Column
+) -> DailyPrecision | None:
+    """None if too many cards would have to be read."""
     cards = (
         rows.where(F.col(CARD).isNotNull() & F.col(DAY).isNotNull())
         .select(part.alias("part"), F.xxhash64(CARD).alias("card"), DAY, LABEL, *scores)
@@ -50,30 +49,32 @@ def daily_precision(
         .limit(MAX_CANDIDATES + 1)
         .toPandas()
     )
-    return _replayed(candidates, k) if len(candidates) <= MAX_CANDIDATES else None
+    return _replay(candidates, k) if len(candidates) <= MAX_CANDIDATES else None
 
 
-def card_precision(days: Iterable[tuple[str, float]] | None) -> dict[str, Metric]:
-    if days is None:
-        found = Metric(None, note=f"needs over {MAX_CANDIDATES:,} card-days; lower alerts.k")
-    elif shares := [share for _, share in days]:
-        found = Metric(fmean(shares))
+def card_precision(
+    daily: DailyPrecision | None, key: tuple[str, int], period: str
+) -> dict[str, Metric]:
+    if daily is None:
+        metric = Metric(None, note=f"needs over {MAX_CANDIDATES:,} card-days; lower alerts.k")
+    elif values := days_in(daily, key, period):
+        metric = Metric(fmean(values))
     else:
-        found = Metric(None, note="no row has both a time and a card that is not yet caught")
-    return {"card_precision_at_k": found}
+        metric = Metric(None, note="no row has both a time and a card that is not yet caught")
+    return {"card_precision_at_k": metric}
 
 
-def _replayed(candidates: pd.DataFrame, k: int) -> dict[tuple[str, int], DailyPrecision]:
+def _replay(candidates: pd.DataFrame, k: int) -> DailyPrecision:
     ranked = candidates.sort_values(["score", "card"], ascending=[False, True])
     cards, frauds, periods = (ranked[name].tolist() for name in ("card", "fraud", "period"))
-    found: dict[tuple[str, int], DailyPrecision] = defaultdict(list)
+    daily: DailyPrecision = defaultdict(list)
     caught: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for (part, model, _), places in sorted(
+    for (part, model, _), positions in sorted(
         ranked.groupby(["part", "model", "day"]).indices.items()
     ):
-        top = [place for place in places if cards[place] not in caught[part, model]][:k]
-        hits = {cards[place] for place in top if frauds[place]}
+        top = [at for at in positions if cards[at] not in caught[part, model]][:k]
+        hits = {cards[at] for at in top if frauds[at]}
         caught[part, model] |= hits
         if top:
-            found[part, model].append((periods[top[0]], len(hits) / len(top)))
-    return found
+            daily[part, model].append((periods[top[0]], len(hits) / len(top)))
+    return daily

@@ -1,4 +1,4 @@
-"""Counts by score: all that any measure needs to know about scored rows."""
+"""Counts by score: all that any metric needs to know about scored rows."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class ScoreCounts:
         return ScoreCounts(self.score[which], self.sums[:, which])
 
 
-def count_rows(
+def count_by_score(
     score: Floats, label: np.ndarray, amount: Floats | None = None, weight: Floats | None = None
 ) -> ScoreCounts:
     """Tally rows. An amount that is missing, infinite or negative puts no money at stake."""
@@ -51,7 +51,7 @@ def tally(score: Floats, sums: Floats) -> ScoreCounts:
     return ScoreCounts(score[firsts], np.add.reduceat(sums, firsts, axis=1))
 
 
-def in_full(sums: Floats) -> Floats:
+def pad_sums(sums: Floats) -> Floats:
     """All six sums: no money where there were no amounts, and weights of 1 where none."""
     classes = sums[:GOOD_AMOUNT]
     amounts = sums[GOOD_AMOUNT:GOOD_SQUARES] if len(sums) > GOOD_AMOUNT else np.zeros_like(classes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, ScoreCounts, in_full
+from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, ScoreCounts, pad_sums
 
 RESOLUTION = 500
 CUTOFFS = np.arange(21) / 20
@@ -28,15 +28,15 @@ class Curve:
 
 @dataclass(frozen=True)
 class OperatingPoints:
-    """The places in a ranking at which a measure will be read, and must be exact."""
+    """The points of a ranking at which a metric will be read, and must be exact."""
 
     k: int = 100
     thresholds: tuple[float, ...] = ()
     merit: Callable[[Floats, Floats], Floats] | None = None
     """Rates each threshold by its running sums and the total. The best one is kept."""
 
-    def kept(self, running: ScoreCounts, total: Floats) -> ScoreCounts:
-        """The landmarks, and the scores on both sides of each place."""
+    def select(self, running: ScoreCounts, total: Floats) -> ScoreCounts:
+        """The thinned curve, and the scores on both sides of each operating point."""
         good, bad = running.sums[GOOD], running.sums[BAD]
         past = [
             *np.searchsorted(-running.score, -np.append(CUTOFFS, self.thresholds), side="right"),
@@ -44,19 +44,19 @@ class OperatingPoints:
             np.searchsorted(good, LOW_FALSE_RATE * total[GOOD], side="right"),
         ]
         if self.merit:
-            past.append(np.argmax(self.merit(in_full(running.sums), in_full(total))))
+            past.append(np.argmax(self.merit(pad_sums(running.sums), pad_sums(total))))
         sides = np.add.outer(past, [-1, 0]).clip(0, len(good) - 1)
-        points = running[np.union1d(sides, landmarks(running.sums, total))]
-        return ScoreCounts(points.score, in_full(points.sums))
+        points = running[np.union1d(sides, thin_curve(running.sums, total))]
+        return ScoreCounts(points.score, pad_sums(points.sums))
 
 
-PLAIN = OperatingPoints()
+DEFAULT_POINTS = OperatingPoints()
 
 
-def landmarks(running: Floats, total: Floats, resolution: int = RESOLUTION) -> np.ndarray:
+def thin_curve(running: Floats, total: Floats, resolution: int = RESOLUTION) -> np.ndarray:
     """Which of these running sums to keep: about four times `resolution` at most.
 
-    Choosing in each stretch of a ranking, and again among those chosen, equals choosing once.
+    Choosing in each range of a ranking, and again among those chosen, equals choosing once.
     """
     good, bad = running[GOOD], running[BAD]
     rows, all_rows = good + bad, total[GOOD] + total[BAD]

@@ -8,10 +8,11 @@ from pyspark.sql import DataFrame
 from fraud_spark.config.job import Config
 from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
 from fraud_spark.evaluation.metrics.counts import BAD, BAD_AMOUNT, GOOD, GOOD_AMOUNT
-from fraud_spark.evaluation.metrics.curve import PLAIN, Curve
+from fraud_spark.evaluation.metrics.curve import DEFAULT_POINTS, Curve
 from fraud_spark.evaluation.metrics.intervals import Bootstrap
 from fraud_spark.evaluation.metrics.lift import LiftRow, lift_table
 from fraud_spark.evaluation.metrics.ranking import Metric, metrics
+from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.evaluation.metrics.summary import RankingSummary
 from fraud_spark.evaluation.thresholds.confusion import at_cutoffs, at_threshold
 
@@ -33,34 +34,36 @@ class Evaluation:
 def evaluate_scores(
     scored: DataFrame, keys: Sequence[str], *, quantiles: int = 20, seed: int = 0
 ) -> list[Evaluation]:
-    """One assessment for each combination of the text columns `keys`, sorted by them.
+    """One evaluation for each combination of the text columns `keys`, sorted by them.
 
     `scored` has names.SCORE and names.LABEL, and may have names.AMOUNT and names.WEIGHT. It is
     scanned once. A null key counts as empty text.
     """
-    found = summarise_by_key(scored, keys, quantiles)
+    summaries = summarise_by_key(scored, keys, quantiles)
     return [
-        evaluate_summary(dict(zip(keys, values, strict=True)), found[values], seed)
-        for values in sorted(found)
+        evaluate_summary(dict(zip(keys, values, strict=True)), summaries[values], seed)
+        for values in sorted(summaries)
     ]
 
 
 def evaluate_at_threshold(
-    key: dict[str, str],
-    summary: RankingSummary,
-    threshold: float,
-    config: Config,
-    coarse: bool = False,
+    key: dict[str, str], summary: RankingSummary, threshold: float, config: Config
 ) -> Evaluation:
-    """With the measures of the alerts too. `threshold` and `alerts.k` must have been in focus."""
-    found = evaluate_summary(key, summary, config.seed, config.alerts.k, coarse)
+    """With the metrics of the alerts too. `threshold` and `alerts.k` must be operating points."""
+    is_slice = any(key.get(name, ALL) != ALL for name in ("period", "segment", "fold"))
+    evaluation = evaluate_summary(key, summary, config.seed, config.alerts.k, coarse=is_slice)
     alerted = at_threshold(summary.points, threshold, config.alerts, config.seed)
-    return replace(found, metrics=found.metrics | alerted)
+    return replace(evaluation, metrics=evaluation.metrics | alerted)
 
 
 def evaluate_summary(
-    key: dict[str, str], summary: RankingSummary, seed: int, k: int = PLAIN.k, coarse: bool = False
+    key: dict[str, str],
+    summary: RankingSummary,
+    seed: int,
+    k: int = DEFAULT_POINTS.k,
+    coarse: bool = False,
 ) -> Evaluation:
+    """A `coarse` one has fewer bootstrap replicates, and no table of cut-offs."""
     running = summary.points.sums
     bootstrap = Bootstrap.of(running, seed, coarse) if summary.total[[GOOD, BAD]].all() else None
     curve = Curve(

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fraud_spark.evaluation.metrics.counts import BAD, BAD_SQUARES, GOOD, GOOD_SQUARES, Floats
-from fraud_spark.evaluation.metrics.curve import LOW_FALSE_RATE, landmarks
+from fraud_spark.evaluation.metrics.curve import LOW_FALSE_RATE, thin_curve
 from fraud_spark.evaluation.metrics.summary import TOP_DEPTHS
 
 REPLICATES = 1000
 TAILS = (0.025, 0.975)
 _RESOLUTION = 100
 _ROUNDING = 1e-12
-_BRIEF = 3
+_COARSER = 3
 """There may be hundreds of slices, so each gets this many times fewer replicates and bins."""
 
 
@@ -27,46 +27,50 @@ class Bootstrap:
     @classmethod
     def of(cls, running: Floats, seed: int, coarse: bool = False) -> "Bootstrap":
         """Needs both classes."""
-        total, fewer, random = running[:, -1], _BRIEF if coarse else 1, np.random.default_rng(seed)
+        total, fewer, random = (
+            running[:, -1],
+            _COARSER if coarse else 1,
+            np.random.default_rng(seed),
+        )
         good, bad = _bins(running, _RESOLUTION // fewer)
         return cls(
-            _redrawn(good, total[GOOD_SQUARES] / total[GOOD], REPLICATES // fewer, random),
-            _redrawn(bad, total[BAD_SQUARES] / total[BAD], REPLICATES // fewer, random),
+            _resample(good, total[GOOD_SQUARES] / total[GOOD], REPLICATES // fewer, random),
+            _resample(bad, total[BAD_SQUARES] / total[BAD], REPLICATES // fewer, random),
         )
 
     def intervals(self, exact: Mapping[str, float]) -> dict[str, tuple[float, float]]:
-        """An interval for each ranking measure, given its exact value."""
-        gaps, found = _gaps(self.good, self.bad), {}
-        for name, values in (self._measures() | {"ks": gaps.max(axis=1)}).items():
+        """An interval for each ranking metric, given its exact value."""
+        distances, intervals = _ks_curve(self.good, self.bad), {}
+        for name, values in (self._metrics() | {"ks": distances.max(axis=1)}).items():
             low, high = np.quantile(values[1:], TAILS)
             if name == "ks":
-                # The largest of many noisy gaps is too large. So the lower end holds the threshold
+                # The largest of many noisy distances is too large. So the lower end holds the threshold
                 # still, and allows for what choosing it gains in a replicate.
-                held = gaps[1:, np.argmax(gaps[0])]
-                gain = np.mean(values[1:] - held)
-                low, high = np.quantile(held, TAILS[0]) - gain, high - gain
+                fixed = distances[1:, np.argmax(distances[0])]
+                gain = np.mean(values[1:] - fixed)
+                low, high = np.quantile(fixed, TAILS[0]) - gain, high - gain
             lost_in_bins = exact[name] - values[0]
-            most = np.inf if name.startswith("lift") else 1.0
-            found[name] = (
+            ceiling = np.inf if name.startswith("lift") else 1.0
+            intervals[name] = (
                 float(np.clip(low + lost_in_bins, 0, exact[name])),
-                float(max(min(high + lost_in_bins, most), exact[name])),
+                float(max(min(high + lost_in_bins, ceiling), exact[name])),
             )
-        return found
+        return intervals
 
     def capture_intervals(self, depths: Floats, exact: Floats) -> Floats:
         """The low and the high end of the share of all events down to each depth."""
-        captures = _caught(self.good + self.bad, self.bad, depths)
+        captures = _capture(self.good + self.bad, self.bad, depths)
         low, high = np.quantile(captures[1:], TAILS, axis=0) + exact - captures[0]
         return np.array([low.clip(0, exact), np.maximum(high.clip(max=1), exact)])
 
-    def _measures(self) -> dict[str, Floats]:
+    def _metrics(self) -> dict[str, Floats]:
         good, bad = self.good, self.bad
-        measures = ranking_metrics(good, bad)
-        measures["recall_at_1pct_fpr"] = _caught(good, bad, np.array([LOW_FALSE_RATE]))[:, 0]
-        captures = _caught(good + bad, bad, np.array(list(TOP_DEPTHS.values())))
+        metrics = ranking_metrics(good, bad)
+        metrics["recall_at_1pct_fpr"] = _capture(good, bad, np.array([LOW_FALSE_RATE]))[:, 0]
+        captures = _capture(good + bad, bad, np.array(list(TOP_DEPTHS.values())))
         for (name, depth), capture in zip(TOP_DEPTHS.items(), captures.T, strict=True):
-            measures |= {f"lift_top_{name}": capture / depth, f"capture_top_{name}": capture}
-        return measures
+            metrics |= {f"lift_top_{name}": capture / depth, f"capture_top_{name}": capture}
+        return metrics
 
 
 def ranking_metrics(good: Floats, bad: Floats) -> dict[str, Floats]:
@@ -81,8 +85,8 @@ def ranking_metrics(good: Floats, bad: Floats) -> dict[str, Floats]:
 
 
 def _bins(running: Floats, resolution: int) -> tuple[Floats, Floats]:
-    """Good and bad rows by bin. Neighbours without events merge, which changes no measure."""
-    coarse = running[:, landmarks(running, running[:, -1], resolution)]
+    """Good and bad rows by bin. Neighbours without events merge, which changes no metric."""
+    coarse = running[:, thin_curve(running, running[:, -1], resolution)]
     has_events = np.diff(coarse[BAD], prepend=0) > _ROUNDING * coarse[BAD, -1]
     ends_a_bin = has_events | np.append(has_events[1:], True)
     ends_a_bin[0] = True
@@ -90,7 +94,7 @@ def _bins(running: Floats, resolution: int) -> tuple[Floats, Floats]:
     return good, bad
 
 
-def _redrawn(counts: Floats, unit: float, times: int, random: np.random.Generator) -> Floats:
+def _resample(counts: Floats, unit: float, times: int, random: np.random.Generator) -> Floats:
     """One class and its replicates, in which `unit` of weight is worth one independent row.
 
     Half a row at each end is Jeffreys' prior. Without it, a sample in which no fraud happened to
@@ -103,12 +107,12 @@ def _redrawn(counts: Floats, unit: float, times: int, random: np.random.Generato
     return np.vstack([counts, random.standard_gamma(shape, (times, len(shape))) * unit])
 
 
-def _gaps(good: Floats, bad: Floats) -> Floats:
+def _ks_curve(good: Floats, bad: Floats) -> Floats:
     shares = bad / bad.sum(axis=1, keepdims=True) - good / good.sum(axis=1, keepdims=True)
     return shares.cumsum(axis=1)
 
 
-def _caught(passed: Floats, bad: Floats, shares: Floats) -> Floats:
+def _capture(passed: Floats, bad: Floats, shares: Floats) -> Floats:
     """For each row of bins, the share of `bad` that is reached with each share of `passed`."""
     # Rows are laid end to end, two apart, so that one interpolation serves them all.
     offsets = 2.0 * np.arange(len(bad))[:, None]

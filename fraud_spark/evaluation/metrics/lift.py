@@ -47,10 +47,10 @@ def lift_table(quantiles: QuantileSums, bootstrap: Bootstrap | None) -> list[Lif
     lowest, highest = quantiles.min_score, quantiles.max_score
     scores = [lowest, highest, quantiles.mean_score.clip(lowest, highest)]
     depth = np.arange(1, count + 1) / count
-    doubt = np.full((2, count), np.nan)
+    interval = np.full((2, count), np.nan)
     if bootstrap:
-        doubt = bootstrap.capture_intervals(depth, events.cumsum() / events.sum()) / depth
-    table = np.column_stack([depth, rows, events, *scores, *rates, *by_amount, *doubt])
+        interval = bootstrap.capture_intervals(depth, events.cumsum() / events.sum()) / depth
+    table = np.column_stack([depth, rows, events, *scores, *rates, *by_amount, *interval])
     cells = np.where(np.isnan(table), np.array(None), table).tolist()
     return [LiftRow(quantile, *row) for quantile, row in enumerate(cells, start=1)]
 

@@ -11,12 +11,13 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from fraud_spark.evaluation.metrics.blocks import UNUSABLE, counts_by_key, runs
-from fraud_spark.evaluation.metrics.card_precision import DailyPrecision
 from fraud_spark.evaluation.metrics.counts import BAD, GOOD
 from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.evaluation.metrics.slices import ALL, DAY, Grain, period_of
 from fraud_spark.names import LABEL, SCORE, WEIGHT
 
+DailyPrecision = dict[tuple[str, int], list[tuple[str, float]]]
+"""By part and model (a position among the score columns), each day's period and precision."""
 NOT_BY_DAY = {
     "precision_at_k": Metric(None, note="goes by day, and not for segments or training rows")
 }
@@ -25,9 +26,9 @@ _SCHEMA = "part string, model int, day int, score double, rows double, bad doubl
 
 
 def precision_by_day(
-    rows: DataFrame, scores: Sequence[str], k: int, *, part: Column, grain: Grain | None
-) -> dict[tuple[str, int], DailyPrecision]:
-    """By part and position in `scores`. A day with fewer than k rows uses those it has."""
+    rows: DataFrame, scores: Sequence[str], k: int, part: Column, grain: Grain | None
+) -> DailyPrecision:
+    """A day with fewer than k rows uses those it has."""
     long = rows.where(F.col(DAY).isNotNull()).select(
         part.alias("part"),
         F.unix_date(DAY).alias("day"),
@@ -43,26 +44,30 @@ def precision_by_day(
     precision = F.sum(F.col("taken") * F.col("bad") / size) / F.sum("taken")
     period = period_of(F.date_from_unix_date("day"), grain or "day")
     days = taken.groupBy(*_KEYS).agg(precision.alias("precision"))
-    found = defaultdict(list)
-    for its_part, model, *day in sorted(
-        days.select("part", "model", period, "precision").collect()
-    ):
-        found[its_part, model].append(tuple(day))
-    return dict(found)
+    daily = defaultdict(list)
+    for row in sorted(days.select("part", "model", period, "precision").collect()):
+        daily[row[:2]].append(row[2:])
+    return dict(daily)
 
 
-def precision_at_k(days: DailyPrecision, period: str, k: int) -> dict[str, Metric]:
-    shares = [share for own, share in days if period in (ALL, own)]
-    note = f"k = {k} a day, the mean over {len(shares):,} day{'s' * (len(shares) != 1)}"
-    found = Metric(fmean(shares), note=note) if shares else Metric(None, note="no row has a time")
-    return {"precision_at_k": found}
+def precision_at_k(
+    daily: DailyPrecision, key: tuple[str, int], period: str, k: int
+) -> dict[str, Metric]:
+    values = days_in(daily, key, period)
+    note = f"k = {k} a day, the mean over {len(values):,} day{'s' * (len(values) != 1)}"
+    metric = Metric(fmean(values), note=note) if values else Metric(None, note="no row has a time")
+    return {"precision_at_k": metric}
+
+
+def days_in(daily: DailyPrecision, key: tuple[str, int], period: str) -> list[float]:
+    return [value for its_period, value in daily.get(key, []) if period in (ALL, its_period)]
 
 
 def _tops(batches: Iterable[pa.RecordBatch], k: int) -> Iterator[pa.RecordBatch]:
     """The scores that reach a day's top k within a run of rows, as no others can overall."""
     for run in runs(batches):
         for key, counts in counts_by_key(run, _KEYS):
-            if key == UNUSABLE:  # The other measures refuse these rows.
+            if key == UNUSABLE:  # The other metrics refuse these rows.
                 continue
             sizes = counts.sums[GOOD] + counts.sums[BAD]
             top = slice(np.searchsorted(sizes.cumsum(), k) + 1)

@@ -1,4 +1,4 @@
-"""The measures of a whole ranking."""
+"""The metrics of a whole ranking."""
 
 from dataclasses import dataclass
 
@@ -52,13 +52,13 @@ def _ranking(summary: RankingSummary, bootstrap: Bootstrap) -> dict[str, Metric]
     }
     for (name, depth), caught in zip(TOP_DEPTHS.items(), summary.tops.sums[BAD], strict=True):
         exact |= {f"lift_top_{name}": caught / bad / depth, f"capture_top_{name}": caught / bad}
-    found = {
+    estimates = {
         name: (float(exact[name]), low, high)
         for name, (low, high) in bootstrap.intervals(exact).items()
     }
-    auc, low, high = found["roc_auc"]
-    found["gini"] = 2 * auc - 1, 2 * low - 1, 2 * high - 1
-    return {name: Metric(*found[name]) for name in _RANKING}
+    auc, low, high = estimates["roc_auc"]
+    estimates["gini"] = 2 * auc - 1, 2 * low - 1, 2 * high - 1
+    return {name: Metric(*estimates[name]) for name in _RANKING}
 
 
 def _at_k(summary: RankingSummary, k: int) -> dict[str, Metric]:
@@ -84,6 +84,6 @@ def _losses(summary: RankingSummary, rows: float) -> dict[str, Metric]:
     return dict(zip(LOSSES, map(Metric, values), strict=True))
 
 
-def as_loss(measure: str, value: float) -> float:
-    """Of a measure that can choose a model, so that lower is better."""
-    return value if measure == "log_loss" else -value
+def as_loss(metric: str, value: float) -> float:
+    """Of a metric that can choose a model, so that lower is better."""
+    return value if metric == "log_loss" else -value

@@ -15,17 +15,17 @@ ALL, OTHER, MISSING = "all", "(other)", "(missing)"
 DAY = "_day"
 MAX_LEVELS = 20
 _FORMATS = {"day": "yyyy-MM-dd", "month": "yyyy-MM", "quarter": "yyyy-'Q'Q"}
-_MOST_DAYS: dict[Grain, int] = {"day": 62, "month": 1096}
+_MAX_DAYS: dict[Grain, int] = {"day": 62, "month": 1096}
 
 
-def period_of(day: Column, period: Grain) -> Column:
+def period_of(day: Column, grain: Grain) -> Column:
     """2024-03-05, 2024-03 or 2024-Q1."""
-    return F.date_format(day, _FORMATS[period])
+    return F.date_format(day, _FORMATS[grain])
 
 
 def grain_for(first: date, last: date) -> Grain:
     """The finest that gives a readable number of periods."""
-    fitting = (grain for grain, most in _MOST_DAYS.items() if (last - first).days < most)
+    fitting = (grain for grain, days in _MAX_DAYS.items() if (last - first).days < days)
     return next(fitting, "quarter")
 
 
@@ -42,16 +42,16 @@ def common_levels(rows: DataFrame) -> dict[str, list[str]]:
     counts = rows.select(F.inline(F.array(*cells))).dropna().groupBy("name", "level").count()
     rank = F.row_number().over(Window.partitionBy("name").orderBy(F.desc("count"), "level"))
     ranked = counts.where(F.col("count") > 1).withColumn("rank", rank)
-    found = defaultdict(list)
+    levels = defaultdict(list)
     for name, level, *_ in ranked.where(F.col("rank") <= MAX_LEVELS).collect():
-        found[name].append(level)
-    return {name: found[name] for name in columns}
+        levels[name].append(level)
+    return {name: levels[name] for name in columns}
 
 
-def slices_of(levels: Mapping[str, Sequence[str]], period: Grain | None) -> list[Column]:
+def slices_of(levels: Mapping[str, Sequence[str]], grain: Grain | None) -> list[Column]:
     """For each way to break a row down, a struct of its `period` and its `segment`."""
     whole = F.lit(ALL)
-    pairs = [(period_of(F.col(DAY), period), whole)] if period else []
+    pairs = [(period_of(F.col(DAY), grain), whole)] if grain else []
     pairs += [(whole, _segment(name, common)) for name, common in levels.items()]
     return [slice_of(*pair) for pair in pairs]
 

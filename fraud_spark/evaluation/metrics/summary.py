@@ -1,12 +1,12 @@
-"""Reduces a stretch of the ranking to a few exact sums, and joins the stretches."""
+"""Reduces a range of scores to a few exact sums, and merges the ranges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, ScoreCounts, in_full
-from fraud_spark.evaluation.metrics.curve import CUTOFFS, PLAIN, OperatingPoints
+from fraud_spark.evaluation.metrics.counts import BAD, GOOD, Floats, ScoreCounts, pad_sums
+from fraud_spark.evaluation.metrics.curve import CUTOFFS, DEFAULT_POINTS, OperatingPoints
 
 TOP_DEPTHS = {"0_1pct": 0.001, "0_5pct": 0.005, "1pct": 0.01}
 _EPSILON = float(np.finfo(float).eps)
@@ -28,7 +28,7 @@ class RankingSummary:
     """Of a bounded size, whatever the number of scores. The last five are sums over rows."""
 
     points: ScoreCounts
-    """Landmark scores with running sums, from the top of the whole ranking."""
+    """A bounded choice of scores with running sums, from the top of the whole ranking."""
     quantiles: QuantileSums
     tops: QuantileSums
     ordered_pairs: float
@@ -48,7 +48,7 @@ def summarise(
     above: Floats,
     total: Floats,
     quantiles: int,
-    focus: OperatingPoints = PLAIN,
+    operating_points: OperatingPoints = DEFAULT_POINTS,
 ) -> RankingSummary:
     """Summarise consecutive scores, given the sums over all higher scores and over all scores."""
     running = np.cumsum(counts.sums, axis=1)
@@ -58,38 +58,40 @@ def summarise(
     rows = total[GOOD] + total[BAD]
     edges = np.arange(quantiles + 1) * rows / quantiles
     top_edges = np.array(list(TOP_DEPTHS.values())) * rows
-    chance = counts.score.clip(0, 1)
-    bins = np.searchsorted(CUTOFFS, chance, side="right") - 1
+    probability = counts.score.clip(0, 1)
+    bins = np.searchsorted(CUTOFFS, probability, side="right") - 1
     return RankingSummary(
-        points=focus.kept(ScoreCounts(counts.score, running), total),
-        quantiles=_bands(counts, reach, edges[:-1], edges[1:]),
-        tops=_bands(counts, reach, np.zeros_like(top_edges), top_edges),
+        points=operating_points.select(ScoreCounts(counts.score, running), total),
+        quantiles=_quantile_sums(counts, reach, edges[:-1], edges[1:]),
+        tops=_quantile_sums(counts, reach, np.zeros_like(top_edges), top_edges),
         ordered_pairs=np.sum(good * (running[BAD] - bad / 2)),
         precision=np.sum(bad * running[BAD] / reach[1:]),
-        log_loss=np.sum(bad * log_loss(chance) + good * log_loss(1 - chance)),
-        squared_error=np.sum(bad * (1 - chance) ** 2 + good * chance**2),
-        bin_scores=np.bincount(bins, (good + bad) * chance, len(CUTOFFS)).astype(float),
+        log_loss=np.sum(bad * log_loss(probability) + good * log_loss(1 - probability)),
+        squared_error=np.sum(bad * (1 - probability) ** 2 + good * probability**2),
+        bin_scores=np.bincount(bins, (good + bad) * probability, len(CUTOFFS)).astype(float),
     )
 
 
 def summarise_all(
-    counts: ScoreCounts, quantiles: int, focus: OperatingPoints = PLAIN
+    counts: ScoreCounts, quantiles: int, operating_points: OperatingPoints = DEFAULT_POINTS
 ) -> RankingSummary:
     total = counts.sums.sum(axis=1)
-    return summarise(counts, np.zeros_like(total), total, quantiles, focus)
+    return summarise(counts, np.zeros_like(total), total, quantiles, operating_points)
 
 
-def joined(stretches: Sequence[RankingSummary], focus: OperatingPoints = PLAIN) -> RankingSummary:
-    """The summary of a whole ranking from those of its stretches, in any order."""
-    parts = sorted(stretches, key=lambda part: -part.points.score[0])
+def merge_summaries(
+    ranges: Sequence[RankingSummary], operating_points: OperatingPoints = DEFAULT_POINTS
+) -> RankingSummary:
+    """The summary of a whole ranking from those of its ranges, in any order."""
+    parts = sorted(ranges, key=lambda part: -part.points.score[0])
     points = ScoreCounts(
         np.concatenate([part.points.score for part in parts]),
         np.hstack([part.points.sums for part in parts]),
     )
     return RankingSummary(
-        points=focus.kept(points, parts[-1].total),
-        quantiles=_joined_bands([part.quantiles for part in parts]),
-        tops=_joined_bands([part.tops for part in parts]),
+        points=operating_points.select(points, parts[-1].total),
+        quantiles=_merge_quantiles([part.quantiles for part in parts]),
+        tops=_merge_quantiles([part.tops for part in parts]),
         ordered_pairs=sum(part.ordered_pairs for part in parts),
         precision=sum(part.precision for part in parts),
         log_loss=sum(part.log_loss for part in parts),
@@ -98,29 +100,31 @@ def joined(stretches: Sequence[RankingSummary], focus: OperatingPoints = PLAIN) 
     )
 
 
-def log_loss(chance: Floats) -> Floats:
-    return -np.log(chance.clip(_EPSILON, 1 - _EPSILON))
+def log_loss(probability: Floats) -> Floats:
+    return -np.log(probability.clip(_EPSILON, 1 - _EPSILON))
 
 
-def _bands(counts: ScoreCounts, reach: Floats, starts: Floats, ends: Floats) -> QuantileSums:
+def _quantile_sums(
+    counts: ScoreCounts, reach: Floats, starts: Floats, ends: Floats
+) -> QuantileSums:
     """Score i holds the rows from `reach[i]` to `reach[i + 1]`."""
     size = len(starts)
     sums, mean = np.zeros((len(counts.sums), size)), np.zeros(size)
     lowest, highest = np.full(size, np.inf), np.full(size, -np.inf)
-    # Rounding in a sum of weights must not bring a neighbour's score into a band.
+    # Rounding in a sum of weights must not bring a neighbour's score into a quantile.
     firsts = np.searchsorted(reach[1:], starts * (1 + _ROUNDING), side="right")
     stops = np.searchsorted(reach[:-1], ends * (1 - _ROUNDING), side="left")
-    for band in np.flatnonzero(firsts < stops):
-        first, stop, start, end = firsts[band], stops[band], starts[band], ends[band]
+    for index in np.flatnonzero(firsts < stops):
+        first, stop, start, end = firsts[index], stops[index], starts[index], ends[index]
         inside = counts[first:stop]
         rows = np.diff(reach[first : stop + 1].clip(start, end))
-        sums[:, band] = (inside.sums * (rows / (inside.sums[GOOD] + inside.sums[BAD]))).sum(axis=1)
-        mean[band] = np.sum(inside.score * (rows / (end - start)))
-        lowest[band], highest[band] = inside.score[-1], inside.score[0]
-    return QuantileSums(in_full(sums), mean, lowest, highest)
+        sums[:, index] = (inside.sums * (rows / (inside.sums[GOOD] + inside.sums[BAD]))).sum(axis=1)
+        mean[index] = np.sum(inside.score * (rows / (end - start)))
+        lowest[index], highest[index] = inside.score[-1], inside.score[0]
+    return QuantileSums(pad_sums(sums), mean, lowest, highest)
 
 
-def _joined_bands(parts: Sequence[QuantileSums]) -> QuantileSums:
+def _merge_quantiles(parts: Sequence[QuantileSums]) -> QuantileSums:
     return QuantileSums(
         np.sum([part.sums for part in parts], axis=0),
         np.sum([part.mean_score for part in parts], axis=0),

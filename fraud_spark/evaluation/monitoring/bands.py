@@ -13,6 +13,10 @@ from fraud_spark.evaluation.metrics.curve import Curve
 from fraud_spark.inference.bundle.training_profile import ScoreBand
 from fraud_spark.names import LABEL, SCORE, WEIGHT
 
+BAND_DEPTHS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
+_TIED_SHARE = 0.02
+"""A score that this share of the rows tie for is a band of its own."""
+
 
 @dataclass(frozen=True)
 class BandRate:
@@ -43,28 +47,14 @@ def band_rates(
         F.count_if(F.col(SCORE) >= threshold),
         *(F.try_divide(F.sum(weight * F.col(name)), F.sum(weight)) for name in (LABEL, SCORE)),
     )
-    found = defaultdict(list)
+    rates = defaultdict(list)
     for name, position, size, unknown, bad, alerts, observed, expected in sorted(counts.collect()):
-        band = bands[position]
-        found[name].append(
-            BandRate(
-                position + 1,
-                band.min_score,
-                size,
-                unknown,
-                bad,
-                observed,
-                expected,
-                band.rate,
-                alerts,
-            )
+        number, band = position + 1, bands[position]
+        rate = BandRate(
+            number, band.min_score, size, unknown, bad, observed, expected, band.rate, alerts
         )
-    return dict(found)
-
-
-BAND_DEPTHS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
-_TIED_SHARE = 0.02
-"""A score that this share of the rows tie for is a band of its own."""
+        rates[name].append(rate)
+    return dict(rates)
 
 
 def score_bands(curve: Curve) -> list[ScoreBand]:

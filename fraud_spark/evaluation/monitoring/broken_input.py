@@ -16,7 +16,7 @@ from fraud_spark.inference.bundle.training_profile import (
 
 MIN_ROWS = 50
 """Fewer rows than this can look like anything."""
-_GLANCE_CELLS = 200_000
+_HEAD_CELLS = 200_000
 _USUALLY_PRESENT = 0.5
 _STILL_KNOWN = 0.1
 _AMOUNT_FACTOR = 20
@@ -27,26 +27,25 @@ def find_broken_columns(
     rows: DataFrame, profile: TrainingProfile, amount: str | None, original_names: Mapping[str, str]
 ) -> list[str]:
     """Of these model inputs, the first rows raise a suspicion and all must bear it out."""
-    glance: pd.DataFrame = rows.limit(
-        max(1_000, _GLANCE_CELLS // max(1, len(rows.columns)))
-    ).toPandas()
-    if len(glance) < MIN_ROWS:
+    size = max(1_000, _HEAD_CELLS // max(1, len(rows.columns)))
+    head: pd.DataFrame = rows.limit(size).toPandas()
+    if len(head) < MIN_ROWS:
         return []
-    return _lost_or_rescaled(rows, glance, profile, amount, original_names) + [
+    return _lost_or_rescaled(rows, head, profile, amount, original_names) + [
         f'"{original_names.get(name, name)}" {problem}'
         for name, levels in profile.categories.items()
-        if name in rows.columns and (problem := _recoded(rows, name, glance[name], levels))
+        if name in rows.columns and (problem := _recoded(rows, name, head[name], levels))
     ]
 
 
-def _recoded(rows: DataFrame, name: str, glance: pd.Series, then: CategoryProfile) -> str | None:
+def _recoded(rows: DataFrame, name: str, head: pd.Series, profile: CategoryProfile) -> str | None:
     """Hardly any value is one of those that most training rows had."""
-    present = pa.array(glance.dropna(), pa.string())
-    usual = sum(then.shares[:-2]) / (sum(then.shares[:-1]) or 1)
-    known = np.count_nonzero(then.bins(present) < len(then.levels))
+    present = pa.array(head.dropna(), pa.string())
+    usual = sum(profile.shares[:-2]) / (sum(profile.shares[:-1]) or 1)
+    known = np.count_nonzero(profile.bins(present) < len(profile.levels))
     if usual * len(present) < MIN_ROWS / 2 or known > _STILL_KNOWN * usual * len(present):
         return None
-    is_known = F.lower(name).isin([level.lower() for level in then.levels])
+    is_known = F.lower(name).isin([level.lower() for level in profile.levels])
     known, filled = rows.agg(F.count_if(is_known), F.count(name)).collect()[0]
     if known > _STILL_KNOWN * usual * filled:
         return None
@@ -58,25 +57,24 @@ def _recoded(rows: DataFrame, name: str, glance: pd.Series, then: CategoryProfil
 
 def _lost_or_rescaled(
     rows: DataFrame,
-    glance: pd.DataFrame,
+    head: pd.DataFrame,
     profile: TrainingProfile,
     amount: str | None,
     original_names: Mapping[str, str],
 ) -> list[str]:
     columns = profile.columns
-    suspects = [
-        name
-        for name in rows.columns
-        if (glance[name].isna().all() and columns[name].shares[-1] < _USUALLY_PRESENT)
-        or (
-            name in profile.numbers
-            and _factor(
-                size_quartiles(glance[name].to_numpy(float)),
-                profile.numbers[name].sizes,
-                name == amount,
-            )
+
+    def is_suspect(name: str) -> bool:
+        if head[name].isna().all() and columns[name].shares[-1] < _USUALLY_PRESENT:
+            return True
+        return name in profile.numbers and bool(
+            factor_of(name, size_quartiles(head[name].to_numpy(float)))
         )
-    ]
+
+    def factor_of(name: str, quartiles: list[float]) -> float | None:
+        return _factor(quartiles, profile.numbers[name].sizes, name == amount)
+
+    suspects = [*filter(is_suspect, rows.columns)]
     numbers = [name for name in suspects if name in profile.numbers]
     if not suspects:
         return []
@@ -86,28 +84,26 @@ def _lost_or_rescaled(
     )
     whole = rows.agg(*map(F.count, suspects), *sizes).collect()[0]
     quartiles = dict(zip(numbers, whole[len(suspects) :], strict=True))
-    found = []
+    problems = []
     for name, present in zip(suspects, whole, strict=False):
         column = f'"{original_names.get(name, name)}"'
         if not present:
-            found.append(
+            problems.append(
                 f"{column} is empty in every row, but was filled in "
                 f"{1 - columns[name].shares[-1]:.0%} of the training rows"
             )
-        elif name in quartiles and (
-            factor := _factor(quartiles[name] or [], profile.numbers[name].sizes, name == amount)
-        ):
-            found.append(
+        elif name in quartiles and (factor := factor_of(name, quartiles[name] or [])):
+            problems.append(
                 f"{column} is {factor:.3g} times its size in training, as if its unit had changed"
             )
-    return found
+    return problems
 
 
-def _factor(now: list[float], then: list[float], is_amount: bool) -> float | None:
+def _factor(current: list[float], training: list[float], is_amount: bool) -> float | None:
     """All three quartiles must have moved: far for the amount, by about 100 for another number."""
-    if not (now and then):
+    if not (current and training):
         return None
-    ratios = np.array(now) / np.array(then)
+    ratios = np.array(current) / np.array(training)
     low, high = (_AMOUNT_FACTOR, np.inf) if is_amount else _CENTS
     moved = any(((low <= way) & (way <= high)).all() for way in (ratios, 1 / ratios))
     return float(ratios[1]) if moved else None

@@ -36,8 +36,7 @@ def drift(
     without: Collection[str] = (),
 ) -> dict[str, list[Drift]]:
     """By `_period`, from exact counts. `rows` are model inputs, and `load` gives their scorer."""
-    columns = profile.columns
-    columns = {name: column for name, column in columns.items() if name not in without}
+    columns = {name: column for name, column in profile.columns.items() if name not in without}
     lows = -np.array([band.min_score for band in profile.bands])
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -57,9 +56,9 @@ def drift(
         counts[period][name][position] = count
     return {
         period: [
-            _drift(name, seen, np.array(expected[name]), profile) for name, seen in found.items()
+            _drift(name, seen, np.array(expected[name]), profile) for name, seen in by_name.items()
         ]
-        for period, found in sorted(counts.items())
+        for period, by_name in sorted(counts.items())
     }
 
 

@@ -13,11 +13,11 @@ from fraud_spark.names import FRAUD_AT, GOOD_AT, TIME
 
 _SHORT = 0.25
 """A day with less than this share of what is expected has not arrived."""
-_FEWEST_ROWS, _FEWEST_LABELS = 10, 20
+_MIN_ROWS, _MIN_LABELS = 10, 20
 """Where fewer are expected, chance alone can leave none."""
 _HOLIDAYS = 2
 """So many short days pass, unless the eve of the scored day has no rows at all."""
-_LEAST_STALENESS_DAYS = 3
+_MIN_STALENESS_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def missing_rows(
     for day in sorted(scored):
         scale = _scale(expected, current, [day])
         for window in reversed(windows):
-            due = [past for past in days_before(day, window) if expected[past] >= _FEWEST_ROWS]
+            due = [past for past in days_before(day, window) if expected[past] >= _MIN_ROWS]
             short = [past for past in due if _is_short(current.on(past), expected[past] * scale)]
             no_eve = (
                 short[:1] == days_before(day, 1) and not current.on(short[0]) if short else False
@@ -69,7 +69,7 @@ def stale_labels(
     rows now over that in training.
     """
     if max_days is None:
-        max_days = max(_LEAST_STALENESS_DAYS, 2 * training.longest_silence)
+        max_days = max(_MIN_STALENESS_DAYS, 2 * training.longest_silence)
         max_days = min(max_days, max(visible_days - 1, training.longest_silence))
     reach = {past for day in scored for past in (day, *days_before(day, visible_days))}
     expected = {day: training.expected(day, by_weekday=False) * traffic for day in reach}
@@ -77,7 +77,7 @@ def stale_labels(
     for day in sorted(short.intersection(scored)):
         silent = [*takewhile(short.__contains__, days_before(day, visible_days))][::-1]
         total = sum(expected[past] for past in silent)
-        if len(silent) > max_days and total >= _FEWEST_LABELS:
+        if len(silent) > max_days and total >= _MIN_LABELS:
             return Shortfall(day, silent, total, sum(map(current.on, silent)))
     return None
 
@@ -94,7 +94,7 @@ def _scale(expected: Mapping[date, float], current: DailyCounts, days: Collectio
 
 
 def _is_short(actual: int, expected: float) -> bool:
-    return not actual or (expected >= _FEWEST_ROWS and actual < _SHORT * expected)
+    return not actual or (expected >= _MIN_ROWS and actual < _SHORT * expected)
 
 
 def count_feeds(rows: DataFrame) -> Feeds:

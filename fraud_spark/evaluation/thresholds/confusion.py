@@ -32,19 +32,19 @@ _UNDEFINED = {
 def at_threshold(
     points: ScoreCounts, threshold: float, alerts: AlertsConfig, seed: int
 ) -> dict[str, Metric]:
-    """Exact, provided that `points` were kept with this threshold in focus."""
+    """Exact, provided that the threshold was among the operating points."""
     flagged, total = _flagged(points, np.array([threshold]))[:, 0], points.sums[:, -1]
     cells = _cells(flagged, total)
-    found = _confusions(cells[:, None])[0]
+    metrics = _confusions(cells[:, None])[0]
     # One independent row is worth `unit` of weight. Half a row in each cell is Jeffreys' prior.
     weights, squares = total[[BAD, GOOD] * 2], total[[BAD_SQUARES, GOOD_SQUARES] * 2]
     unit = np.divide(squares, weights, out=np.ones(4), where=weights > 0)
-    redrawn = np.random.default_rng(seed).standard_gamma(cells / unit + 0.5, (REPLICATES, 4))
-    rates = _rates(*(redrawn * unit).T)
+    replicates = np.random.default_rng(seed).standard_gamma(cells / unit + 0.5, (REPLICATES, 4))
+    rates = _rates(*(replicates * unit).T)
     for name, ends in zip(rates, np.quantile(list(rates.values()), TAILS, axis=1).T, strict=True):
-        if (value := found[name].value) is not None:
-            found[name] = Metric(value, float(min(ends[0], value)), float(max(ends[1], value)))
-    return {"alert_threshold": Metric(threshold)} | found | _money(flagged, total, alerts)
+        if (value := metrics[name].value) is not None:
+            metrics[name] = Metric(value, float(min(ends[0], value)), float(max(ends[1], value)))
+    return {"alert_threshold": Metric(threshold)} | metrics | _money(flagged, total, alerts)
 
 
 def at_cutoffs(summary: RankingSummary) -> dict[float, dict[str, Metric]]:
@@ -120,7 +120,7 @@ def _money(flagged: Floats, total: Floats, alerts: AlertsConfig) -> dict[str, Me
     spent = (alerts.review_cost or 0) * float(flagged[GOOD] + flagged[BAD])
     no_amount = None if total[GOOD_AMOUNT] + total[BAD_AMOUNT] else "no row has a positive amount"
     no_price = "needs alerts.review_cost" if alerts.review_cost is None else None
-    figures = {
+    amounts = {
         "amount_caught": (caught, no_amount),
         "amount_missed": (missed, no_amount),
         "review_spend": (spent, no_price),
@@ -128,6 +128,6 @@ def _money(flagged: Floats, total: Floats, alerts: AlertsConfig) -> dict[str, Me
         "net_saving": (alerts.loss_share * caught - spent, no_amount or no_price),
     }
     return {
-        name: Metric(None, note=lack) if lack else Metric(value)
-        for name, (value, lack) in figures.items()
+        name: Metric(None, note=reason) if reason else Metric(value)
+        for name, (value, reason) in amounts.items()
     }

@@ -35,19 +35,19 @@ class ThresholdPolicy:
 
     def merit(self, running: Floats, total: Floats) -> Floats:
         """How good each threshold is, given the sums at or above it. Below 0 misses the target."""
-        wanted, good, bad = self.alerts, running[GOOD], running[BAD]
+        alerts, good, bad = self.alerts, running[GOOD], running[BAD]
         rows = good + bad
-        if wanted.per_day:
-            budget = wanted.per_day / self.daily_rows * (total[GOOD] + total[BAD])
+        if alerts.per_day:
+            budget = alerts.per_day / self.daily_rows * (total[GOOD] + total[BAD])
             over = np.where(rows <= (1 + BUDGET_SLACK) * budget, (1 - BUDGET_SLACK) * budget, -rows)
             return np.where(rows <= budget * _ROUNDING, rows, over)
-        if wanted.precision:
-            return np.where(bad * _ROUNDING >= wanted.precision * rows, bad, bad / rows - 1)
-        if wanted.false_positive_rate:
-            allowed = wanted.false_positive_rate * total[GOOD]
+        if alerts.precision:
+            return np.where(bad * _ROUNDING >= alerts.precision * rows, bad, bad / rows - 1)
+        if alerts.false_positive_rate:
+            allowed = alerts.false_positive_rate * total[GOOD]
             return np.where(good <= allowed * _ROUNDING, bad, -good)
-        if wanted.lowest_cost:
-            return wanted.loss_share * running[BAD_AMOUNT] - (wanted.review_cost or 0) * rows
+        if alerts.lowest_cost:
+            return alerts.loss_share * running[BAD_AMOUNT] - (alerts.review_cost or 0) * rows
         return bad / (rows + total[BAD])
 
     def fit(self, points: ScoreCounts) -> tuple[float, list[str]]:
@@ -60,35 +60,35 @@ class ThresholdPolicy:
             )
         merit = self.merit(points.sums, total)
         best = int(np.argmax(merit))
-        threshold, there = float(points.score[best]), points.sums[:, best]
+        threshold, sums = float(points.score[best]), points.sums[:, best]
         if merit[best] >= 0:
-            return threshold, self._unspent(there, total) + _doubts(there)
+            return threshold, self._unspent(sums, total) + _few_caught_note(sums)
         if self.alerts.lowest_cost:
             return float(np.nextafter(threshold, np.inf)), [
                 "At every threshold the reviews cost more than they save on validation rows, so "
                 "the threshold is above every validation score. Expect no alerts."
             ]
-        return threshold, [self._missed(there, total)]
+        return threshold, [self._missed(sums, total)]
 
-    def _daily(self, there: Floats, total: Floats) -> float:
-        return float((there[GOOD] + there[BAD]) / (total[GOOD] + total[BAD]) * self.daily_rows)
+    def _daily(self, sums: Floats, total: Floats) -> float:
+        return float((sums[GOOD] + sums[BAD]) / (total[GOOD] + total[BAD]) * self.daily_rows)
 
-    def _unspent(self, there: Floats, total: Floats) -> list[str]:
-        wanted = min(self.alerts.per_day or 0, self.daily_rows)
-        short = self._daily(there, total) < (1 - BUDGET_SLACK) * wanted
-        return [self._missed(there, total)] if short else []
+    def _unspent(self, sums: Floats, total: Floats) -> list[str]:
+        budget = min(self.alerts.per_day or 0, self.daily_rows)
+        short = self._daily(sums, total) < (1 - BUDGET_SLACK) * budget
+        return [self._missed(sums, total)] if short else []
 
-    def _missed(self, there: Floats, total: Floats) -> str:
-        wanted, rows = self.alerts, there[GOOD] + there[BAD]
-        if wanted.per_day:
-            daily = self._daily(there, total)
-            target, reached = f"per_day: {wanted.per_day:g}", f"{daily:,.1f} alerts a day"
-        elif wanted.precision:
-            target = f"precision: {wanted.precision:g}"
-            reached = f"a precision of {there[BAD] / rows:.3f} on {rows:,.0f} alerts"
+    def _missed(self, sums: Floats, total: Floats) -> str:
+        alerts, rows = self.alerts, sums[GOOD] + sums[BAD]
+        if alerts.per_day:
+            daily = self._daily(sums, total)
+            target, reached = f"per_day: {alerts.per_day:g}", f"{daily:,.1f} alerts a day"
+        elif alerts.precision:
+            target = f"precision: {alerts.precision:g}"
+            reached = f"a precision of {sums[BAD] / rows:.3f} on {rows:,.0f} alerts"
         else:
-            target = f"false_positive_rate: {wanted.false_positive_rate:g}"
-            reached = f"a rate of {there[GOOD] / total[GOOD]:.3g}"
+            target = f"false_positive_rate: {alerts.false_positive_rate:g}"
+            reached = f"a rate of {sums[GOOD] / total[GOOD]:.3g}"
         return (
             f"No threshold meets alerts.{target} on validation rows. "
             f"The nearest is used, which gives {reached}."
@@ -111,7 +111,7 @@ def daily_rows(rows: DataFrame, traffic: DataFrame | None = None) -> float:
     return fmean(row["rows"] for row in latest[1:-1] or latest)
 
 
-def aim(alerts: AlertsConfig) -> str:
+def describe_target(alerts: AlertsConfig) -> str:
     """What the threshold is chosen for, as a noun phrase."""
     if alerts.per_day:
         return f"a budget of {alerts.per_day:,g} alerts a day"
@@ -131,8 +131,8 @@ def check_roles(alerts: AlertsConfig, *, has_time: bool, has_amount: bool) -> No
         raise BadInput("alerts.lowest_cost needs columns.amount, the money at stake in each row.")
 
 
-def _doubts(there: Floats) -> list[str]:
-    caught = round(there[BAD] ** 2 / there[BAD_SQUARES]) if there[BAD] else 0
+def _few_caught_note(sums: Floats) -> list[str]:
+    caught = round(sums[BAD] ** 2 / sums[BAD_SQUARES]) if sums[BAD] else 0
     if caught >= FEW_CAUGHT:
         return []
     return [

@@ -47,17 +47,17 @@ _CONFIG = {
     "line": {"strokeWidth": 2, "strokeJoin": "round"},
 }
 Series = Mapping[str, tuple[Iterable[Any], Iterable[float | None]]]
-_MOST_POINTS = 300
+_MAX_POINTS = 300
 
 
-def chart(title: str, reading: str, *layers: Any, wide: bool = False, height: int = 290) -> Chart:
+def chart(title: str, caption: str, *layers: Any, wide: bool = False, height: int = 290) -> Chart:
     size = {"width": FULL if wide else HALF, "height": height}
     fit = {"type": "fit", "contains": "padding"}
     spec = alt.layer(*layers).to_dict(validate=False)
-    return Chart(title, reading, spec | size | {"autosize": fit, "config": _CONFIG}, wide)
+    return Chart(title, caption, spec | size | {"autosize": fit, "config": _CONFIG}, wide)
 
 
-def of(records: Iterable[Mapping[str, Any]]) -> alt.Chart:
+def from_records(records: Iterable[Mapping[str, Any]]) -> alt.Chart:
     """Field names are ours. Text from the data only ever appears as a value."""
     plain = [{name: _plain(value) for name, value in row.items()} for row in records]
     # As one text, or Altair would walk and copy every value, several times over.
@@ -70,16 +70,16 @@ def axis(title: str | None, form: str = "~g", **scale: Any) -> dict[str, Any]:
     return {"type": "quantitative", "title": title, "axis": {"format": form}, "scale": scale}
 
 
-def names(**settings: Any) -> dict[str, Any]:
+def ordinal_axis(**settings: Any) -> dict[str, Any]:
     """The settings of a position by text, in the order of the data."""
     return {"type": "ordinal", "title": None, "sort": None, "axis": settings}
 
 
 def lines(series: Series, x: dict[str, Any], y: dict[str, Any], dots: bool = False) -> alt.Chart:
     records = (
-        {"s": name, "x": at, "y": height, "n": place}
+        {"s": name, "x": at, "y": height, "n": order}
         for name, (xs, ys) in series.items()
-        for place, (at, height) in enumerate(zip(xs, ys, strict=True))
+        for order, (at, height) in enumerate(zip(xs, ys, strict=True))
     )
     scale = {
         "domain": list(series),
@@ -87,14 +87,14 @@ def lines(series: Series, x: dict[str, Any], y: dict[str, Any], dots: bool = Fal
     }
     legend = {"title": None, "symbolType": "stroke"} if len(series) > 1 else None
     return (
-        of(records)
+        from_records(records)
         .mark_line(point={"size": 22} if dots else False, clip=False)
         .encode(
             alt.X(field="x", **x),
             alt.Y(field="y", **y),
             alt.Color("s:N", scale=scale, legend=legend),
             alt.Order("n:Q"),
-            tooltip=[tip("x", x), tip("y", y)],
+            tooltip=[tooltip("x", x), tooltip("y", y)],
         )
     )
 
@@ -103,33 +103,41 @@ def band(
     xs: Iterable[Any], lows: Iterable[Any], highs: Iterable[Any], x: dict, y: dict, colour: str
 ) -> alt.Chart:
     records = ({"x": a, "y": b, "y2": c} for a, b, c in zip(xs, lows, highs, strict=True))
-    shaded = of(records).mark_area(color=colour, opacity=0.15)
+    shaded = from_records(records).mark_area(color=colour, opacity=0.15)
     return shaded.encode(alt.X(field="x", **x), alt.Y(field="y", **y), alt.Y2(field="y2"))
 
 
 def diagonal(x: dict[str, Any], y: dict[str, Any], end: float = 1) -> alt.Chart:
-    dashed = of({"x": at, "y": at} for at in (0, end)).mark_line(
+    dashed = from_records({"x": at, "y": at} for at in (0, end)).mark_line(
         color=GREY, strokeDash=[4, 4], strokeWidth=1
     )
     return dashed.encode(alt.X(field="x", **x), alt.Y(field="y", **y))
 
 
-def level(height: float, y: dict[str, Any]) -> alt.Chart:
-    return of([{"y": height}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.Y(field="y", **y))
+def horizontal_rule(height: float, y: dict[str, Any]) -> alt.Chart:
+    return (
+        from_records([{"y": height}])
+        .mark_rule(color=INK, strokeDash=[4, 4])
+        .encode(alt.Y(field="y", **y))
+    )
 
 
-def upright(at: float, x: dict[str, Any]) -> alt.Chart:
-    return of([{"x": at}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.X(field="x", **x))
+def vertical_rule(at: float, x: dict[str, Any]) -> alt.Chart:
+    return (
+        from_records([{"x": at}])
+        .mark_rule(color=INK, strokeDash=[4, 4])
+        .encode(alt.X(field="x", **x))
+    )
 
 
-def tip(field: str, position: dict[str, Any]) -> dict[str, Any]:
+def tooltip(field: str, position: dict[str, Any]) -> dict[str, Any]:
     form = {"format": position["axis"]["format"]} if position["type"] == "quantitative" else {}
     return {"field": field, "type": position["type"], "title": position["title"] or field} | form
 
 
-def thinned(count: int) -> Sequence[int]:
+def downsample(count: int) -> Sequence[int]:
     """Evenly spread positions, with the first and the last."""
-    return sorted({round(step * (count - 1) / (_MOST_POINTS - 1)) for step in range(_MOST_POINTS)})
+    return sorted({round(step * (count - 1) / (_MAX_POINTS - 1)) for step in range(_MAX_POINTS)})
 
 
 def _plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The columns: what drives the score, how they are spread, and whether any gives the label away."""
+"""The columns: their importance, their distributions, and whether any gives the label away."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,23 +14,25 @@ from fraud_spark.inference.bundle.training_profile import (
     sample_weights,
 )
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.facts import ReportData
-from fraud_spark.report.html.page import Block, Chart, Points, Table
-from fraud_spark.report.html.words import listed, share
+from fraud_spark.report.html.data import ReportData
+from fraud_spark.report.html.formatting import join_names, share
+from fraud_spark.report.html.page import Block, BulletList, Chart, Table
 
-_DRIVERS, _SPREAD, _GAPS, _AUDITED, _LEVELS = 15, 6, 12, 10, 8
+_IMPORTANT, _DISTRIBUTIONS, _MISSING, _AUDITED, _LEVELS = 15, 6, 12, 10, 8
 _COMMON_LEVEL = 0.005
-_COLUMN = charts.names(labelLimit=380, ticks=False, domain=False, labelFontSize=12, labelPadding=8)
+_COLUMN = charts.ordinal_axis(
+    labelLimit=380, ticks=False, domain=False, labelFontSize=12, labelPadding=8
+)
 
 
-def drivers(facts: ReportData) -> list[Block]:
-    effects, top = facts.effects, _strongest(facts)[:_DRIVERS]
+def importance(report: ReportData) -> list[Block]:
+    effects, top = report.effects, _by_importance(report)[:_IMPORTANT]
     sizes = effects.importance
     if not sizes.any():
         return ["No column moves the score: the model gives every sampled row the same one."]
     random, dots = np.random.default_rng(0), []
     for place, name in enumerate(top):
-        values, is_number = effects.rows[name].to_pandas(), name in facts.profile.numbers
+        values, is_number = effects.rows[name].to_pandas(), name in report.profile.numbers
         ranks = _ranks(values) if is_number else [None] * len(values)
         terms = effects.terms[:, effects.rows.schema.get_field_index(name)]
         jitter = random.integers(100, size=len(terms)).tolist()
@@ -40,67 +42,71 @@ def drivers(facts: ReportData) -> list[Block]:
         ]
     weights = np.sort(sizes)[::-1] / sizes.sum()
     titles = [
-        f"{facts.title(name)}  ({weight:.0%})" for name, weight in zip(top, weights, strict=False)
+        f"{report.title(name)}  ({weight:.0%})" for name, weight in zip(top, weights, strict=False)
     ]
-    reading = (
+    caption = (
         f"{effects.method}, for {effects.rows.num_rows:,} training rows, before calibration. "
         "A fifth of them are the riskiest of the sample, and the rest are drawn at random. Each "
         "dot is a row; to the right, the column raises its score. Grey is a category or a missing "
-        "value. In brackets is each column's share of all the movement, weighted back to all rows."
+        "value. In brackets is each column's share of the importance, weighted back to all rows."
     )
     return [
-        f"The score moves most with {listed([facts.title(name) for name in top[:3]])}.",
-        _swarm(dots, titles, effects.unit, reading),
+        f"The most important columns are {join_names([report.title(name) for name in top[:3]])}.",
+        _swarm(dots, titles, effects.unit, caption),
     ]
 
 
-def distributions(facts: ReportData) -> list[Block]:
-    profile = facts.profile
+def distributions(report: ReportData) -> list[Block]:
+    profile = report.profile
     columns = profile.columns
-    gaps = {name: column.shares[-1] for name, column in columns.items() if column.shares[-1]}
+    missing = {name: column.shares[-1] for name, column in columns.items() if column.shares[-1]}
     blocks: list[Block] = [
         f"The model reads {len(profile.numbers):,} numeric and {len(profile.categories):,} "
-        f"category columns, {len(gaps) or 'none'} with missing values. The charts are from "
-        f"{profile.sampled:,} sampled training rows, for the columns that move the score most."
+        f"category columns, {len(missing) or 'none'} with missing values. The charts are from "
+        f"{profile.sampled:,} sampled training rows, for the most important columns."
     ]
-    if gaps:
-        worst = sorted(gaps, key=lambda name: -gaps[name])[:_GAPS]
-        bars = [(facts.title(name), gaps[name]) for name in worst]
-        reading = "The columns with the most gaps."
-        if "Entities" in facts.roles:
-            reading += " A history feature is missing until its entity has a past."
-        blocks.append(_bars("Missing values", reading, bars, wide=True))
-    blocks += [_spread(facts, name) for name in _strongest(facts)[:_SPREAD] if name in columns]
-    rows = [[facts.title(name), *_described(column)] for name, column in columns.items()]
+    if missing:
+        worst = sorted(missing, key=lambda name: -missing[name])[:_MISSING]
+        bars = [(report.title(name), missing[name]) for name in worst]
+        caption = "The columns with the most missing values."
+        if "Entities" in report.roles:
+            caption += " A history feature is missing until its entity has a past."
+        blocks.append(_bars("Missing values", caption, bars, wide=True))
+    blocks += [
+        _distribution(report, name)
+        for name in _by_importance(report)[:_DISTRIBUTIONS]
+        if name in columns
+    ]
+    rows = [[report.title(name), *_described(column)] for name, column in columns.items()]
     header = ["Column", "Kind", "Median or commonest", "Missing"]
     return [*blocks, Table("Every input", header, rows, text_columns=3, folded=True)]
 
 
-def leak_audit(facts: ReportData, audit: LeakAudit) -> list[Block]:
+def leak_audit(report: ReportData, audit: LeakAudit) -> list[Block]:
     rows = [
-        [facts.title(one.name), f"{one.precision:.3f}", f"{one.missing_precision:.3f}"]
-        for one in audit.columns[:_AUDITED]
+        [report.title(column.name), f"{column.precision:.3f}", f"{column.missing_precision:.3f}"]
+        for column in audit.columns[:_AUDITED]
     ]
-    reading = (
+    caption = (
         f"Guessing gives {audit.base_rate:.3f}. A column near 1 gives the label away, and stops "
         "training unless it is listed under columns.allow."
     )
     header = ["Column", "Average precision alone", "By its missing values alone"]
-    findings = audit.findings(facts.titles)
-    if allowed := facts.config.columns.allow:
-        findings.append(f"columns.allow lets through {listed(allowed, 20)}.")
+    findings = audit.findings(report.titles)
+    if allowed := report.config.columns.allow:
+        findings.append(f"columns.allow lets through {join_names(allowed, 20)}.")
     return [
         f"Each input column was tried alone against the label, on {audit.sampled:,} training rows. "
         "This cannot prove that a column is known at scoring time; only its owner can.",
-        *([Table("The strongest single columns", header, rows, reading)] if rows else []),
-        Points("Findings", findings or ["None."]),
+        *([Table("The strongest single columns", header, rows, caption)] if rows else []),
+        BulletList("Findings", findings or ["None."]),
     ]
 
 
-def _strongest(facts: ReportData) -> list[str]:
-    sizes = facts.effects.importance
+def _by_importance(report: ReportData) -> list[str]:
+    sizes = report.effects.importance
     order = np.argsort(-sizes, kind="stable")
-    return [facts.effects.rows.schema.names[place] for place in order if sizes[place]]
+    return [report.effects.rows.schema.names[place] for place in order if sizes[place]]
 
 
 def _ranks(values: pd.Series) -> pd.Series:
@@ -109,7 +115,7 @@ def _ranks(values: pd.Series) -> pd.Series:
     return (ranks / (ranks.max() or 1)).round(2)
 
 
-def _swarm(dots: list[dict], titles: Sequence[str], unit: str, reading: str) -> Chart:
+def _swarm(dots: list[dict], titles: Sequence[str], unit: str, caption: str) -> Chart:
     x = charts.axis(f"Effect on the score, in {unit}")
     legend = {
         "orient": "right",
@@ -118,9 +124,11 @@ def _swarm(dots: list[dict], titles: Sequence[str], unit: str, reading: str) -> 
         "labelExpr": "datum.value ? 'high' : 'low'",
     }
     shade = {"domain": [0, 1], "range": ["#2f7fc1", "#d1344b"], "interpolate": "rgb"}
-    named = charts.of({"c": place, "title": title} for place, title in enumerate(titles)).data
+    named = charts.from_records(
+        {"c": place, "title": title} for place, title in enumerate(titles)
+    ).data
     swarm = (
-        charts.of(dots)
+        charts.from_records(dots)
         .transform_lookup("c", from_=alt.LookupData(named, "c", ["title"]))
         .encode(
             alt.X(field="x", **x),
@@ -131,35 +139,37 @@ def _swarm(dots: list[dict], titles: Sequence[str], unit: str, reading: str) -> 
     )
     coloured = any(pd.notna(dot["v"]) for dot in dots)
     colour = alt.Color("v:Q", title="Value", scale=shade, legend=legend if coloured else None)
-    layers = [charts.upright(0, x), swarm.encode(colour)]
+    layers = [charts.vertical_rule(0, x), swarm.encode(colour)]
     height = 60 + 28 * len(titles)
-    return charts.chart("What moves the score", reading, *layers, wide=True, height=height)
+    return charts.chart("What moves the score", caption, *layers, wide=True, height=height)
 
 
-def _bars(title: str, reading: str, bars: Sequence[tuple[str, float]], wide: bool = False) -> Chart:
+def _bars(title: str, caption: str, bars: Sequence[tuple[str, float]], wide: bool = False) -> Chart:
     x = charts.axis("Share of rows", ".2~%")
-    drawn = charts.of({"name": name, "x": size} for name, size in bars).mark_bar(color=charts.BLUE)
+    drawn = charts.from_records({"name": name, "x": size} for name, size in bars).mark_bar(
+        color=charts.BLUE
+    )
     y = _COLUMN | {"axis": _COLUMN["axis"] | {"labelLimit": 380 if wide else 170}}
     encoded = drawn.encode(
-        alt.X(field="x", **x), alt.Y(field="name", **y), tooltip=[charts.tip("x", x)]
+        alt.X(field="x", **x), alt.Y(field="name", **y), tooltip=[charts.tooltip("x", x)]
     )
-    return charts.chart(title, reading, encoded, wide=wide, height=55 + 20 * len(bars))
+    return charts.chart(title, caption, encoded, wide=wide, height=55 + 20 * len(bars))
 
 
-def _spread(facts: ReportData, name: str) -> Chart:
-    title = facts.title(name)
-    if category := facts.profile.categories.get(name):
+def _distribution(report: ReportData, name: str) -> Chart:
+    title = report.title(name)
+    if category := report.profile.categories.get(name):
         pairs = zip(category.levels[:_LEVELS], category.shares, strict=False)
         bars = [pair for pair in pairs if pair[1] >= _COMMON_LEVEL]
         rest = 1 - category.shares[-1] - sum(size for _, size in bars)
         others = [("(other)", rest), ("(missing)", category.shares[-1])]
         bars += [pair for pair in others if pair[1] > 1e-9]
         return _bars(title, "The commonest levels among training rows.", bars)
-    column = facts.profile.numbers[name]
+    column = report.profile.numbers[name]
     if not column.edges:
         return _bars(title, "It is missing in every sampled row.", [("(missing)", 1)])
-    values = facts.sample[name].to_numpy(zero_copy_only=False)
-    return _histogram(title, column, values, sample_weights(facts.sample))
+    values = report.sample[name].to_numpy(zero_copy_only=False)
+    return _histogram(title, column, values, sample_weights(report.sample))
 
 
 def _histogram(title: str, column: NumberProfile, values: np.ndarray, weights: np.ndarray) -> Chart:
@@ -183,13 +193,13 @@ def _histogram(title: str, column: NumberProfile, values: np.ndarray, weights: n
         {"x": a, "x2": b, "y": size} for (a, b), size in zip(pairwise(edges), sizes, strict=True)
     ]
     x, y = charts.axis(None, ",~r", zero=False, nice=False), charts.axis("Share of rows", ".1~%")
-    drawn = charts.of(bars).mark_rect(color=charts.BLUE, stroke="white", strokeWidth=0.5)
+    drawn = charts.from_records(bars).mark_rect(color=charts.BLUE, stroke="white", strokeWidth=0.5)
     encoded = drawn.encode(
         alt.X(field="x", **x), alt.X2(field="x2"), alt.Y(field="y", **y), y2=alt.datum(0)
     )
     extent = f"{_short(distinct[0])} to {_short(distinct[-1])}"
-    reading = f"{median} Values run from {extent}; the middle 98% are drawn."
-    return charts.chart(title, reading, encoded, height=175)
+    caption = f"{median} Values run from {extent}; the middle 98% are drawn."
+    return charts.chart(title, caption, encoded, height=175)
 
 
 def _described(column: NumberProfile | CategoryProfile) -> list[str]:

@@ -2,49 +2,54 @@
 
 import yaml
 
-from fraud_spark.report.html import alerting, fitting, inputs, ranking, standings, verdict
-from fraud_spark.report.html.facts import ReportData
+from fraud_spark.report.html import alerts, comparison, inputs, ranking, summary, training
+from fraud_spark.report.html.data import ReportData
+from fraud_spark.report.html.formatting import number
 from fraud_spark.report.html.page import Block, Listing, Section, Table, render
-from fraud_spark.report.html.words import number
 
 
-def model_page(facts: ReportData) -> str:
+def model_page(report: ReportData) -> str:
     about = {
-        "Model": facts.champion.name,
-        "Version": facts.version,
-        "Trained": f"{facts.record['started_at'][:16].replace('T', ' ')} UTC",
+        "Model": report.champion.name,
+        "Version": report.version,
+        "Trained": f"{report.record['started_at'][:16].replace('T', ' ')} UTC",
     }
-    drivers = Section("Drivers", inputs.drivers(facts))
-    fitted = Section("Steps, learning and search", fitting.fitting(facts))
-    columns = Section("Inputs", inputs.distributions(facts))
-    if facts.audit is None:
-        sections = [Section("Summary", verdict.unmeasured(facts)), drivers, fitted, columns]
-    else:
+    importance = Section("Feature importance", inputs.importance(report))
+    fitted = Section("Steps, learning and search", training.training_section(report))
+    columns = Section("Inputs", inputs.distributions(report))
+    if report.audit is None:
         sections = [
-            Section("Summary", verdict.summary(facts, facts.audit)),
-            Section("Models", standings.leaderboard(facts)),
-            Section("Ranking", ranking.ranking(facts)),
-            Section("Calibration", ranking.calibration(facts)),
-            Section("Alerts and money", alerting.alerting(facts)),
-            drivers,
-            Section("Periods and segments", standings.slices(facts)),
+            Section("Summary", summary.unlabelled_summary(report)),
+            importance,
             fitted,
             columns,
-            Section("Leak audit", inputs.leak_audit(facts, facts.audit)),
         ]
-    sections.append(Section("Data and settings", _provenance(facts)))
-    return render("Model report", facts.config.name, about, sections)
+    else:
+        sections = [
+            Section("Summary", summary.summary(report, report.audit)),
+            Section("Models", comparison.leaderboard(report)),
+            Section("Ranking", ranking.ranking(report)),
+            Section("Calibration", ranking.calibration(report)),
+            Section("Alerts and money", alerts.alerts_section(report)),
+            importance,
+            Section("Periods and segments", comparison.slices(report)),
+            fitted,
+            columns,
+            Section("Leak audit", inputs.leak_audit(report, report.audit)),
+        ]
+    sections.append(Section("Data and settings", _provenance(report)))
+    return render("Model report", report.config.name, about, sections)
 
 
-def _provenance(facts: ReportData) -> list[Block]:
-    record = facts.record
+def _provenance(report: ReportData) -> list[Block]:
+    record = report.record
     given = record["config"].get("input", {})
     data = {
         "Input": given.get("path") or given.get("table") or "a DataFrame",
         "Input version": record["input_version"],
         "Profile": given.get("profile"),
         "Filter": given.get("where"),
-        **facts.roles,
+        **report.roles,
     }
     counts = [
         (name.removeprefix("training_").replace("_", " ").capitalize(), number(n))
@@ -54,11 +59,11 @@ def _provenance(facts: ReportData) -> list[Block]:
         Table("Data", [], [row for row in data.items() if row[1]], text_columns=2, wide=False),
         Table("Row counts", [], counts, wide=False),
     ]
-    if facts.left_out:
-        header, rows = ["Column", "Why"], list(facts.left_out.items())
+    if report.left_out:
+        header, rows = ["Column", "Why"], list(report.left_out.items())
         blocks.append(Table("Columns left out", header, rows, text_columns=2, folded=True))
     return [
         *blocks,
         Listing("Config", yaml.safe_dump(record["config"], sort_keys=False, allow_unicode=True)),
-        Listing("Versions", yaml.safe_dump(facts.libraries, sort_keys=False)),
+        Listing("Versions", yaml.safe_dump(report.libraries, sort_keys=False)),
     ]

@@ -17,20 +17,20 @@ from fraud_spark.runtime.jars import cache_folder
 @dataclass(frozen=True)
 class Chart:
     title: str
-    reading: str
+    caption: str
     spec: dict[str, Any]
     wide: bool = False
 
 
 @dataclass(frozen=True)
-class Figure:
+class Cell:
     """A value, with something smaller beneath it, such as its interval."""
 
     value: str
     aside: str = ""
 
 
-Rows = Sequence[Sequence[str | Figure]]
+Rows = Sequence[Sequence[str | Cell]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Rows
-    reading: str = ""
+    caption: str = ""
     text_columns: int = 1
     wide: bool = True
     folded: bool = False
@@ -46,11 +46,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Tiles:
-    figures: dict[str, Figure]
+    cells: dict[str, Cell]
 
 
 @dataclass(frozen=True)
-class Points:
+class BulletList:
     title: str
     items: Sequence[str]
 
@@ -61,7 +61,7 @@ class Listing:
     text: str
 
 
-Block = Chart | Table | Tiles | Points | Listing | str
+Block = Chart | Table | Tiles | BulletList | Listing | str
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,13 @@ def render(kind: str, title: str, about: dict[str, str], sections: Sequence[Sect
 @cache
 def _vega() -> str:
     """Bundling Vega takes longer than the rest of a page, so the result is kept between jobs."""
-    kept = cache_folder() / f"vega-{version('vl-convert-python')}.js"
+    cached = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
-        return kept.read_text("utf-8")
+        return cached.read_text("utf-8")
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        draft = kept.with_suffix(f".{os.getpid()}")
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        draft = cached.with_suffix(f".{os.getpid()}")
         draft.write_text(script, "utf-8")
-        draft.replace(kept)
+        draft.replace(cached)
     return script

@@ -16,11 +16,13 @@ def timeline(periods: Iterable[str]) -> list[str]:
     With none of those, it is the ranges.
     """
     distinct = sorted(set(periods))
-    grains = [own for grain in _GRAINS if (own := [p for p in distinct if re.fullmatch(grain, p)])]
+    grains = [
+        same for grain in _GRAINS if (same := [p for p in distinct if re.fullmatch(grain, p)])
+    ]
     if not grains:
         return [period for period in distinct if period != ALL] or distinct
-    spans = [[pd.Period(own[-1]).asfreq("D", end) for end in ("start", "end")] for own in grains]
+    spans = [[pd.Period(same[-1]).asfreq("D", end) for end in ("start", "end")] for same in grains]
     present = max(start for start, _ in spans)
     return max(
-        (own for own, (_, end) in zip(grains, spans, strict=True) if end >= present), key=len
+        (same for same, (_, end) in zip(grains, spans, strict=True) if end >= present), key=len
     )

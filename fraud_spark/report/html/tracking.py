@@ -10,28 +10,37 @@ import altair as alt
 from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.report.html import charts
-from fraud_spark.report.html.page import Block, Chart, Points, Rows, Section, Table, Tiles, render
-from fraud_spark.report.html.periods import timeline
-from fraud_spark.report.html.standings import (
+from fraud_spark.report.html.comparison import (
     BY_SLICE,
-    Measured,
+    MetricsByName,
     over_time,
     period_axis,
     slice_table,
 )
-from fraud_spark.report.html.verdict import FEW_EVENTS, miscalibration
-from fraud_spark.report.html.words import (
+from fraud_spark.report.html.formatting import (
     clearly_below,
-    figures,
+    describe,
+    join_names,
     labels,
-    listed,
+    metric_cells,
     number,
-    said,
     share,
     value,
 )
+from fraud_spark.report.html.page import (
+    Block,
+    BulletList,
+    Chart,
+    Rows,
+    Section,
+    Table,
+    Tiles,
+    render,
+)
+from fraud_spark.report.html.periods import timeline
+from fraud_spark.report.html.summary import FEW_EVENTS, miscalibration
 
-READ = ("rows", "events", "alerts", "mean_score", "ks", *BY_SLICE)
+TRACKED_METRICS = ("rows", "events", "alerts", "mean_score", "ks", *BY_SLICE)
 """The metrics that the page shows."""
 MODERATE_PSI, LARGE_PSI = 0.1, 0.25
 _FEW_ROWS = 500
@@ -42,7 +51,7 @@ Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Tracked:
+class TrackingData:
     """Rows of the `metrics`, `drift` and `bands` tables, for one model version and source."""
 
     version: str
@@ -53,12 +62,12 @@ class Tracked:
     drift: Sequence[Row]
     bands: Sequence[Row]
 
-    def measured(self, by: str, **key: str) -> dict[str, dict[str, Metric]]:
-        found: dict[str, dict[str, Metric]] = defaultdict(dict)
+    def metrics_by(self, by: str, **key: str) -> dict[str, dict[str, Metric]]:
+        metrics: dict[str, dict[str, Metric]] = defaultdict(dict)
         for row in self.metrics:
             if all(row[name] == wanted for name, wanted in key.items()):
-                found[row[by]][row["metric"]] = Metric(row["value"], row["low"], row["high"])
-        return dict(sorted(found.items()))
+                metrics[row[by]][row["metric"]] = Metric(row["value"], row["low"], row["high"])
+        return dict(sorted(metrics.items()))
 
     def title(self, row: Row) -> str:
         return (
@@ -66,20 +75,20 @@ class Tracked:
         )
 
 
-def tracking_page(tracked: Tracked) -> str:
-    periods = tracked.measured("period", split="production", segment=ALL)
-    parts = tracked.measured("split", period=ALL, segment=ALL)
+def tracking_page(data: TrackingData) -> str:
+    periods = data.metrics_by("period", split="production", segment=ALL)
+    parts = data.metrics_by("split", period=ALL, segment=ALL)
     part = "test" if "test" in parts else "validation"
     reference = parts.get(part, {})
     sections = [
-        Section("Summary", _summary(tracked, periods, reference, part)),
-        Section("Performance", _performance(tracked, periods, reference, part)),
-        Section("Alerts", _alerts(tracked, periods, reference, part)),
-        Section("Score bands", _bands(tracked.bands)),
-        Section("Drift", _drift(tracked)),
+        Section("Summary", _summary(data, periods, reference, part)),
+        Section("Performance", _performance(data, periods, reference, part)),
+        Section("Alerts", _alerts(data, periods, reference, part)),
+        Section("Score bands", _bands(data.bands)),
+        Section("Drift", _drift(data)),
     ]
-    about = {"Model": tracked.model, "Version": tracked.version}
-    return render("Tracking report", tracked.source, about, sections)
+    about = {"Model": data.model, "Version": data.version}
+    return render("Tracking report", data.source, about, sections)
 
 
 def _when(period: str) -> str:
@@ -92,7 +101,7 @@ def _latest(rows: Sequence[Row]) -> tuple[str, list[Row]]:
 
 
 def _summary(
-    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+    data: TrackingData, periods: MetricsByName, reference: Mapping[str, Metric], part: str
 ) -> list[Block]:
     blocks: list[Block] = [
         "No score has been evaluated yet. Run evaluate once labels have arrived."
@@ -102,60 +111,61 @@ def _summary(
         period = timeline(periods)[-1]
         latest = periods[period]
         blocks = [
-            f"The figures below are for {_when(period)}: {said(latest, 'rows')} labelled rows that "
-            f"the model never saw, of which {said(latest, 'events')} are bad.",
-            Tiles(dict(zip(labels(_LEAD), figures(latest, _LEAD), strict=True))),
+            f"The metrics below are for {_when(period)}: {describe(latest, 'rows')} labelled rows that "
+            f"the model never saw, of which {describe(latest, 'events')} are bad.",
+            Tiles(dict(zip(labels(_LEAD), metric_cells(latest, _LEAD), strict=True))),
         ]
-        watch += _worries(latest, reference, part)
-    if tracked.bands:
-        when, bands = _latest(tracked.bands)
+        watch += _warnings(latest, reference, part)
+    if data.bands:
+        when, bands = _latest(data.bands)
         if (now := _workload(bands))["alerts"].value is not None:
             blocks.append(
-                f"For {when}, {said(now, 'alerts')} of {said(now, 'rows')} scored rows are alerts, "
-                f"which is {said(now, 'alert_rate')}."
+                f"For {when}, {describe(now, 'alerts')} of {describe(now, 'rows')} scored rows are alerts, "
+                f"which is {describe(now, 'alert_rate')}."
             )
         if unknown := value(now, "unknown"):
             rate = share(unknown / value(now, "rows"))
             watch.append(
-                f"For {when}, {rate} of the labels are still unknown, so figures may move."
+                f"For {when}, {rate} of the labels are still unknown, so the metrics may move."
             )
-    if tracked.drift:
-        watch += _shifts(tracked)
+    if data.drift:
+        watch += _shifts(data)
     else:
         blocks.append("Drift has not been measured yet. Run monitor.")
-    return [*blocks, Points("What to watch", watch or ["Nothing stands out in the latest period."])]
+    return [
+        *blocks,
+        BulletList("What to watch", watch or ["Nothing stands out in the latest period."]),
+    ]
 
 
-def _worries(
+def _warnings(
     latest: Mapping[str, Metric], reference: Mapping[str, Metric], part: str
 ) -> Iterator[str]:
     for name, label in zip(_LEAD, labels(_LEAD), strict=True):
         if clearly_below(latest.get(name), reference.get(name)):
-            now, then = said(latest, name), said(reference, name)
+            now, then = describe(latest, name), describe(reference, name)
             yield f"{label} is {now}, down from {then} on {part} rows."
     if off := miscalibration(latest):
         yield f"{off[0].upper()}{off[1:]}."
     if value(latest, "events") < FEW_EVENTS:
-        yield "Few rows are bad, so the ranges are wide, and a real decline could hide in them."
+        yield "Few rows are bad, so the intervals are wide, and a real decline could hide in them."
 
 
-def _shifts(tracked: Tracked) -> Iterator[str]:
-    when, rows = _latest(tracked.drift)
+def _shifts(data: TrackingData) -> Iterator[str]:
+    when, rows = _latest(data.drift)
     ranked = sorted(rows, key=lambda row: -row["psi"])
     for size, low, high in (
         ("large", LARGE_PSI, float("inf")),
         ("moderate", MODERATE_PSI, LARGE_PSI),
     ):
-        if moved := [
-            f"{tracked.title(r)} ({r['psi']:.2f})" for r in ranked if low <= r["psi"] < high
-        ]:
-            yield f"For {when}, the shift from training is {size} in: {listed(moved)}."
+        if moved := [f"{data.title(r)} ({r['psi']:.2f})" for r in ranked if low <= r["psi"] < high]:
+            yield f"For {when}, the shift from training is {size} in: {join_names(moved)}."
     if rows[0]["rows"] < _FEW_ROWS:
         yield f"Drift for {when} rests on {rows[0]['rows']:,} rows, so chance alone raises PSI."
 
 
 def _performance(
-    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+    data: TrackingData, periods: MetricsByName, reference: Mapping[str, Metric], part: str
 ) -> list[Block]:
     if not periods:
         return []
@@ -168,11 +178,11 @@ def _performance(
         blocks.append(_rates(trend))
     every = {**({f"({part} rows)": reference} if reference else {}), **trend}
     blocks.append(slice_table("Period", every, "production rows", folded=len(every) > _COLUMNS))
-    if others := {name: own for name, own in periods.items() if name not in trend}:
+    if others := {name: metrics for name, metrics in periods.items() if name not in trend}:
         blocks.append(slice_table("Other selection", others, "production rows", folded=True))
-    if segmented := [row["period"] for row in tracked.metrics if row["segment"] != ALL]:
+    if segmented := [row["period"] for row in data.metrics if row["segment"] != ALL]:
         period = max(segmented)
-        segments = tracked.measured("segment", split="production", period=period)
+        segments = data.metrics_by("segment", split="production", period=period)
         blocks.append(
             slice_table(
                 "Segment",
@@ -188,37 +198,42 @@ def _workload(bands: Sequence[Row]) -> dict[str, Metric]:
     rows, unknown = (sum(band[name] for band in bands) for name in ("rows", "unknown"))
     counts = [band["alerts"] for band in bands if band.get("alerts") is not None]
     alerts, rate = (sum(counts), sum(counts) / rows) if counts else (None, None)
-    found = {"rows": rows, "unknown": unknown, "alerts": alerts, "alert_rate": rate}
-    return {name: Metric(own) for name, own in found.items()}
+    values = {"rows": rows, "unknown": unknown, "alerts": alerts, "alert_rate": rate}
+    return {name: Metric(count) for name, count in values.items()}
 
 
 def _alerts(
-    tracked: Tracked, periods: Measured, reference: Mapping[str, Metric], part: str
+    data: TrackingData, periods: MetricsByName, reference: Mapping[str, Metric], part: str
 ) -> list[Block]:
     """Among all scored rows, as the latest have no labels yet; else among the labelled ones."""
     by_period = defaultdict(list)
-    for band in tracked.bands:
+    for band in data.bands:
         by_period[band["period"]].append(band)
     scored = {period: _workload(bands) for period, bands in by_period.items()}
-    known = {**periods, **{p: own for p, own in scored.items() if own["alerts"].value is not None}}
+    known = {
+        **periods,
+        **{p: metrics for p, metrics in scored.items() if metrics["alerts"].value is not None},
+    }
     trend = {period: known[period] for period in timeline(known)}
     if len(trend) < 2:
         return []
     level = reference.get("alert_rate", Metric(None)).value
     names = ("rows", "alerts", "alert_rate")
-    rows: Rows = [[period, *figures(own, names)] for period, own in trend.items()]
+    rows: Rows = [[period, *metric_cells(metrics, names)] for period, metrics in trend.items()]
     table = Table("Alerts by period", ["Period", *labels(names)], rows, folded=len(rows) > _COLUMNS)
     return [over_time(trend, "alert_rate", level, f"the {part} rows"), table]
 
 
-def _rates(trend: Measured) -> Chart:
+def _rates(trend: MetricsByName) -> Chart:
     series = {
         "Observed": (trend, [value(m, "events") / value(m, "rows") for m in trend.values()]),
         "Expected": (trend, [value(m, "mean_score") for m in trend.values()]),
     }
     drawn = charts.lines(series, period_axis(), charts.axis("Bad rate", ".2~%"), len(trend) < 70)
-    reading = "Expected is the mean score. A lasting gap calls for recalibrating or retraining."
-    return charts.chart("Bad rate by period", reading, drawn, height=250)
+    caption = (
+        "Expected is the mean score. A lasting difference calls for recalibrating or retraining."
+    )
+    return charts.chart("Bad rate by period", caption, drawn, height=250)
 
 
 def _bands(rows: Sequence[Row]) -> list[Block]:
@@ -238,43 +253,44 @@ def _bands(rows: Sequence[Row]) -> list[Block]:
         ]
         for band in sorted(bands, key=lambda band: band["band"])
     ]
-    reading = "The bands were fixed at training; 1 is the riskiest. Rates are over known labels."
+    caption = "The bands were fixed at training; 1 is the riskiest. Rates are over known labels."
     title = "Observed against expected" if labelled else "Scored rows by band"
-    return [Table(f"{title}, {when}", header, cells, reading)]
+    return [Table(f"{title}, {when}", header, cells, caption)]
 
 
-def _drift(tracked: Tracked) -> list[Block]:
-    if not tracked.drift:
+def _drift(data: TrackingData) -> list[Block]:
+    if not data.drift:
         return []
-    when, rows = _latest(tracked.drift)
+    when, rows = _latest(data.drift)
     ranked = sorted(rows, key=lambda row: (row["kind"] != "score", -row["psi"], row["column"]))
     rates = ("missing_rate", "training_missing_rate", "unseen_rate", "training_unseen_rate")
     cells = [
-        [tracked.title(row), f"{row['psi']:.3f}", *(share(row[name]) for name in rates)]
+        [data.title(row), f"{row['psi']:.3f}", *(share(row[name]) for name in rates)]
         for row in ranked[:_COLUMNS]
     ]
     header = ["Column", "PSI", "Missing", "In training", "Unseen levels", "In training"]
-    reading = (
+    caption = (
         f"The population stability index (PSI) compares {rows[0]['rows']:,} rows with the training "
         f"rows. By convention {MODERATE_PSI} is a moderate shift and {LARGE_PSI} a large one."
     )
-    table = Table(f"The score and the columns that moved most, {when}", header, cells, reading)
-    periods = timeline(row["period"] for row in tracked.drift)[-_PERIODS:]
-    return [_heat(tracked, periods), table] if len(periods) > 1 else [table]
+    table = Table(f"The score and the columns that moved most, {when}", header, cells, caption)
+    periods = timeline(row["period"] for row in data.drift)[-_PERIODS:]
+    return [_heatmap(data, periods), table] if len(periods) > 1 else [table]
 
 
-def _heat(tracked: Tracked, periods: Sequence[str]) -> Chart:
+def _heatmap(data: TrackingData, periods: Sequence[str]) -> Chart:
     by_column: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(tracked.drift, key=lambda row: row["period"]):
+    for row in sorted(data.drift, key=lambda row: row["period"]):
         if row["period"] in periods:
             by_column[row["column"]].append(row)
     worst = sorted(
-        by_column.values(), key=lambda own: (own[0]["kind"] != "score", -max(r["psi"] for r in own))
+        by_column.values(),
+        key=lambda rows: (rows[0]["kind"] != "score", -max(r["psi"] for r in rows)),
     )[:_COLUMNS]
-    cells = charts.of(
-        {"column": tracked.title(row), "period": row["period"], "PSI": row["psi"]}
-        for own in worst
-        for row in own
+    cells = charts.from_records(
+        {"column": data.title(row), "period": row["period"], "PSI": row["psi"]}
+        for rows in worst
+        for row in rows
     )
     shades = {
         "type": "threshold",
@@ -283,11 +299,11 @@ def _heat(tracked: Tracked, periods: Sequence[str]) -> Chart:
     }
     drawn = cells.mark_rect(stroke="white").encode(
         alt.X(field="period", **period_axis()),
-        alt.Y(field="column", **charts.names(labelLimit=340, ticks=False, domain=False)),
+        alt.Y(field="column", **charts.ordinal_axis(labelLimit=340, ticks=False, domain=False)),
         alt.Color("PSI:Q", scale=shades, legend=None),
         tooltip=["column:N", "period:N", "PSI:Q"],
     )
-    reading = f"Amber is a PSI from {MODERATE_PSI}, a moderate shift; red is from {LARGE_PSI}."
+    caption = f"Amber is a PSI from {MODERATE_PSI}, a moderate shift; red is from {LARGE_PSI}."
     return charts.chart(
-        "Drift by period", reading, drawn, wide=True, height=max(130, 40 + 22 * len(worst))
+        "Drift by period", caption, drawn, wide=True, height=max(130, 40 + 22 * len(worst))
     )

@@ -31,7 +31,7 @@ def write_tracking_page(job: Job, bundle: Bundle) -> None:
 
 
 def model_report(job: Job, trained: TrainingResult) -> str:
-    from fraud_spark.report.html.facts import FeatureEffects, ReportData
+    from fraud_spark.report.html.data import FeatureEffects, ReportData
     from fraud_spark.report.html.model import model_page
 
     bundle, schema = trained.bundle, trained.bundle.input_schema
@@ -54,19 +54,23 @@ def model_report(job: Job, trained: TrainingResult) -> str:
 
 
 def tracking_report(job: Job, bundle: Bundle, source: str) -> str:
-    from fraud_spark.report.html.tracking import READ, Tracked, tracking_page
+    from fraud_spark.report.html.tracking import TRACKED_METRICS, TrackingData, tracking_page
 
     of_source, split = F.col("source") == source, F.col("split")
     held_out = (
         split.isin("validation", "test") & (F.col("period") == ALL) & (F.col("segment") == ALL)
     )
-    shown = F.col("metric").isin(*READ) & (held_out | (of_source & (split == "production")))
+    shown = F.col("metric").isin(*TRACKED_METRICS) & (
+        held_out | (of_source & (split == "production"))
+    )
     wanted = {"metrics": shown, "drift": of_source, "bands": of_source}
     metrics, drift, bands = run_parallel(
         [partial(_read_rows, job, bundle, *table) for table in wanted.items()]
     )
     return tracking_page(
-        Tracked(bundle.version, bundle.model, masked(source), titles(bundle), metrics, drift, bands)
+        TrackingData(
+            bundle.version, bundle.model, masked(source), titles(bundle), metrics, drift, bands
+        )
     )
 
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, tallied
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, tally_pairs
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.evaluate import evaluate_summary
 from fraud_spark.evaluation.metrics.summary import summarise_all
 from fraud_spark.names import LABEL, PART, WEIGHT
@@ -22,13 +22,13 @@ def compared(label, champion, other, weight=None):
     scores = {"champion": champion, "other": other}
     found = {
         name: evaluate_summary(
-            {}, summarise_all(count_rows(score, label, None, weight), 20), 0, coarse=True
+            {}, summarise_all(count_by_score(score, label, None, weight), 20), 0, coarse=True
         )
         for name, score in scores.items()
     }
     weights = {} if weight is None else {WEIGHT: weight}
     batch = pa.record_batch({PART: ["test"] * len(label), LABEL: label, **scores, **weights})
-    cells = tallied(batch, {name: bin_edges(one.curve) for name, one in found.items()})
+    cells = tally_pairs(batch, {name: bin_edges(one.curve) for name, one in found.items()})
     return compare_with_champion(cells, found["other"].metrics, found["champion"].metrics, 0)
 
 

@@ -26,8 +26,8 @@ def audited(label=BAD, ids=None, good_weight=1, **columns):
     return audit_sample(sample, numbers, categories, bad=bad, good=good, seed=0)
 
 
-def pockets(found):
-    return {(pocket.column, pocket.where, pocket.bad, pocket.rows) for pocket in found.pockets}
+def pure_regions(found):
+    return {(pocket.column, pocket.where, pocket.bad, pocket.rows) for pocket in found.pure_regions}
 
 
 LEAKS = {
@@ -134,7 +134,7 @@ def test_pure_pockets_of_each_kind_are_found():
         income=np.where(some_good, np.nan, NOISE),
         settled=np.where(some_bad, NOISE, np.nan),
     )
-    assert pockets(found) == {
+    assert pure_regions(found) == {
         ("score", "is above 750", True, some_bad.sum()),
         ("amount", "is 99999", False, some_good.sum()),
         ("desk", "is 'recovery'", True, some_bad.sum()),
@@ -152,12 +152,12 @@ def test_smooth_signals_and_many_levels_raise_no_false_pockets():
     random = np.random.default_rng(4)
     smooth = {f"x{n}": random.normal(size=ROWS) + BAD * n / 10 for n in range(35)}
     levels = {f"c{n}": random.integers(2**n, size=ROWS).astype(str) for n in range(12)}
-    assert audited(**smooth, **levels).pockets == []
+    assert audited(**smooth, **levels).pure_regions == []
 
 
 def test_a_small_bad_pocket_is_not_claimed_when_good_rows_were_thinned():
     desk = np.where(BAD & (CHANCE < 0.2), "recovery", "front")
-    assert audited(good_weight=100, desk=desk).pockets == []
+    assert audited(good_weight=100, desk=desk).pure_regions == []
 
 
 def test_a_row_number_that_tracks_the_label_is_reported_and_an_id_never_stops():

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.evaluate import evaluate_summary
-from fraud_spark.evaluation.metrics.summary import joined, summarise, summarise_all
+from fraud_spark.evaluation.metrics.summary import merge_summaries, summarise, summarise_all
 
 SCORES = st.one_of(st.sampled_from([0.0, 0.25, 0.5, 1.0]), st.floats(0, 1))
 WEIGHTS = st.one_of(st.just(1.0), st.floats(0.01, 50))
@@ -23,7 +23,7 @@ ROWS = st.lists(st.tuples(SCORES, st.integers(0, 1), WEIGHTS), min_size=2, max_s
 
 def measured(score, label, amount=None, weight=None, quantiles=20, seed=0):
     arrays = [None if x is None else np.array(x, float) for x in (score, label, amount, weight)]
-    return evaluate_summary({}, summarise_all(count_rows(*arrays), quantiles), seed)
+    return evaluate_summary({}, summarise_all(count_by_score(*arrays), quantiles), seed)
 
 
 def column(result, name):
@@ -138,13 +138,13 @@ def test_the_curve_is_bounded_exact_and_holds_the_best_f1():
 @given(st.sets(st.integers(1, 2999), max_size=6))
 def test_stretches_join_into_the_whole(cuts):
     score, label = rare_frauds(9000, 700)
-    counts = count_rows(score.round(3), label, np.abs(score))
+    counts = count_by_score(score.round(3), label, np.abs(score))
     total = counts.sums.sum(axis=1)
     parts = [
         summarise(counts[first:stop], counts.sums[:, :first].sum(axis=1), total, 20)
         for first, stop in pairwise([0, *sorted(cuts), None])
     ]
-    found, whole = joined(parts[::-1]), summarise_all(counts, 20)
+    found, whole = merge_summaries(parts[::-1]), summarise_all(counts, 20)
     assert found.points.score.tolist() == whole.points.score.tolist()
     np.testing.assert_allclose(
         np.vstack(astuple(found.quantiles)), np.vstack(astuple(whole.quantiles))

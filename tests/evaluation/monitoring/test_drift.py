@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.evaluate import evaluate_summary
 from fraud_spark.evaluation.metrics.summary import summarise_all
 from fraud_spark.evaluation.monitoring.bands import score_bands
@@ -64,7 +64,7 @@ def test_the_rest_of_a_mostly_zero_column_is_seen_to_move(zeros, sign, seed):
 
 def test_a_large_tie_among_scores_is_a_band_of_its_own():
     scores = np.r_[np.linspace(0.5, 0.9, 300), np.full(9000, 0.2), np.linspace(0.01, 0.1, 700)]
-    summary = summarise_all(count_rows(scores, np.arange(10_000) % 50 == 0), 20)
+    summary = summarise_all(count_by_score(scores, np.arange(10_000) % 50 == 0), 20)
     curve = evaluate_summary({}, summary, 0, coarse=True).curve
     *_, above, tie, below = score_bands(curve)
     assert (above.min_score, tie.min_score) == (0.5, 0.2)

@@ -42,7 +42,7 @@ def test_ordinary_nights_and_a_backfill_pass(rate):
 )
 def test_absent_days_are_named(absent, short):
     found = missing(feed(range(90)), feed(set(range(101)) - set(absent)), 100)
-    assert (found.short, found.found) == ([*map(day, short)], 0)
+    assert (found.short, found.actual) == ([*map(day, short)], 0)
 
 
 def test_one_quiet_day_last_month_is_no_broken_feed():

@@ -12,10 +12,10 @@ from sklearn import metrics as sk
 from fraud_spark.config.alerts import AlertsConfig
 from fraud_spark.config.job import Config
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
-from fraud_spark.evaluation.metrics.summary import joined, summarise, summarise_all
+from fraud_spark.evaluation.metrics.summary import merge_summaries, summarise, summarise_all
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, check_roles
 
 SCORES = st.one_of(st.sampled_from([0.0, 0.15, 0.5, 1.0]), st.floats(0, 1))
@@ -24,7 +24,7 @@ ROWS = st.lists(st.tuples(SCORES, st.integers(0, 1), WEIGHTS), min_size=1, max_s
 
 
 def counted(*columns):
-    return count_rows(*(None if x is None else np.array(x, float) for x in columns))
+    return count_by_score(*(None if x is None else np.array(x, float) for x in columns))
 
 
 def judged(counts, threshold, **alerts):
@@ -41,7 +41,7 @@ def fitted(counts, daily_rows=1, **alerts):
         summarise(counts[at : at + step], counts.sums[:, :at].sum(axis=1), total, 20, focus)
         for at in range(0, len(counts.score), step)
     ]
-    return policy.fit(joined(parts, focus).points)
+    return policy.fit(merge_summaries(parts, focus).points)
 
 
 @pytest.fixture(scope="module")

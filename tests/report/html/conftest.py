@@ -9,9 +9,9 @@ import xgboost
 from playwright.sync_api import sync_playwright
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, tallied
+from fraud_spark.evaluation.comparison.paired import bin_edges, compare_with_champion, tally_pairs
 from fraud_spark.evaluation.leakage.findings import LeakAudit, UnivariateScore
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.curve import OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
 from fraud_spark.evaluation.metrics.summary import summarise_all
@@ -24,7 +24,7 @@ from fraud_spark.inference.predictors.linear import LinearModel
 from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.names import LABEL, PART
-from fraud_spark.report.html.facts import FeatureEffects, ReportData
+from fraud_spark.report.html.data import FeatureEffects, ReportData
 from fraud_spark.store.runs import Run
 
 NUMBERS = ["amount", "distance", "visits", "night", "age"]
@@ -68,7 +68,7 @@ def _entry(name, pipeline, parts, config, amounts, segment):
 
     def summary(rows, label, focus):
         amount = rows["amount"].to_numpy().astype(float) if amounts else None
-        return summarise_all(count_rows(score(rows), label, amount), config.quantiles, focus)
+        return summarise_all(count_by_score(score(rows), label, amount), config.quantiles, focus)
 
     threshold, notes = policy.fit(
         summary(*parts["validation"], OperatingPoints(merit=policy.merit)).points
@@ -100,7 +100,9 @@ def _pair(entries, parts):
     edges = {entry.name: bin_edges(entry.evaluations["validation"].curve) for entry in entries}
     for part, (rows, label) in [*parts.items()][1:]:
         scores = {entry.name: entry.pipeline.load()(rows) for entry in entries}
-        cells = tallied(pa.record_batch({PART: [part] * len(label), LABEL: label, **scores}), edges)
+        cells = tally_pairs(
+            pa.record_batch({PART: [part] * len(label), LABEL: label, **scores}), edges
+        )
         champion, other = (entry.evaluations[part].metrics for entry in entries)
         other |= compare_with_champion(cells, other, champion, 0)
 
@@ -136,7 +138,12 @@ def _facts(size=20_000, test_offset=-9, amounts=True, text="merchant", **setting
         profile=profile,
         sample=sample,
         audit=LeakAudit(
-            bad=bad, good=size - bad, sampled=size, columns=strengths, pockets=[], row_numbers=[]
+            bad=bad,
+            good=size - bad,
+            sampled=size,
+            columns=strengths,
+            pure_regions=[],
+            row_numbers=[],
         ),
         effects=replace(
             effects,

@@ -4,7 +4,7 @@ import pytest
 
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.linear import LinearModel
-from fraud_spark.report.html.facts import FeatureEffects
+from fraud_spark.report.html.data import FeatureEffects
 
 
 def test_importance_is_that_of_all_rows_although_the_riskiest_are_explained_first():

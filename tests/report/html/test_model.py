@@ -5,9 +5,9 @@ import xgboost
 
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.trees import TreeModel
-from fraud_spark.report.html.facts import FeatureEffects
+from fraud_spark.report.html.data import FeatureEffects
+from fraud_spark.report.html.formatting import share
 from fraud_spark.report.html.model import model_page
-from fraud_spark.report.html.words import share
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}'\"<!--"
 

@@ -1,14 +1,14 @@
 import pytest
 
 from fraud_spark.report.html.periods import timeline
-from fraud_spark.report.html.tracking import READ, Tracked, tracking_page
+from fraud_spark.report.html.tracking import TRACKED_METRICS, TrackingData, tracking_page
 
 MARKUP = "</script><b>shop"
 
 
 def metric_rows(found, split, period, segment="all"):
     key = {"split": split, "period": period, "segment": segment}
-    return [key | {"metric": name} | vars(found.metrics[name]) for name in READ]
+    return [key | {"metric": name} | vars(found.metrics[name]) for name in TRACKED_METRICS]
 
 
 def drift_row(period, column, kind, psi):
@@ -38,7 +38,9 @@ def tables(facts_of):
 
 def page(**tables):
     absent = {"metrics": [], "drift": [], "bands": []}
-    return tracking_page(Tracked("v1", "xgboost", "cards", {"shop": MARKUP}, **absent | tables))
+    return tracking_page(
+        TrackingData("v1", "xgboost", "cards", {"shop": MARKUP}, **absent | tables)
+    )
 
 
 def test_a_decline_and_a_shift_lead_the_page(tables, opened):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fraud_spark.config.job import Config
-from fraud_spark.evaluation.metrics.counts import count_rows
+from fraud_spark.evaluation.metrics.counts import count_by_score
 from fraud_spark.evaluation.metrics.evaluate import evaluate_at_threshold
 from fraud_spark.evaluation.metrics.summary import summarise_all
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -28,7 +28,7 @@ def job(spark, tmp_path_factory):
     """With the same figures stored under several keys, each of another period."""
     config = Config.checked({"output": {"path": str(tmp_path_factory.mktemp("out"))}})
     job = Job.of("evaluate", config, Terminal(quiet=True))
-    counts = count_rows(np.array([0.9, 0.6, 0.4, 0.1]), np.array([1, 0, 1, 0]))
+    counts = count_by_score(np.array([0.9, 0.6, 0.4, 0.1]), np.array([1, 0, 1, 0]))
     found = evaluate_at_threshold({}, summarise_all(counts, 2), 0.5, config)
     own = {"model_version": "v1", "model": "trees", "source": "cards", "split": "production"}
     keys = [

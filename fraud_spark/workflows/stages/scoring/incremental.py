@@ -105,8 +105,7 @@ def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     alike = [v for v, schema in schemas.items() if hashes_alike(schema, bundle.input_schema)]
     stored = F.struct("model_version", "score", "score_date", "input_hash")
     latest = current.groupBy(F.col("id").alias(ID)).agg(
-        F.max_by(stored, "score_date").alias(_STORED),
-        F.count("*").alias("_copies"),
+        F.max_by(stored, "score_date").alias(_STORED), F.count("*").alias("_copies")
     )
     version, stored_hash = F.col(_STORED)["model_version"], F.col(_STORED)["input_hash"]
     differs = stored_hash != F.col(INPUT_HASH)

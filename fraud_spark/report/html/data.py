@@ -15,7 +15,7 @@ from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
-MOST_EXPLAINED, FEWEST_EXPLAINED = 300, 100
+MAX_EXPLAINED, MIN_EXPLAINED = 300, 100
 _TREE_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
 _SHAP_BUDGET = 150_000_000
 """Rows times bytes of trees that exact SHAP gets through in about a second."""
@@ -37,12 +37,12 @@ class FeatureEffects:
         cls, pipeline: PipelineModel, typical: Typical, sample: pa.RecordBatch
     ) -> "FeatureEffects":
         trees = pipeline.predictor if isinstance(pipeline.predictor, TreeModel) else None
-        affordable = _SHAP_BUDGET // len(trees.booster) if trees else MOST_EXPLAINED
-        exact = affordable >= FEWEST_EXPLAINED
-        count = min(sample.num_rows, MOST_EXPLAINED, affordable if exact else MOST_EXPLAINED)
-        picked, stands_for = _chosen(pipeline.load()(sample), count)
+        affordable = _SHAP_BUDGET // len(trees.booster) if trees else MAX_EXPLAINED
+        exact = affordable >= MIN_EXPLAINED
+        count = min(sample.num_rows, MAX_EXPLAINED, affordable if exact else MAX_EXPLAINED)
+        picked, row_weights = _sample_to_explain(pipeline.load()(sample), count)
         rows = sample.select(pipeline.columns).take(picked)
-        weights = stands_for * sample_weights(sample)[picked]
+        weights = row_weights * sample_weights(sample)[picked]
         unit = _TREE_UNITS[trees.output] if trees else pipeline.predictor.unit
         if not is_additive(pipeline, rows[:1]):
             method = "The change when one column is set to its typical value"
@@ -63,12 +63,12 @@ class FeatureEffects:
         return self.weights @ np.abs(self.terms) / (self.weights.sum() or 1)
 
 
-def _chosen(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _sample_to_explain(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A fifth are the riskiest, or a rare event would leave only harmless rows to explain."""
     riskiest, rest = np.split(np.argsort(-scores, kind="stable"), [count // 5])
     drawn = np.random.default_rng(0).choice(rest, count - len(riskiest), replace=False)
-    stands_for = np.repeat([len(rest) / len(drawn), 1], [len(drawn), len(riskiest)])
-    return np.append(drawn, riskiest), stands_for
+    row_weights = np.repeat([len(rest) / len(drawn), 1], [len(drawn), len(riskiest)])
+    return np.append(drawn, riskiest), row_weights
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class ReportData:
     profile: TrainingProfile
     sample: pa.RecordBatch
     audit: LeakAudit | None
-    """None without labels, when there are no figures either."""
+    """None without labels, when there are no metrics either."""
     effects: FeatureEffects
     titles: dict[str, str]
     roles: dict[str, str]

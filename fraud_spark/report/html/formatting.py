@@ -1,14 +1,14 @@
-"""Numbers and measures as a reader meets them."""
+"""Numbers and metrics as a reader meets them."""
 
 from collections.abc import Mapping, Sequence
 from math import floor, log10
 
 from fraud_spark.evaluation.metrics.ranking import Metric
-from fraud_spark.report.html.page import Figure
+from fraud_spark.report.html.page import Cell
 
 NONE = "n/a"
 PARTS = {"train": "training", "validation": "validation", "test": "test"}
-MEASURES = {
+METRICS = {
     "rows": ("Rows", "count"),
     "events": ("Bad rows", "count"),
     "roc_auc": ("ROC AUC", ".3f"),
@@ -67,42 +67,42 @@ def number(value: float | None, form: str = "count") -> str:
     return format(value, ",.0f" if form == "count" else form)
 
 
-def figure(metric: Metric | None, form: str) -> Figure:
+def metric_cell(metric: Metric | None, form: str) -> Cell:
     if metric is None or metric.value is None:
-        return Figure(NONE)
+        return Cell(NONE)
     ends = (
         "" if metric.low is None else f"{number(metric.low, form)} to {number(metric.high, form)}"
     )
-    return Figure(number(metric.value, form), ends)
+    return Cell(number(metric.value, form), ends)
 
 
-def figures(metrics: Mapping[str, Metric], names: Sequence[str]) -> list[Figure]:
-    return [figure(metrics.get(name), MEASURES[name][1]) for name in names]
+def metric_cells(metrics: Mapping[str, Metric], names: Sequence[str]) -> list[Cell]:
+    return [metric_cell(metrics.get(name), METRICS[name][1]) for name in names]
 
 
 def labels(names: Sequence[str]) -> list[str]:
-    return [MEASURES[name][0] for name in names]
+    return [METRICS[name][0] for name in names]
 
 
-def said(metrics: Mapping[str, Metric], name: str) -> str:
-    """A measure and its interval, for a sentence."""
-    (found,) = figures(metrics, [name])
-    return f"{found.value} ({found.aside})" if found.aside else found.value
+def describe(metrics: Mapping[str, Metric], name: str) -> str:
+    """A metric and its interval, for a sentence."""
+    (cell,) = metric_cells(metrics, [name])
+    return f"{cell.value} ({cell.aside})" if cell.aside else cell.value
 
 
 def value(metrics: Mapping[str, Metric], name: str) -> float:
     """NaN where undefined, so that no comparison with it holds."""
-    found = metrics[name].value if name in metrics else None
-    return float("nan") if found is None else found
+    stored = metrics[name].value if name in metrics else None
+    return float("nan") if stored is None else stored
 
 
-def clearly_below(one: Metric | None, other: Metric | None) -> bool:
+def clearly_below(metric: Metric | None, other: Metric | None) -> bool:
     """Whether the two intervals exist and do not meet."""
-    if one is None or other is None or one.high is None or other.low is None:
+    if metric is None or other is None or metric.high is None or other.low is None:
         return False
-    return one.high < other.low
+    return metric.high < other.low
 
 
-def listed(items: Sequence[str], most: int = 3) -> str:
-    named = [*items[:most], *([f"{len(items) - most} more"] if len(items) > most else [])]
+def join_names(items: Sequence[str], limit: int = 3) -> str:
+    named = [*items[:limit], *([f"{len(items) - limit} more"] if len(items) > limit else [])]
     return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
