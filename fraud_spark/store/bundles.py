@@ -15,13 +15,13 @@ MANIFEST = "manifest.json"
 BROADCAST_KEYS = 3_000_000
 """Up to here the keys, of eight bytes each, go to the rows, which spares those a shuffle."""
 _MODEL = "model.json"
-_TRAINING_KEYS = "training_keys"
+_KEYS = "training_keys"
 
 
 def save_contents(folder: StoragePath, bundle: Bundle, keys: DataFrame) -> str:
     """Write all but the manifest, and return the checksum that the manifest must carry."""
     hashes = {"compression": "none", "parquet.enable.dictionary": "false"}  # They do not shrink.
-    keys.write.options(**hashes).parquet((folder / _TRAINING_KEYS).path)
+    keys.write.options(**hashes).parquet((folder / _KEYS).path)
     content = bundle.model_dump_json(by_alias=True).encode()
     (folder / _MODEL).write(content)
     return sha256(content).hexdigest()
@@ -61,13 +61,11 @@ def load_bundle(folder: StoragePath) -> Bundle:
 
 
 def read_training_keys(folder: StoragePath) -> DataFrame:
-    if (folder / _TRAINING_KEYS).exists():
-        keys = folder.spark.read.schema("key long, content long").parquet(
-            (folder / _TRAINING_KEYS).path
-        )
+    if (folder / _KEYS).exists():
+        keys = folder.spark.read.schema("key long, content long").parquet((folder / _KEYS).path)
         if (count := keys.count()) == read_manifest(folder).training_rows:
             return keys.hint("broadcast" if count <= BROADCAST_KEYS else "shuffle_hash")
-    raise _damaged(folder, _TRAINING_KEYS)
+    raise _damaged(folder, _KEYS)
 
 
 def _damaged(folder: StoragePath, part: str) -> BadInput:

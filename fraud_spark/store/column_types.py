@@ -10,6 +10,8 @@ from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput
 from fraud_spark.store.tables import DeltaTable
 
+_FAMILIES: list[Any] = [(T.NumericType, T.BooleanType), (T.DateType, T.TimestampType)]
+
 
 def match_stored_types(rows: DataFrame, table: DeltaTable) -> DataFrame:
     """A column takes the stored type if that changes no value. Failing that, stored numbers take
@@ -37,16 +39,10 @@ def _casts_exactly(rows: DataFrame, name: str, wanted: T.DataType, stored: bool 
     """Stored values stay numbers. New ones may be text for them, or dates for timestamps."""
     given, column = rows.schema[name].dataType, quoted(name)
     both, changed = (given, wanted), f"{column} IS NOT NULL"
-    families: list[Any] = (
-        [T.NumericType]
-        if stored
-        else [(T.NumericType, T.BooleanType), (T.DateType, T.TimestampType)]
-    )
-    if any(isinstance(given, family) and isinstance(wanted, family) for family in families) or (
-        not stored
-        and T.StringType() in both
-        and all(isinstance(kind, T.AtomicType) for kind in both)
-    ):
+    families = [T.NumericType] if stored else _FAMILIES
+    related = any(isinstance(given, family) and isinstance(wanted, family) for family in families)
+    as_text = T.StringType() in both and all(isinstance(kind, T.AtomicType) for kind in both)
+    if related or (as_text and not stored):
         back = f"try_cast(try_cast({column} AS {wanted.simpleString()}) AS {given.simpleString()})"
         changed = f"NOT {back} <=> {column} AND NOT {_whole(back, given)} <=> {column}"
     return rows.where(changed).isEmpty()

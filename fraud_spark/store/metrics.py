@@ -26,11 +26,7 @@ _METRICS = _KEY_SCHEMA | {
 
 
 def lift_rows(spark: SparkSession, evaluations: Sequence[Evaluation]) -> DataFrame:
-    rows = [
-        (*_key_of(evaluation), *vars(row).values())
-        for evaluation in evaluations
-        for row in evaluation.lift
-    ]
+    rows = [(*_key_of(e), *vars(row).values()) for e in evaluations for row in e.lift]
     return local_frame(spark, rows, _LIFT)
 
 

@@ -42,9 +42,7 @@ BY_FOLD = (
 )
 _KEYS = (MODEL, "split", "period", "segment")
 _FOLD_SPLIT = "fold "
-_FIXED_THRESHOLD = (
-    "The chosen model raises alerts by its own rules or majority, whatever their number."
-)
+_FIXED_NOTE = "The chosen model raises alerts by its own rules or majority, whatever their number."
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class ModelResult:
     position: int
     threshold: float
     notes: list[str]
-    figures: dict[str, Evaluation]
+    evaluations: dict[str, Evaluation]
     slices: list[Evaluation] = field(default_factory=list)
 
 
@@ -94,13 +92,14 @@ def by_model(models: int) -> Column:
 def compare(scored: ScoredParts, policy: ThresholdPolicy, config: Config) -> list[ModelResult]:
     """Best first."""
     validation = scored.part("validation")
-    results, (slices, grain) = run_both(
+    results, sliced = run_both(
         lambda: rank_on_validation(validation, scored.models, scored.fixed, policy, config),
         lambda: _slices(scored),
     )
+    slices, grain = sliced
     rows, k, champion = scored.held_out, config.alerts.k, results[0]
     scores, has_cards = [*map(score_column, range(scored.models))], CARD in rows.columns
-    edges = {score_column(r.position): bin_edges(r.figures["validation"].curve) for r in results}
+    edges = {scores[r.position]: bin_edges(r.evaluations["validation"].curve) for r in results}
     jobs: list = [
         lambda: _summarise_held_out(scored, results, slices, config),
         lambda: _summarise_training(scored, results, config),
@@ -113,8 +112,8 @@ def compare(scored: ScoredParts, policy: ThresholdPolicy, config: Config) -> lis
         _add_evaluations(result, held_out | training, config)
         if scored.has_time:
             _add_precision_by_day(result, tops, k)
-        for part in {"validation", "test"} & result.figures.keys():
-            metrics, best = result.figures[part].metrics, champion.figures[part].metrics
+        for part in {"validation", "test"} & result.evaluations.keys():
+            metrics, best = result.evaluations[part].metrics, champion.evaluations[part].metrics
             if rank:
                 cells = pairs[(pairs["part"] == part) & (pairs["model"] == rank)]
                 metrics |= compare_with_champion(cells, metrics, best, config.seed)
@@ -131,20 +130,18 @@ def rank_on_validation(
     config: Config,
 ) -> list[ModelResult]:
     """Each model's threshold and its metrics on these validation rows, best first."""
-    positions = [_view(position, F.lit("validation")) for position in range(models)]
+    views = [_view(position, F.lit("validation")) for position in range(models)]
     points = OperatingPoints(config.alerts.k, tuple(fixed.values()), policy.merit)
-    summaries = summarise_by_key(_stack(rows, positions), _KEYS, config.quantiles, points)
+    summaries = summarise_by_key(_stack(rows, views), _KEYS, config.quantiles, points)
     results = []
     for (position, *_), summary in summaries.items():
         given = fixed.get(int(position))
-        threshold, notes = (
-            policy.fit(summary.points) if given is None else (given, [_FIXED_THRESHOLD])
-        )
-        figures = {"validation": evaluate_at_threshold({}, summary, threshold, config)}
-        results.append(ModelResult(int(position), threshold, notes, figures))
+        threshold, notes = policy.fit(summary.points) if given is None else (given, [_FIXED_NOTE])
+        evaluations = {"validation": evaluate_at_threshold({}, summary, threshold, config)}
+        results.append(ModelResult(int(position), threshold, notes, evaluations))
 
     def order(result: ModelResult) -> tuple[float, int]:
-        value = result.figures["validation"].metrics[config.choose_by].value
+        value = result.evaluations["validation"].metrics[config.choose_by].value
         return as_loss(config.choose_by, value or 0), result.position
 
     return sorted(results, key=order)
@@ -170,11 +167,11 @@ def _summarise_held_out(
         fold = F.concat(F.lit(_FOLD_SPLIT), F.col(FOLD).cast("string"))
         views["validation"] += [_view(position, fold) for position in positions]
     views[scored.last_part] += [_view(champion, F.col(PART), within) for within in slices]
-    parts = [_stack(scored.part(part), its_views) for part, its_views in views.items() if its_views]
+    parts = [_stack(scored.part(part), wanted) for part, wanted in views.items() if wanted]
     if not parts:
         return {}
     return summarise_by_key(
-        reduce(DataFrame.union, parts), _KEYS, config.quantiles, _operating_points(results, config)
+        reduce(DataFrame.union, parts), _KEYS, config.quantiles, _points(results, config)
     )
 
 
@@ -183,13 +180,11 @@ def _summarise_training(
 ) -> dict[tuple[str, ...], RankingSummary]:
     """These are most of the rows, so each carries as short a key as will do."""
     rows = scored.fitted_on.select("*", by_model(scored.models))
-    summaries = summarise_by_key(
-        rows, [MODEL], config.quantiles, _operating_points(results, config)
-    )
+    summaries = summarise_by_key(rows, [MODEL], config.quantiles, _points(results, config))
     return {(model, "train", ALL, ALL): summary for (model,), summary in summaries.items()}
 
 
-def _operating_points(results: Sequence[ModelResult], config: Config) -> OperatingPoints:
+def _points(results: Sequence[ModelResult], config: Config) -> OperatingPoints:
     return OperatingPoints(config.alerts.k, tuple(result.threshold for result in results))
 
 
@@ -208,13 +203,10 @@ def _stack(rows: DataFrame, views: Sequence[Column]) -> DataFrame:
 
 
 def _add_precision_by_day(result: ModelResult, tops: DailyPrecision, k: int) -> None:
-    for part, evaluation in [
-        *result.figures.items(),
-        *((s.key["split"], s) for s in result.slices),
-    ]:
-        precision = precision_at_k(
-            tops, (part, result.position), evaluation.key.get("period", ALL), k
-        )
+    slices = [(evaluation.key["split"], evaluation) for evaluation in result.slices]
+    for part, evaluation in [*result.evaluations.items(), *slices]:
+        period = evaluation.key.get("period", ALL)
+        precision = precision_at_k(tops, (part, result.position), period, k)
         by_day = part != "train" and evaluation.key.get("segment", ALL) == ALL
         evaluation.metrics.update(precision if by_day else NOT_BY_DAY)
 
@@ -233,9 +225,9 @@ def _add_evaluations(
             key = {"split": split, "period": period, "segment": segment}
             result.slices.append(evaluate_at_threshold(key, summary, threshold, config))
         else:
-            result.figures[split] = evaluate_at_threshold({}, summary, threshold, config)
+            result.evaluations[split] = evaluate_at_threshold({}, summary, threshold, config)
     if len(folds) > 1:
-        result.figures["validation"].metrics.update(_fold_statistics(folds))
+        result.evaluations["validation"].metrics.update(_fold_statistics(folds))
 
 
 def _fold_statistics(folds: Sequence[Evaluation]) -> dict[str, Metric]:

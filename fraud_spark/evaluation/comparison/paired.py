@@ -114,10 +114,7 @@ def _by_replicates(difference: float, noise: Floats) -> tuple[Metric, Metric]:
 
 
 def _by_standard_error(difference: float, cells: pd.DataFrame) -> tuple[Metric, Metric]:
-    weight, square, differences, difference_squares = cells[_SUMS].sum().tolist()
-    error = (
-        sqrt(max(0, difference_squares - 2 * difference * differences + difference**2 * square))
-        / weight
-    )
+    weight, square, total, total_square = cells[_SUMS].sum().tolist()
+    error = sqrt(max(0, total_square - 2 * difference * total + difference**2 * square)) / weight
     p = erfc(abs(difference) / error / sqrt(2)) if error else float(abs(difference) < 1e-12)
     return Metric(difference, difference - _Z * error, difference + _Z * error), Metric(p)

@@ -32,7 +32,7 @@ def summarise_by_key(
     scored: DataFrame,
     keys: Sequence[str],
     quantiles: int,
-    operating_points: OperatingPoints = DEFAULT_POINTS,
+    exact_at: OperatingPoints = DEFAULT_POINTS,
     *,
     driver_blocks: int = DRIVER_BLOCKS,
     range_scores: int = RANGE_SCORES,
@@ -42,9 +42,9 @@ def summarise_by_key(
     # One task reads on until the limit, where a plain limit would try ever more tasks in turn.
     first = blocks.select("key", "layout", "packed").coalesce(1).limit(driver_blocks + 1).collect()
     if len(first) <= driver_blocks:
-        summaries = _on_driver(first, quantiles, operating_points)
+        summaries = _on_driver(first, quantiles, exact_at)
     else:
-        summaries = _by_ranges(blocks, quantiles, operating_points, range_scores)
+        summaries = _by_ranges(blocks, quantiles, exact_at, range_scores)
     if UNUSABLE in summaries:
         raise BadInput(
             f"{summaries[UNUSABLE].total[GOOD]:,.0f} of the rows cannot be measured. Each needs a"
@@ -69,19 +69,19 @@ def _blocks(scored: DataFrame, keys: Sequence[str]) -> DataFrame:
 
 
 def _on_driver(
-    blocks: Sequence[tuple], quantiles: int, operating_points: OperatingPoints
+    blocks: Sequence[tuple], quantiles: int, exact_at: OperatingPoints
 ) -> dict[str, RankingSummary]:
     by_key = defaultdict(list)
     for key, layout, packed in blocks:
         by_key[key].append((layout, packed))
     return {
-        key: summarise_all(from_blocks(*zip(*group, strict=True)), quantiles, operating_points)
+        key: summarise_all(from_blocks(*zip(*group, strict=True)), quantiles, exact_at)
         for key, group in by_key.items()
     }
 
 
 def _by_ranges(
-    blocks: DataFrame, quantiles: int, operating_points: OperatingPoints, range_scores: int
+    blocks: DataFrame, quantiles: int, exact_at: OperatingPoints, range_scores: int
 ) -> dict[str, RankingSummary]:
     overlap = (F.col("floor") < F.col("upper")) & (F.col("ceiling") > F.col("lower"))
     summaries = (
@@ -89,14 +89,13 @@ def _by_ranges(
         .where(overlap)
         .groupBy("key", "lower")
         .applyInPandas(
-            lambda group: _summarise_range(group, quantiles, operating_points),
-            "key string, summary binary",
+            lambda group: _summarise_range(group, quantiles, exact_at), "key string, summary binary"
         )
     )
     by_key = defaultdict(list)
     for key, summary in summaries.collect():
         by_key[key].append(pickle.loads(summary))
-    return {key: merge_summaries(group, operating_points) for key, group in by_key.items()}
+    return {key: merge_summaries(group, exact_at) for key, group in by_key.items()}
 
 
 def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
@@ -118,7 +117,7 @@ def _ranges(blocks: DataFrame, range_scores: int) -> DataFrame:
 
 
 def _summarise_range(
-    blocks: pd.DataFrame, quantiles: int, operating_points: OperatingPoints
+    blocks: pd.DataFrame, quantiles: int, exact_at: OperatingPoints
 ) -> pd.DataFrame:
     key, lower, upper = blocks.iloc[0][["key", "lower", "upper"]]
     counts = from_blocks(blocks["layout"], blocks["packed"])
@@ -128,5 +127,5 @@ def _summarise_range(
     one_per_run = blocks[blocks["ceiling"] >= upper]
     above = np.stack(one_per_run["above"]).sum(axis=0) + counts.sums[:, :first].sum(axis=1)
     total = np.stack(one_per_run["total"]).sum(axis=0)
-    summary = summarise(counts[first:stop], above, total, quantiles, operating_points)
+    summary = summarise(counts[first:stop], above, total, quantiles, exact_at)
     return pd.DataFrame({"key": [key], "summary": [pickle.dumps(summary)]})

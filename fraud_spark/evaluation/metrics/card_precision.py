@@ -69,9 +69,8 @@ def _replay(candidates: pd.DataFrame, k: int) -> DailyPrecision:
     cards, frauds, periods = (ranked[name].tolist() for name in ("card", "fraud", "period"))
     daily: DailyPrecision = defaultdict(list)
     caught: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for (part, model, _), positions in sorted(
-        ranked.groupby(["part", "model", "day"]).indices.items()
-    ):
+    days = ranked.groupby(["part", "model", "day"]).indices
+    for (part, model, _), positions in sorted(days.items()):
         top = [at for at in positions if cards[at] not in caught[part, model]][:k]
         hits = {cards[at] for at in top if frauds[at]}
         caught[part, model] |= hits

@@ -27,11 +27,8 @@ class Bootstrap:
     @classmethod
     def of(cls, running: Floats, seed: int, coarse: bool = False) -> "Bootstrap":
         """Needs both classes."""
-        total, fewer, random = (
-            running[:, -1],
-            _COARSER if coarse else 1,
-            np.random.default_rng(seed),
-        )
+        total, random = running[:, -1], np.random.default_rng(seed)
+        fewer = _COARSER if coarse else 1
         good, bad = _bins(running, _RESOLUTION // fewer)
         return cls(
             _resample(good, total[GOOD_SQUARES] / total[GOOD], REPLICATES // fewer, random),
@@ -44,8 +41,8 @@ class Bootstrap:
         for name, values in (self._metrics() | {"ks": distances.max(axis=1)}).items():
             low, high = np.quantile(values[1:], TAILS)
             if name == "ks":
-                # The largest of many noisy distances is too large. So the lower end holds the threshold
-                # still, and allows for what choosing it gains in a replicate.
+                # The largest of many noisy distances is too large. So the lower end holds the
+                # threshold still, and allows for what choosing it gains in a replicate.
                 fixed = distances[1:, np.argmax(distances[0])]
                 gain = np.mean(values[1:] - fixed)
                 low, high = np.quantile(fixed, TAILS[0]) - gain, high - gain

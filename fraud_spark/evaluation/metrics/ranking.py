@@ -15,7 +15,7 @@ _RANKING = (
     "ks",
     "gini",
     "recall_at_1pct_fpr",
-    *(f"{measure}_top_{name}" for name in TOP_DEPTHS for measure in ("lift", "capture")),
+    *(f"{metric}_top_{name}" for name in TOP_DEPTHS for metric in ("lift", "capture")),
 )
 LOSSES = ("log_loss", "mean_score", "brier", "average_squared_error", "root_average_squared_error")
 

@@ -48,7 +48,7 @@ def summarise(
     above: Floats,
     total: Floats,
     quantiles: int,
-    operating_points: OperatingPoints = DEFAULT_POINTS,
+    exact_at: OperatingPoints = DEFAULT_POINTS,
 ) -> RankingSummary:
     """Summarise consecutive scores, given the sums over all higher scores and over all scores."""
     running = np.cumsum(counts.sums, axis=1)
@@ -61,7 +61,7 @@ def summarise(
     probability = counts.score.clip(0, 1)
     bins = np.searchsorted(CUTOFFS, probability, side="right") - 1
     return RankingSummary(
-        points=operating_points.select(ScoreCounts(counts.score, running), total),
+        points=exact_at.select(ScoreCounts(counts.score, running), total),
         quantiles=_quantile_sums(counts, reach, edges[:-1], edges[1:]),
         tops=_quantile_sums(counts, reach, np.zeros_like(top_edges), top_edges),
         ordered_pairs=np.sum(good * (running[BAD] - bad / 2)),
@@ -73,14 +73,14 @@ def summarise(
 
 
 def summarise_all(
-    counts: ScoreCounts, quantiles: int, operating_points: OperatingPoints = DEFAULT_POINTS
+    counts: ScoreCounts, quantiles: int, exact_at: OperatingPoints = DEFAULT_POINTS
 ) -> RankingSummary:
     total = counts.sums.sum(axis=1)
-    return summarise(counts, np.zeros_like(total), total, quantiles, operating_points)
+    return summarise(counts, np.zeros_like(total), total, quantiles, exact_at)
 
 
 def merge_summaries(
-    ranges: Sequence[RankingSummary], operating_points: OperatingPoints = DEFAULT_POINTS
+    ranges: Sequence[RankingSummary], exact_at: OperatingPoints = DEFAULT_POINTS
 ) -> RankingSummary:
     """The summary of a whole ranking from those of its ranges, in any order."""
     parts = sorted(ranges, key=lambda part: -part.points.score[0])
@@ -89,7 +89,7 @@ def merge_summaries(
         np.hstack([part.points.sums for part in parts]),
     )
     return RankingSummary(
-        points=operating_points.select(points, parts[-1].total),
+        points=exact_at.select(points, parts[-1].total),
         quantiles=_merge_quantiles([part.quantiles for part in parts]),
         tops=_merge_quantiles([part.tops for part in parts]),
         ordered_pairs=sum(part.ordered_pairs for part in parts),

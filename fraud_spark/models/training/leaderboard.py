@@ -91,8 +91,8 @@ def leaderboard(
     )
     entries = []
     for found in compare(every, policy, config):
-        model, curve = models[found.position], found.figures["validation"].curve
-        own = found.notes, found.figures, found.slices, model.trials
+        model, curve = models[found.position], found.evaluations["validation"].curve
+        own = found.notes, found.evaluations, found.slices, model.trials
         entries.append(LeaderboardEntry(model.name, model.final, found.threshold, curve, *own))
     return entries
 

@@ -7,7 +7,7 @@ from fraud_spark.evaluation.thresholds.policy import describe_target
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.comparison import metric_table
 from fraud_spark.report.html.data import ReportData
-from fraud_spark.report.html.formatting import PARTS, labels, metric_cells, number, share, value
+from fraud_spark.report.html.formatting import labels, metric_cells, number, share, value
 from fraud_spark.report.html.page import Block, Cell, Chart, Rows, Table
 
 _MAIN = (
@@ -71,7 +71,7 @@ def _against_alerts(report: ReportData, title: str, caption: str, series: dict, 
     x["axis"]["values"] = [10.0**power for power in range(-6, 1)]
     layers = [charts.lines({name: (depth[kept], ys[kept]) for name, ys in series.items()}, x, y)]
     if rate:
-        layers.append(charts.vertical_rule(rate, x))
+        layers.append(charts.vline(rate, x))
         caption += " The dashed line is the alert threshold."
     return charts.chart(f"{title}, {report.part} rows", caption, *layers)
 
@@ -123,20 +123,19 @@ def _by_cutoff(report: ReportData) -> Chart:
     return charts.chart(
         f"Metrics by cut-off, {report.part} rows",
         "A higher cut-off trades recall for precision. Accuracy flatters when bad rows are few.",
-        charts.vertical_rule(report.champion.threshold, _CUTOFF),
+        charts.vline(report.champion.threshold, _CUTOFF),
         charts.lines(series, _CUTOFF, charts.axis("Value", ".1~%", domain=[0, 1]), dots=True),
     )
 
 
 def _f1_by_part(report: ReportData) -> Chart:
-    parts = report.champion.evaluations
-    series = {label: _series(parts[part], "f1") for part, label in PARTS.items() if part in parts}
+    series = {label: _series(evaluation, "f1") for label, evaluation in report.parts.items()}
     cutoff, peak = max(zip(*series[report.part], strict=True), key=lambda point: point[1] or 0)
     return charts.chart(
         "F1 by cut-off",
         f"On {report.part} rows F1 peaks at {number(peak, '.3f')}, at a cut-off of {cutoff:.2f}. "
         "The dashed line is the alert threshold.",
-        charts.vertical_rule(report.champion.threshold, _CUTOFF),
+        charts.vline(report.champion.threshold, _CUTOFF),
         charts.lines(series, _CUTOFF, charts.axis("F1", ".3~f", domain=[0, 1]), dots=True),
     )
 

@@ -9,14 +9,8 @@ import altair as alt
 
 from fraud_spark.report.html.page import Chart
 
-BLUE, ORANGE, TEAL, GREY, RED, INK = (
-    "#17477a",
-    "#d9822b",
-    "#2a9d8f",
-    "#98a2ad",
-    "#b23a48",
-    "#566372",
-)
+BLUE, ORANGE, TEAL = "#17477a", "#d9822b", "#2a9d8f"
+GREY, RED, INK = "#98a2ad", "#b23a48", "#566372"
 COLOURS = {
     "training": GREY,
     "validation": ORANGE,
@@ -57,12 +51,17 @@ def chart(title: str, caption: str, *layers: Any, wide: bool = False, height: in
     return Chart(title, caption, spec | size | {"autosize": fit, "config": _CONFIG}, wide)
 
 
-def from_records(records: Iterable[Mapping[str, Any]]) -> alt.Chart:
+def base(records: Iterable[Mapping[str, Any]]) -> alt.Chart:
     """Field names are ours. Text from the data only ever appears as a value."""
     plain = [{name: _plain(value) for name, value in row.items()} for row in records]
     # As one text, or Altair would walk and copy every value, several times over.
     text = json.dumps(plain, separators=(",", ":"))
     return alt.Chart(alt.InlineData(values=text, format={"type": "json"}))
+
+
+def xy(x: dict[str, Any], y: dict[str, Any]) -> tuple[alt.X, alt.Y]:
+    """The encodings of the fields `x` and `y`, on these axes."""
+    return alt.X(field="x", **x), alt.Y(field="y", **y)
 
 
 def axis(title: str | None, form: str = "~g", **scale: Any) -> dict[str, Any]:
@@ -81,53 +80,33 @@ def lines(series: Series, x: dict[str, Any], y: dict[str, Any], dots: bool = Fal
         for name, (xs, ys) in series.items()
         for order, (at, height) in enumerate(zip(xs, ys, strict=True))
     )
-    scale = {
-        "domain": list(series),
-        "range": [COLOURS[s] if len(series) > 1 else BLUE for s in series],
-    }
+    colours = [COLOURS[name] for name in series] if len(series) > 1 else [BLUE]
     legend = {"title": None, "symbolType": "stroke"} if len(series) > 1 else None
-    return (
-        from_records(records)
-        .mark_line(point={"size": 22} if dots else False, clip=False)
-        .encode(
-            alt.X(field="x", **x),
-            alt.Y(field="y", **y),
-            alt.Color("s:N", scale=scale, legend=legend),
-            alt.Order("n:Q"),
-            tooltip=[tooltip("x", x), tooltip("y", y)],
-        )
-    )
+    colour = alt.Color("s:N", scale={"domain": list(series), "range": colours}, legend=legend)
+    drawn = base(records).mark_line(point={"size": 22} if dots else False, clip=False)
+    tooltips = [tooltip("x", x), tooltip("y", y)]
+    return drawn.encode(*xy(x, y), colour, alt.Order("n:Q"), tooltip=tooltips)
 
 
 def band(
     xs: Iterable[Any], lows: Iterable[Any], highs: Iterable[Any], x: dict, y: dict, colour: str
 ) -> alt.Chart:
     records = ({"x": a, "y": b, "y2": c} for a, b, c in zip(xs, lows, highs, strict=True))
-    shaded = from_records(records).mark_area(color=colour, opacity=0.15)
-    return shaded.encode(alt.X(field="x", **x), alt.Y(field="y", **y), alt.Y2(field="y2"))
+    shaded = base(records).mark_area(color=colour, opacity=0.15)
+    return shaded.encode(*xy(x, y), alt.Y2(field="y2"))
 
 
 def diagonal(x: dict[str, Any], y: dict[str, Any], end: float = 1) -> alt.Chart:
-    dashed = from_records({"x": at, "y": at} for at in (0, end)).mark_line(
-        color=GREY, strokeDash=[4, 4], strokeWidth=1
-    )
-    return dashed.encode(alt.X(field="x", **x), alt.Y(field="y", **y))
+    ends = base({"x": at, "y": at} for at in (0, end))
+    return ends.mark_line(color=GREY, strokeDash=[4, 4], strokeWidth=1).encode(*xy(x, y))
 
 
-def horizontal_rule(height: float, y: dict[str, Any]) -> alt.Chart:
-    return (
-        from_records([{"y": height}])
-        .mark_rule(color=INK, strokeDash=[4, 4])
-        .encode(alt.Y(field="y", **y))
-    )
+def hline(at: float, y: dict[str, Any]) -> alt.Chart:
+    return base([{"y": at}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.Y(field="y", **y))
 
 
-def vertical_rule(at: float, x: dict[str, Any]) -> alt.Chart:
-    return (
-        from_records([{"x": at}])
-        .mark_rule(color=INK, strokeDash=[4, 4])
-        .encode(alt.X(field="x", **x))
-    )
+def vline(at: float, x: dict[str, Any]) -> alt.Chart:
+    return base([{"x": at}]).mark_rule(color=INK, strokeDash=[4, 4]).encode(alt.X(field="x", **x))
 
 
 def tooltip(field: str, position: dict[str, Any]) -> dict[str, Any]:

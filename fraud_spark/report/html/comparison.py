@@ -11,7 +11,6 @@ from fraud_spark.report.html.data import ReportData
 from fraud_spark.report.html.formatting import (
     METRICS,
     NONE,
-    PARTS,
     labels,
     metric_cell,
     metric_cells,
@@ -51,13 +50,10 @@ def leaderboard(report: ReportData) -> list[Block]:
 
 
 def slices(report: ReportData) -> list[Block]:
-    evaluations = report.champion.slices
-    periods = {
-        piece.key["period"]: piece.metrics for piece in evaluations if piece.key["period"] != ALL
-    }
-    segments = {
-        piece.key["segment"]: piece.metrics for piece in evaluations if piece.key["segment"] != ALL
-    }
+    periods, segments = (
+        {e.key[by]: e.metrics for e in report.champion.slices if e.key[by] != ALL}
+        for by in ("period", "segment")
+    )
     blocks: list[Block] = []
     if periods:
         whole = f"all {report.part} rows"
@@ -88,7 +84,7 @@ def over_time(periods: MetricsByName, name: str, reference: float | None, subjec
     worst = min(known, key=known.__getitem__)
     caption = f"The lowest is {number(known[worst], form)}, for {worst}. The band is the interval."
     if reference is not None:
-        layers.append(charts.horizontal_rule(reference, y))
+        layers.append(charts.hline(reference, y))
         caption += f" The dashed line is {subject}, at {number(reference, form)}."
     return charts.chart(f"{label} by period", caption, *layers, height=250)
 
@@ -99,7 +95,7 @@ def period_axis() -> dict:
     )
 
 
-def slice_table(kind: str, metrics_by: MetricsByName, rows_of: str, folded: bool = False) -> Table:
+def slice_table(kind: str, by_name: MetricsByName, rows_of: str, folded: bool = False) -> Table:
     rows: Rows = [
         [
             name,
@@ -107,7 +103,7 @@ def slice_table(kind: str, metrics_by: MetricsByName, rows_of: str, folded: bool
             share(value(metrics, "events") / value(metrics, "rows")),
             *metric_cells(metrics, ("mean_score", *BY_SLICE)),
         ]
-        for name, metrics in metrics_by.items()
+        for name, metrics in by_name.items()
     ]
     header = [kind, "Rows", "Bad rows", "Bad rate", *labels(("mean_score", *BY_SLICE))]
     caption = (
@@ -119,21 +115,11 @@ def slice_table(kind: str, metrics_by: MetricsByName, rows_of: str, folded: bool
 
 def metric_table(report: ReportData, title: str, names: Sequence[str], caption: str = "") -> Table:
     """The champion's metrics down, and the parts across."""
-    parts = {
-        label: report.champion.evaluations[p]
-        for p, label in PARTS.items()
-        if p in report.champion.evaluations
-    }
+    parts = {label: evaluation.metrics for label, evaluation in report.parts.items()}
     rows: Rows = [
-        [
-            METRICS[name][0],
-            *(metric_cells(evaluation.metrics, [name])[0] for evaluation in parts.values()),
-        ]
+        [METRICS[name][0], *(metric_cells(metrics, [name])[0] for metrics in parts.values())]
         for name in names
-        if any(
-            name in evaluation.metrics and evaluation.metrics[name].value is not None
-            for evaluation in parts.values()
-        )
+        if any(metrics.get(name, Metric(None)).value is not None for metrics in parts.values())
     ]
     return Table(title, ["", *map(str.capitalize, parts)], rows, caption, wide=False)
 
@@ -157,18 +143,13 @@ def _paired(report: ReportData) -> Table:
 
 
 def _by_fold(report: ReportData) -> Table:
-    def spread(metrics: Mapping[str, Metric], name: str) -> str:
+    def mean_and_sd(metrics: Mapping[str, Metric], name: str) -> str:
         mean, sd = (metrics.get(f"{name}_fold_{s}", Metric(None)).value for s in ("mean", "sd"))
         return NONE if mean is None else f"{mean:.4f} ± {sd:.4f}"
 
     best = report.entries[:_SIDE_BY_SIDE]
-    rows = [
-        [
-            METRICS[name][0],
-            *(spread(entry.evaluations["validation"].metrics, name) for entry in best),
-        ]
-        for name in BY_FOLD
-    ]
+    metrics = [entry.evaluations["validation"].metrics for entry in best]
+    rows = [[METRICS[name][0], *(mean_and_sd(m, name) for m in metrics)] for name in BY_FOLD]
     caption = "The metrics table has the other models too." * (len(report.entries) > len(best))
     title = f"Mean and standard deviation over the {report.folds} validation folds"
     return Table(title, ["", *(entry.name for entry in best)], rows, caption, folded=True)

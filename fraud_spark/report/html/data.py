@@ -16,6 +16,7 @@ from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 MAX_EXPLAINED, MIN_EXPLAINED = 300, 100
+_PARTS = {"train": "training", "validation": "validation", "test": "test"}
 _TREE_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
 _SHAP_BUDGET = 150_000_000
 """Rows times bytes of trees that exact SHAP gets through in about a second."""
@@ -93,6 +94,12 @@ class ReportData:
     @property
     def champion(self) -> LeaderboardEntry:
         return self.entries[0]
+
+    @property
+    def parts(self) -> dict[str, Evaluation]:
+        """The champion's evaluations, by the name that a reader knows each part by."""
+        by_part = self.champion.evaluations
+        return {label: by_part[part] for part, label in _PARTS.items() if part in by_part}
 
     @property
     def part(self) -> str:

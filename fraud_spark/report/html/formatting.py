@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import floor, log10
 
 from fraud_spark.evaluation.metrics.ranking import Metric
-from fraud_spark.report.html.page import Cell
+from fraud_spark.report.html.page import Cell, Tiles
 
 NONE = "n/a"
-PARTS = {"train": "training", "validation": "validation", "test": "test"}
 METRICS = {
     "rows": ("Rows", "count"),
     "events": ("Bad rows", "count"),
@@ -80,11 +79,15 @@ def metric_cells(metrics: Mapping[str, Metric], names: Sequence[str]) -> list[Ce
     return [metric_cell(metrics.get(name), METRICS[name][1]) for name in names]
 
 
+def tiles(metrics: Mapping[str, Metric], names: Sequence[str]) -> Tiles:
+    return Tiles(dict(zip(labels(names), metric_cells(metrics, names), strict=True)))
+
+
 def labels(names: Sequence[str]) -> list[str]:
     return [METRICS[name][0] for name in names]
 
 
-def describe(metrics: Mapping[str, Metric], name: str) -> str:
+def as_text(metrics: Mapping[str, Metric], name: str) -> str:
     """A metric and its interval, for a sentence."""
     (cell,) = metric_cells(metrics, [name])
     return f"{cell.value} ({cell.aside})" if cell.aside else cell.value

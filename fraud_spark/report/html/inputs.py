@@ -31,13 +31,13 @@ def importance(report: ReportData) -> list[Block]:
     if not sizes.any():
         return ["No column moves the score: the model gives every sampled row the same one."]
     random, dots = np.random.default_rng(0), []
-    for place, name in enumerate(top):
+    for index, name in enumerate(top):
         values, is_number = effects.rows[name].to_pandas(), name in report.profile.numbers
         ranks = _ranks(values) if is_number else [None] * len(values)
         terms = effects.terms[:, effects.rows.schema.get_field_index(name)]
         jitter = random.integers(100, size=len(terms)).tolist()
         dots += [
-            {"c": place, "x": float(term), "v": rank, "j": offset}
+            {"c": index, "x": float(term), "v": rank, "j": offset}
             for term, rank, offset in zip(terms, ranks, jitter, strict=True)
         ]
     weights = np.sort(sizes)[::-1] / sizes.sum()
@@ -72,11 +72,8 @@ def distributions(report: ReportData) -> list[Block]:
         if "Entities" in report.roles:
             caption += " A history feature is missing until its entity has a past."
         blocks.append(_bars("Missing values", caption, bars, wide=True))
-    blocks += [
-        _distribution(report, name)
-        for name in _by_importance(report)[:_DISTRIBUTIONS]
-        if name in columns
-    ]
+    top = _by_importance(report)[:_DISTRIBUTIONS]
+    blocks += [_distribution(report, name) for name in top if name in columns]
     rows = [[report.title(name), *_described(column)] for name, column in columns.items()]
     header = ["Column", "Kind", "Median or commonest", "Missing"]
     return [*blocks, Table("Every input", header, rows, text_columns=3, folded=True)]
@@ -106,7 +103,7 @@ def leak_audit(report: ReportData, audit: LeakAudit) -> list[Block]:
 def _by_importance(report: ReportData) -> list[str]:
     sizes = report.effects.importance
     order = np.argsort(-sizes, kind="stable")
-    return [report.effects.rows.schema.names[place] for place in order if sizes[place]]
+    return [report.effects.rows.schema.names[index] for index in order if sizes[index]]
 
 
 def _ranks(values: pd.Series) -> pd.Series:
@@ -124,11 +121,9 @@ def _swarm(dots: list[dict], titles: Sequence[str], unit: str, caption: str) -> 
         "labelExpr": "datum.value ? 'high' : 'low'",
     }
     shade = {"domain": [0, 1], "range": ["#2f7fc1", "#d1344b"], "interpolate": "rgb"}
-    named = charts.from_records(
-        {"c": place, "title": title} for place, title in enumerate(titles)
-    ).data
+    named = charts.base({"c": index, "title": title} for index, title in enumerate(titles)).data
     swarm = (
-        charts.from_records(dots)
+        charts.base(dots)
         .transform_lookup("c", from_=alt.LookupData(named, "c", ["title"]))
         .encode(
             alt.X(field="x", **x),
@@ -139,14 +134,14 @@ def _swarm(dots: list[dict], titles: Sequence[str], unit: str, caption: str) -> 
     )
     coloured = any(pd.notna(dot["v"]) for dot in dots)
     colour = alt.Color("v:Q", title="Value", scale=shade, legend=legend if coloured else None)
-    layers = [charts.vertical_rule(0, x), swarm.encode(colour)]
+    layers = [charts.vline(0, x), swarm.encode(colour)]
     height = 60 + 28 * len(titles)
     return charts.chart("What moves the score", caption, *layers, wide=True, height=height)
 
 
 def _bars(title: str, caption: str, bars: Sequence[tuple[str, float]], wide: bool = False) -> Chart:
     x = charts.axis("Share of rows", ".2~%")
-    drawn = charts.from_records({"name": name, "x": size} for name, size in bars).mark_bar(
+    drawn = charts.base({"name": name, "x": size} for name, size in bars).mark_bar(
         color=charts.BLUE
     )
     y = _COLUMN | {"axis": _COLUMN["axis"] | {"labelLimit": 380 if wide else 170}}
@@ -176,11 +171,11 @@ def _histogram(title: str, column: NumberProfile, values: np.ndarray, weights: n
     """Of the middle 98%, since a long tail would squeeze the rest into one bar."""
     present = values[np.isfinite(values)].astype(float)
     shares = weights[np.isfinite(values)] / weights.sum()
-    distinct, place = np.unique(present, return_inverse=True)
+    distinct, index = np.unique(present, return_inverse=True)
     median = f"The median is {_short(column.median)}."
     if len(distinct) <= _LEVELS:
         return _bars(
-            title, median, [*zip(map(_short, distinct), np.bincount(place, shares), strict=True)]
+            title, median, [*zip(map(_short, distinct), np.bincount(index, shares), strict=True)]
         )
     low, high = np.quantile(present, [0.01, 0.99])
     low, high = (low, high) if low < high else distinct[[0, -1]]
@@ -193,7 +188,7 @@ def _histogram(title: str, column: NumberProfile, values: np.ndarray, weights: n
         {"x": a, "x2": b, "y": size} for (a, b), size in zip(pairwise(edges), sizes, strict=True)
     ]
     x, y = charts.axis(None, ",~r", zero=False, nice=False), charts.axis("Share of rows", ".1~%")
-    drawn = charts.from_records(bars).mark_rect(color=charts.BLUE, stroke="white", strokeWidth=0.5)
+    drawn = charts.base(bars).mark_rect(color=charts.BLUE, stroke="white", strokeWidth=0.5)
     encoded = drawn.encode(
         alt.X(field="x", **x), alt.X2(field="x2"), alt.Y(field="y", **y), y2=alt.datum(0)
     )

@@ -18,12 +18,8 @@ def model_page(report: ReportData) -> str:
     fitted = Section("Steps, learning and search", training.training_section(report))
     columns = Section("Inputs", inputs.distributions(report))
     if report.audit is None:
-        sections = [
-            Section("Summary", summary.unlabelled_summary(report)),
-            importance,
-            fitted,
-            columns,
-        ]
+        opening = Section("Summary", summary.unlabelled_summary(report))
+        sections = [opening, importance, fitted, columns]
     else:
         sections = [
             Section("Summary", summary.summary(report, report.audit)),

@@ -10,7 +10,7 @@ from fraud_spark.evaluation.metrics.intervals import wilson
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.comparison import metric_table
 from fraud_spark.report.html.data import ReportData
-from fraud_spark.report.html.formatting import PARTS, describe, number, share, value
+from fraud_spark.report.html.formatting import as_text, number, share, value
 from fraud_spark.report.html.page import Block, Chart, Table
 from fraud_spark.report.html.summary import miscalibration
 
@@ -26,12 +26,7 @@ _DEPTH = charts.axis("Share of rows, riskiest first", ".1~%", domain=[0, 1])
 
 def ranking(report: ReportData) -> list[Block]:
     """Charts lead with the last part that has both classes."""
-    evaluations = report.champion.evaluations
-    parts = {
-        label: evaluations[part]
-        for part, label in PARTS.items()
-        if part in evaluations and evaluations[part].metrics["roc_auc"].value is not None
-    }
+    parts = {name: e for name, e in report.parts.items() if e.metrics["roc_auc"].value is not None}
     k = f"k is {report.config.alerts.k:,}{' a day' * ('Time' in report.roles)}."
     label, last = [*parts.items()][-1]
     money = [_by_amount] if last.lift[-1].amount_cumulative_capture else []
@@ -49,7 +44,7 @@ def calibration(report: ReportData) -> list[Block]:
     end = min(1, 1.05 * max(max(point["x"], point["high"]) for point in bins))
     x = charts.axis("Mean score", ".1~%", domain=[0, end])
     y = charts.axis("Observed bad rate", ".1~%", domain=[0, end])
-    marks = charts.from_records(bins).encode(alt.X(field="x", **x))
+    marks = charts.base(bins).encode(alt.X(field="x", **x))
     tips = [charts.tooltip("x", x), charts.tooltip("y", y), alt.Tooltip("rows:Q", format=",")]
     off = miscalibration(metrics)
     caption = "Points on the diagonal mean that a score can be read as a probability. " + (
@@ -93,7 +88,7 @@ def _lift(parts: Parts, label: str, shown: Evaluation) -> Chart:
         f"times as often as all of them. The dashed line is chance."
     )
     drawn = charts.lines(_by_depth(parts, "lift"), _DEPTH, y, dots=len(shown.lift) <= 50)
-    return charts.chart("Lift by quantile", caption, charts.horizontal_rule(1, y), drawn)
+    return charts.chart("Lift by quantile", caption, charts.hline(1, y), drawn)
 
 
 def _cumulative(parts: Parts, label: str, shown: Evaluation) -> Chart:
@@ -109,7 +104,7 @@ def _cumulative(parts: Parts, label: str, shown: Evaluation) -> Chart:
         "Cumulative lift",
         caption,
         charts.band([row.depth for row in rows], lows, highs, _DEPTH, y, charts.COLOURS[label]),
-        charts.horizontal_rule(1, y),
+        charts.hline(1, y),
         charts.lines(_by_depth(parts, "cumulative_lift"), _DEPTH, y),
     )
 
@@ -140,48 +135,40 @@ def _rates(evaluation: Evaluation) -> np.ndarray:
     return np.array([(rows - bad) / (rows[-1] - bad[-1]), bad / bad[-1], bad / rows])
 
 
-def _thinned(evaluation: Evaluation) -> np.ndarray:
-    return _rates(evaluation)[:, charts.downsample(len(evaluation.curve.rows))]
+def _drawn_rates(parts: Parts) -> dict[str, np.ndarray]:
+    return {name: _rates(e)[:, charts.downsample(len(e.curve.rows))] for name, e in parts.items()}
 
 
 def _roc(parts: Parts, label: str, shown: Evaluation) -> Chart:
     x = charts.axis("False positive rate", ".1~%", domain=[0, 1])
     y = charts.axis("True positive rate", ".1~%", domain=[0, 1])
-    series = {
-        name: ([0, *(r := _thinned(evaluation))[0]], [0, *r[1]])
-        for name, evaluation in parts.items()
-    }
+    series = {name: ([0, *fpr], [0, *tpr]) for name, (fpr, tpr, _) in _drawn_rates(parts).items()}
     false, true, _ = _rates(shown)
     at = np.argmax(true - false)
-    ks = charts.from_records([{"x": false[at], "y": false[at], "y2": true[at]}])
+    ks = charts.base([{"x": false[at], "y": false[at], "y2": true[at]}])
     caption = (
-        f"On {label} rows the area is {describe(shown.metrics, 'roc_auc')}. The red line is KS, the "
-        f"greatest distance from chance: {describe(shown.metrics, 'ks')}."
+        f"On {label} rows the area is {as_text(shown.metrics, 'roc_auc')}. The red line is KS, the "
+        f"greatest distance from chance: {as_text(shown.metrics, 'ks')}."
     )
-    return charts.chart(
-        "ROC curve",
-        caption,
-        charts.diagonal(x, y),
-        charts.lines(series, x, y),
-        ks.mark_rule(color=charts.RED, strokeWidth=1.5).encode(
-            alt.X(field="x", **x), alt.Y(field="y", **y), alt.Y2(field="y2")
-        ),
+    ks = ks.mark_rule(color=charts.RED, strokeWidth=1.5).encode(
+        *charts.xy(x, y), alt.Y2(field="y2")
     )
+    return charts.chart("ROC curve", caption, charts.diagonal(x, y), charts.lines(series, x, y), ks)
 
 
 def _precision_recall(parts: Parts, label: str, shown: Evaluation) -> Chart:
     x, y = (charts.axis(title, ".1~%", domain=[0, 1]) for title in ("Recall", "Precision"))
-    series = {name: ((r := _thinned(evaluation))[1], r[2]) for name, evaluation in parts.items()}
+    series = {name: (tpr, precision) for name, (_, tpr, precision) in _drawn_rates(parts).items()}
     metrics, base = shown.metrics, _rates(shown)[2, -1]
-    chosen = charts.from_records([{"x": metrics["recall"].value, "y": metrics["precision"].value}])
+    chosen = charts.base([{"x": metrics["recall"].value, "y": metrics["precision"].value}])
     caption = (
-        f"Average precision on {label} rows is {describe(metrics, 'average_precision')}, where "
+        f"Average precision on {label} rows is {as_text(metrics, 'average_precision')}, where "
         f"guessing gives {base:.2g}. The red dot is the alert threshold."
     )
-    layers = [charts.horizontal_rule(base, y), charts.lines(series, x, y)]
+    layers = [charts.hline(base, y), charts.lines(series, x, y)]
     if metrics["precision"].value is not None:
         dot = chosen.mark_circle(color=charts.RED, size=80, opacity=1)
-        layers.append(dot.encode(alt.X(field="x", **x), alt.Y(field="y", **y)))
+        layers.append(dot.encode(*charts.xy(x, y)))
     return charts.chart("Precision and recall", caption, *layers)
 
 

@@ -11,16 +11,15 @@ from fraud_spark.evaluation.thresholds.policy import describe_target
 from fraud_spark.report.html.data import ReportData
 from fraud_spark.report.html.formatting import (
     METRICS,
+    as_text,
     clearly_below,
-    describe,
     join_names,
-    labels,
-    metric_cells,
     number,
     share,
+    tiles,
     value,
 )
-from fraud_spark.report.html.page import Block, BulletList, Tiles
+from fraud_spark.report.html.page import Block, BulletList
 
 FEW_EVENTS = 200
 _RARE = 0.05
@@ -47,7 +46,7 @@ def summary(report: ReportData, audit: LeakAudit) -> list[Block]:
     noted = [note for note in notes if note.removeprefix(CAUTION) not in watch]
     return [
         f"{_choice(report)} {_evidence(report)}",
-        Tiles(dict(zip(labels(lead), metric_cells(metrics, lead), strict=True))),
+        tiles(metrics, lead),
         _alerts(report),
         BulletList("What to watch", watch or [_ALL_CLEAR]),
         *([BulletList("The split, and what else training noted", noted)] if noted else []),
@@ -102,7 +101,7 @@ def _alerts(report: ReportData) -> str:
         origin = "where the model's own rules or majority call a row bad"
     text = (
         f"Alerts start at a score of {report.champion.threshold:.4g}, {origin}. "
-        f"That gives {describe(metrics, 'alerts')} alerts on these rows, "
+        f"That gives {as_text(metrics, 'alerts')} alerts on these rows, "
         f"which catch {number(metrics['true_positives'].value)} of the "
         f"{report.shown.events:,} bad ones"
     )
@@ -123,11 +122,11 @@ def _warnings(report: ReportData) -> Iterator[str]:
     if auc.low is None:
         yield f"The {report.part} rows hold one class only, so they cannot show how well it ranks."
     elif auc.low <= 0.5:
-        yield f"The model may rank no better than chance: ROC AUC is {describe(metrics, 'roc_auc')}."
+        yield f"The model may rank no better than chance: ROC AUC is {as_text(metrics, 'roc_auc')}."
     elif events < FEW_EVENTS:
         yield (
             f"Only {events:,} {report.part} rows are bad, so little is known: average precision "
-            f"is {describe(metrics, 'average_precision')}. Quote the intervals too."
+            f"is {as_text(metrics, 'average_precision')}. Quote the intervals too."
         )
     if report.part != "test":
         yield (
@@ -136,8 +135,8 @@ def _warnings(report: ReportData) -> Iterator[str]:
         )
     elif clearly_below(auc, parts["validation"].metrics["roc_auc"]):
         yield (
-            f"ROC AUC falls from {describe(parts['validation'].metrics, 'roc_auc')} on validation rows "
-            f"to {describe(metrics, 'roc_auc')} on test rows. The population may be changing."
+            f"ROC AUC falls from {as_text(parts['validation'].metrics, 'roc_auc')} on validation "
+            f"rows to {as_text(metrics, 'roc_auc')} on test rows. The population may be changing."
         )
     if off := miscalibration(metrics):
         yield f"On {report.part} rows {off}."

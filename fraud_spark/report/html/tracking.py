@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import altair as alt
@@ -18,25 +19,17 @@ from fraud_spark.report.html.comparison import (
     slice_table,
 )
 from fraud_spark.report.html.formatting import (
+    as_text,
     clearly_below,
-    describe,
     join_names,
     labels,
     metric_cells,
     number,
     share,
+    tiles,
     value,
 )
-from fraud_spark.report.html.page import (
-    Block,
-    BulletList,
-    Chart,
-    Rows,
-    Section,
-    Table,
-    Tiles,
-    render,
-)
+from fraud_spark.report.html.page import Block, BulletList, Chart, Rows, Section, Table, render
 from fraud_spark.report.html.periods import timeline
 from fraud_spark.report.html.summary import FEW_EVENTS, miscalibration
 
@@ -111,31 +104,29 @@ def _summary(
         period = timeline(periods)[-1]
         latest = periods[period]
         blocks = [
-            f"The metrics below are for {_when(period)}: {describe(latest, 'rows')} labelled rows that "
-            f"the model never saw, of which {describe(latest, 'events')} are bad.",
-            Tiles(dict(zip(labels(_LEAD), metric_cells(latest, _LEAD), strict=True))),
+            f"The metrics below are for {_when(period)}: {as_text(latest, 'rows')} labelled rows "
+            f"that the model never saw, of which {as_text(latest, 'events')} are bad.",
+            tiles(latest, _LEAD),
         ]
         watch += _warnings(latest, reference, part)
     if data.bands:
         when, bands = _latest(data.bands)
         if (now := _workload(bands))["alerts"].value is not None:
             blocks.append(
-                f"For {when}, {describe(now, 'alerts')} of {describe(now, 'rows')} scored rows are alerts, "
-                f"which is {describe(now, 'alert_rate')}."
+                f"For {when}, {as_text(now, 'alerts')} of {as_text(now, 'rows')} scored rows are "
+                f"alerts, which is {as_text(now, 'alert_rate')}."
             )
         if unknown := value(now, "unknown"):
             rate = share(unknown / value(now, "rows"))
             watch.append(
-                f"For {when}, {rate} of the labels are still unknown, so the metrics may move."
+                f"For {when}, {rate} of the labels are still unknown, so metrics may move."
             )
     if data.drift:
         watch += _shifts(data)
     else:
         blocks.append("Drift has not been measured yet. Run monitor.")
-    return [
-        *blocks,
-        BulletList("What to watch", watch or ["Nothing stands out in the latest period."]),
-    ]
+    watch = watch or ["Nothing stands out in the latest period."]
+    return [*blocks, BulletList("What to watch", watch)]
 
 
 def _warnings(
@@ -143,7 +134,7 @@ def _warnings(
 ) -> Iterator[str]:
     for name, label in zip(_LEAD, labels(_LEAD), strict=True):
         if clearly_below(latest.get(name), reference.get(name)):
-            now, then = describe(latest, name), describe(reference, name)
+            now, then = as_text(latest, name), as_text(reference, name)
             yield f"{label} is {now}, down from {then} on {part} rows."
     if off := miscalibration(latest):
         yield f"{off[0].upper()}{off[1:]}."
@@ -154,10 +145,7 @@ def _warnings(
 def _shifts(data: TrackingData) -> Iterator[str]:
     when, rows = _latest(data.drift)
     ranked = sorted(rows, key=lambda row: -row["psi"])
-    for size, low, high in (
-        ("large", LARGE_PSI, float("inf")),
-        ("moderate", MODERATE_PSI, LARGE_PSI),
-    ):
+    for size, low, high in (("large", LARGE_PSI, inf), ("moderate", MODERATE_PSI, LARGE_PSI)):
         if moved := [f"{data.title(r)} ({r['psi']:.2f})" for r in ranked if low <= r["psi"] < high]:
             yield f"For {when}, the shift from training is {size} in: {join_names(moved)}."
     if rows[0]["rows"] < _FEW_ROWS:
@@ -183,13 +171,9 @@ def _performance(
     if segmented := [row["period"] for row in data.metrics if row["segment"] != ALL]:
         period = max(segmented)
         segments = data.metrics_by("segment", split="production", period=period)
-        blocks.append(
-            slice_table(
-                "Segment",
-                {k: v for k, v in segments.items() if k != ALL},
-                f"rows of {period}" if period != ALL else "production rows",
-            )
-        )
+        segments.pop(ALL, None)
+        rows_of = f"rows of {period}" if period != ALL else "production rows"
+        blocks.append(slice_table("Segment", segments, rows_of))
     return blocks
 
 
@@ -210,10 +194,7 @@ def _alerts(
     for band in data.bands:
         by_period[band["period"]].append(band)
     scored = {period: _workload(bands) for period, bands in by_period.items()}
-    known = {
-        **periods,
-        **{p: metrics for p, metrics in scored.items() if metrics["alerts"].value is not None},
-    }
+    known = {**periods, **{p: m for p, m in scored.items() if m["alerts"].value is not None}}
     trend = {period: known[period] for period in timeline(known)}
     if len(trend) < 2:
         return []
@@ -230,9 +211,7 @@ def _rates(trend: MetricsByName) -> Chart:
         "Expected": (trend, [value(m, "mean_score") for m in trend.values()]),
     }
     drawn = charts.lines(series, period_axis(), charts.axis("Bad rate", ".2~%"), len(trend) < 70)
-    caption = (
-        "Expected is the mean score. A lasting difference calls for recalibrating or retraining."
-    )
+    caption = "Expected is the mean score. If they stay apart, recalibrate or retrain."
     return charts.chart("Bad rate by period", caption, drawn, height=250)
 
 
@@ -287,7 +266,7 @@ def _heatmap(data: TrackingData, periods: Sequence[str]) -> Chart:
         by_column.values(),
         key=lambda rows: (rows[0]["kind"] != "score", -max(r["psi"] for r in rows)),
     )[:_COLUMNS]
-    cells = charts.from_records(
+    cells = charts.base(
         {"column": data.title(row), "period": row["period"], "PSI": row["psi"]}
         for rows in worst
         for row in rows

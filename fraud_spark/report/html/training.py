@@ -61,20 +61,13 @@ def _shown(report: ReportData, part: object, subject: str) -> Iterator[Block]:
 
 
 def _selection(report: ReportData, selector: SelectorModel, subject: str) -> Table:
-    rows = [
-        *([report.title(name), "confirmed"] for name in selector.confirmed),
-        *([report.title(name), "tentative, and kept"] for name in selector.tentative),
-        *(
-            [
-                report.title(name),
-                f"rejected: repeats {report.title(other)}" if other else "rejected",
-            ]
-            for name, other in selector.rejected.items()
-        ),
-    ]
-    title = (
-        f"{selector.method} rejects {len(selector.rejected)} of {len(rows)} columns, for {subject}"
-    )
+    decisions = dict.fromkeys(selector.confirmed, "confirmed")
+    decisions |= dict.fromkeys(selector.tentative, "tentative, and kept")
+    for name, other in selector.rejected.items():
+        decisions[name] = f"rejected: repeats {report.title(other)}" if other else "rejected"
+    rows = [[report.title(name), decision] for name, decision in decisions.items()]
+    rejected = len(selector.rejected)
+    title = f"{selector.method} rejects {rejected} of {len(rows)} columns, for {subject}"
     return Table(title, ["Column", "Decision"], rows, text_columns=2, folded=len(rows) > 20)
 
 
@@ -84,11 +77,7 @@ def _variance(pca: PcaModel, subject: str) -> Chart:
     line = charts.lines({"all": (range(1, len(shares) + 1), shares)}, x, y, dots=len(shares) < 70)
     caption = f"The {kept} components that are kept explain {shares[kept - 1]:.1%}."
     return charts.chart(
-        f"Principal components of {subject}",
-        caption,
-        line,
-        charts.vertical_rule(kept, x),
-        height=230,
+        f"Principal components of {subject}", caption, line, charts.vline(kept, x), height=230
     )
 
 
@@ -103,20 +92,15 @@ def _learning(losses: Sequence[float], subject: str, step: str, loss: str) -> Ch
 
 
 def _rules(report: ReportData, model: RulesModel, subject: str) -> Table:
-    sql = {
-        c: condition.sql for e in report.entries for c, condition in e.pipeline.conditions.items()
-    }
-    rows = [
-        [
-            name,
-            " and ".join(
-                sql.get(t.column)
-                or f"{report.title(t.column)} {'>' if t.above else '<'} {t.threshold:.6g}"
-                for t in tests
-            ),
-        ]
-        for name, tests in model.rules.items()
-    ]
+    sql = {name: c.sql for e in report.entries for name, c in e.pipeline.conditions.items()}
+    rows = []
+    for name, tests in model.rules.items():
+        terms = (
+            sql.get(t.column)
+            or f"{report.title(t.column)} {'>' if t.above else '<'} {t.threshold:.6g}"
+            for t in tests
+        )
+        rows.append([name, " and ".join(terms)])
     caption = "A row is an alert if any rule holds, and ranks by how many do."
     return Table(f"The rules of {subject}", ["Rule", "Holds when"], rows, caption, text_columns=2)
 
@@ -134,22 +118,11 @@ def _search(report: ReportData, entry: LeaderboardEntry) -> Iterator[Block]:
     line = charts.lines({label: (range(len(trials)), so_far)}, x, y, dots=len(trials) < 70)
     yield charts.chart(f'The search for "{entry.name}"', caption, line, height=230)
     ranked = sorted(enumerate(trials), key=lambda pair: as_loss(metric, pair[1].value))
-    rows = [
-        [
-            str(number),
-            ", ".join(
-                f"{k} {format(v, '.4g' if isinstance(v, float) else '')}"
-                for k, v in t.params.items()
-            )
-            or "as configured",
-            f"failed: {t.failure}" if t.failure else f"{t.value:.5g} ± {stdev(t.values):.2g}",
-        ]
-        for number, t in ranked[:_TRIALS_SHOWN]
-    ]
-    yield Table(
-        f'The best trials of "{entry.name}"',
-        ["Trial", "Parameters", label],
-        rows,
-        text_columns=2,
-        folded=True,
-    )
+    header, rows = ["Trial", "Parameters", label], []
+    for number, t in ranked[:_TRIALS_SHOWN]:
+        params = (
+            f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in t.params.items()
+        )
+        outcome = f"failed: {t.failure}" if t.failure else f"{t.value:.5g} ± {stdev(t.values):.2g}"
+        rows.append([str(number), ", ".join(params) or "as configured", outcome])
+    yield Table(f'The best trials of "{entry.name}"', header, rows, text_columns=2, folded=True)

@@ -4,27 +4,23 @@ from fraud_spark.data.table import read_table
 from fraud_spark.names import ID
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.stages.reading import (
-    count_rows,
-    stop_if_changed,
-    stop_if_empty,
-    stop_on_rejects,
-    write_rejects,
-)
+from fraud_spark.workflows.stages import reading
 
 
 def ingest(job: Job) -> None:
     source = job.run.source = job.config.name
     with job.step("Reading"):
         table = read_table(job.spark, job.config, every_column=True)
-        counts = count_rows(job, table)
-    stop_on_rejects(job, table, counts, source)
-    stop_if_empty(table, counts)
+        counts = reading.count_rows(job, table)
+    reading.stop_on_rejects(job, table, counts, source)
+    reading.stop_if_empty(table, counts)
     clean = job.warehouse.table("clean")
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
-        write_rejects(job, table.rejects if counts.rejected else table.rejects.limit(0), source)
+        reading.write_rejects(
+            job, table.rejects if counts.rejected else table.rejects.limit(0), source
+        )
         rows = checkpoint(table.rows.select(*columns, ID))
-        stop_if_changed(table, rows.count(), counts.usable)
+        reading.stop_if_changed(table, rows.count(), counts.usable)
         clean.overwrite(rows)
     job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.path}.")

@@ -5,25 +5,15 @@ from datetime import date
 from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import store_rejects
-from fraud_spark.workflows.stages.scoring.gates import (
-    stop_if_broken,
-    stop_if_ids_changed,
-    stop_if_short,
-)
+from fraud_spark.workflows.stages.scoring import gates, write
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
-from fraud_spark.workflows.stages.scoring.write import (
-    PinnedModel,
-    asked_days,
-    checked_scores,
-    write_scores,
-)
 from fraud_spark.workflows.stages.selection import Selection
 
 
 def score(
     job: Job,
     selection: Selection,
-    model: PinnedModel,
+    model: write.PinnedModel,
     allow_empty: bool = False,
     replace: bool = False,
 ) -> list[date]:
@@ -33,20 +23,20 @@ def score(
         # The ids are checked on the scores, which are what gets stored.
         batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), check_ids=False)
         if not (batch.counts.usable or allow_empty):
-            stop_if_short(batch, {})
-        stop_if_broken(batch, batch.rows)
-    with job.step("Scoring"), checked_scores(batch, batch.counts.usable) as new:
+            gates.stop_if_short(batch, {})
+        gates.stop_if_broken(batch, batch.rows)
+    with job.step("Scoring"), write.checked_scores(batch, batch.counts.usable) as new:
         if not allow_empty:
-            stop_if_short(batch, new.by_day)
+            gates.stop_if_short(batch, new.by_day)
         store = selection.score_store(job)
-        days = asked_days(batch, store, model, new.by_day, replace)
+        days = write.asked_days(batch, store, model, new.by_day, replace)
         if not (new.count or days):
             job.note("There are no rows to score, so nothing was written.")
             return []
         if not days:
-            stop_if_ids_changed(batch, store.current(model.table, bundle.version), new.by_day)
+            gates.stop_if_ids_changed(batch, store.current(model.table, bundle.version), new.by_day)
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
-        write_scores(job, store, model, new, days, replace=replace)
+        write.write_scores(job, store, model, new, days, replace=replace)
     days = sorted(new.by_day)
     when = f" ({' to '.join(map(str, dict.fromkeys(days[:1] + days[-1:])))})" if days else ""
     job.terminal.say(

@@ -13,19 +13,9 @@ from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed, store_rejects
 from fraud_spark.workflows.stages.row_hashes import hashes_alike, is_dated, null_hash_of
-from fraud_spark.workflows.stages.scoring.gates import (
-    stop_if_broken,
-    stop_if_ids_changed,
-    stored_schemas,
-)
+from fraud_spark.workflows.stages.scoring import gates, write
 from fraud_spark.workflows.stages.scoring.rows import TO_SCORE
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
-from fraud_spark.workflows.stages.scoring.write import (
-    PinnedModel,
-    asked_days,
-    checked_scores,
-    write_scores,
-)
 from fraud_spark.workflows.stages.selection import Selection
 
 _STORED = "_stored"
@@ -43,7 +33,7 @@ class _Deleted:
 def score_new(
     job: Job,
     selection: Selection,
-    model: PinnedModel,
+    model: write.PinnedModel,
     replace: bool = False,
     appended: Span | None = None,
 ) -> None:
@@ -61,9 +51,9 @@ def score_new(
         stop_if_changed(batch.table, sum(by_day.values()), batch.counts.usable)
         deleted = _Deleted()
         if current is not None and appended is None:
-            asked = asked_days(batch, store, model, by_day, replace)
+            asked = write.asked_days(batch, store, model, by_day, replace)
             if not replace:
-                stop_if_ids_changed(
+                gates.stop_if_ids_changed(
                     batch, current, by_day if is_dated(bundle.input_schema) else None
                 )
             deleted = _find_deleted(batch, current, marked, by_day, asked)
@@ -77,11 +67,11 @@ def score_new(
             F.col(ID).alias("id"), f"{_STORED}.score"
         )
         with job.step("Scoring"):
-            stop_if_broken(batch, marked.where(_CHANGED))
+            gates.stop_if_broken(batch, marked.where(_CHANGED))
             rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
-            with checked_scores(batch, count, rows, previous, by_day) as new:
+            with write.checked_scores(batch, count, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
-                write_scores(job, store, model, new, deleted.days, ids, replace)
+                write.write_scores(job, store, model, new, deleted.days, ids, replace)
     if appended is None:
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
     elif batch.counts.rejected:
@@ -101,7 +91,7 @@ def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
         return rows.withColumns({_STORED: stored, _CHANGED: F.lit(True), _DOUBTFUL: F.lit(False)})
     if batch.first_day and is_dated(bundle.input_schema):
         current = current.where(F.col("score_date") >= batch.first_day)
-    schemas = stored_schemas(batch.job, current)
+    schemas = gates.stored_schemas(batch.job, current)
     alike = [v for v, schema in schemas.items() if hashes_alike(schema, bundle.input_schema)]
     stored = F.struct("model_version", "score", "score_date", "input_hash")
     latest = current.groupBy(F.col("id").alias(ID)).agg(

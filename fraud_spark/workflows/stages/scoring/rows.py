@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.data.labels.maturity import with_label_times
 from fraud_spark.data.table import InputTable
@@ -12,19 +13,6 @@ from fraud_spark.errors import BadInput
 from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.models.scoring import score_rows
-from fraud_spark.names import (
-    ALERT,
-    ID,
-    INPUT_HASH,
-    KEPT,
-    LABEL,
-    OUTCOME_TIME,
-    REASONS,
-    RUNNING,
-    SCORE,
-    TIME,
-    WARNINGS,
-)
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.store.runs import Run
 
@@ -73,36 +61,41 @@ def with_history(bundle: Bundle, rows: DataFrame) -> DataFrame:
 
 def apply_model(bundle: Bundle, rows: DataFrame) -> DataFrame:
     """To the rows of `with_look_back`, which have their input hash."""
-    keep = [ID, TIME, INPUT_HASH, *(name for name in rows.columns if name.startswith(KEPT))]
+    keep = [
+        names.ID,
+        names.TIME,
+        names.INPUT_HASH,
+        *(name for name in rows.columns if name.startswith(names.KEPT)),
+    ]
     return score_rows(with_history(bundle, rows), bundle, keep)
 
 
 def as_stored(run: Run, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
     """Scored rows with the columns of the `scores` table."""
     columns = {
-        "id": F.col(ID),
-        "event_time": F.col(TIME),
-        "score": F.col(SCORE),
-        "alert": F.col(ALERT),
-        "reasons": F.col(REASONS),
-        "warnings": F.col(WARNINGS),
+        "id": F.col(names.ID),
+        "event_time": F.col(names.TIME),
+        "score": F.col(names.SCORE),
+        "alert": F.col(names.ALERT),
+        "reasons": F.col(names.REASONS),
+        "warnings": F.col(names.WARNINGS),
         "model_version": F.lit(bundle.version),
         "source": F.lit(run.source),
         "run_id": F.lit(run.run_id),
-        "input_hash": F.col(INPUT_HASH),
+        "input_hash": F.col(names.INPUT_HASH),
         "score_date": day,
     }
-    for name in (name for name in rows.columns if name.startswith(KEPT)):
-        plain = name.removeprefix(KEPT)
+    for name in (name for name in rows.columns if name.startswith(names.KEPT)):
+        plain = name.removeprefix(names.KEPT)
         columns[f"input_{plain}" if plain in columns else plain] = F.col(name)
     return rows.select(*(column.alias(name) for name, column in columns.items()))
 
 
 def _merge(new: DataFrame, past: DataFrame) -> DataFrame:
     """Each id once. A new row replaces its stored self, but takes a label that only that has."""
-    outcome = (LABEL, OUTCOME_TIME, RUNNING)
-    known = past.groupBy(ID, TIME).agg(F.max(F.struct(*outcome)).alias("_stored"))
-    unlabelled = F.col(LABEL).isNull() & F.col("_stored").isNotNull()
+    outcome = (names.LABEL, names.OUTCOME_TIME, names.RUNNING)
+    known = past.groupBy(names.ID, names.TIME).agg(F.max(F.struct(*outcome)).alias("_stored"))
+    unlabelled = F.col(names.LABEL).isNull() & F.col("_stored").isNotNull()
     kept = {n: F.when(unlabelled, F.col("_stored")[n]).otherwise(F.col(n)) for n in outcome}
-    completed = new.join(known, [ID, TIME], "left").withColumns(kept).drop("_stored")
-    return completed.unionByName(past.join(new, ID, "left_anti"), allowMissingColumns=True)
+    completed = new.join(known, [names.ID, names.TIME], "left").withColumns(kept).drop("_stored")
+    return completed.unionByName(past.join(new, names.ID, "left_anti"), allowMissingColumns=True)

@@ -9,12 +9,7 @@ from fraud_spark.config.job import Config
 from fraud_spark.data.splitting.folds import MIN_ROWS_PER_CLASS
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
-from fraud_spark.evaluation.comparison.paired import (
-    SIGNIFICANCE,
-    bin_edges,
-    compare_with_champion,
-    joint_counts,
-)
+from fraud_spark.evaluation.comparison import paired
 from fraud_spark.evaluation.metrics.evaluate import evaluate_scores
 from fraud_spark.evaluation.metrics.ranking import as_loss
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -81,12 +76,12 @@ def beats_champion(both: DataFrame, config: Config, champion: str) -> tuple[bool
     if min(bad, rows - bad) < MIN_ROWS_PER_CLASS:
         return False, "Too few test rows are new to both models to compare them."
     metric, (new, old) = config.choose_by, evaluations
-    edges = {"old": bin_edges(old.curve), "new": bin_edges(new.curve)}
-    cells = joint_counts(both.withColumn(PART, F.lit("test")), edges)
-    differences = compare_with_champion(cells, new.metrics, old.metrics, config.seed)
+    edges = {"old": paired.bin_edges(old.curve), "new": paired.bin_edges(new.curve)}
+    cells = paired.joint_counts(both.withColumn(PART, F.lit("test")), edges)
+    differences = paired.compare_with_champion(cells, new.metrics, old.metrics, config.seed)
     new_value, old_value = (float(model.metrics[metric].value or 0) for model in (new, old))
     p = differences[f"{metric}_vs_champion_p"].value
-    significant = p is not None and p < SIGNIFICANCE
+    significant = p is not None and p < paired.SIGNIFICANCE
     return (
         significant and as_loss(metric, new_value) < as_loss(metric, old_value),
         f"On {new.rows:,} rows that neither was trained on, {metric} is {new_value:.4f} against "
