@@ -28,8 +28,8 @@ XGBOOST = {"models": {"xgboost": {"kind": "xgboost", "params": {"n_estimators": 
 NO_ENTITIES = {"entities": [], "exclude": ["card_id", "merchant_id"]}
 NO_HISTORY = {"columns": PAYMENT_SETTINGS["columns"] | NO_ENTITIES} | XGBOOST
 FLOOR = """import sys
-from fraud_spark import session
-session.start(small=True).range(50_000).write.format("delta").save(sys.argv[1])"""
+from fraud_spark.runtime.session import get_session
+get_session(small=True).range(50_000).write.format("delta").save(sys.argv[1])"""
 
 
 def seconds(*words: object) -> float:

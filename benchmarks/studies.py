@@ -1,4 +1,4 @@
-"""Runs the configs of conf/studies on a folder of public data, and prints their figures.
+"""Runs the configs of conf/studies on a folder of public data, and prints their metrics.
 
     python benchmarks/studies.py DATA_FOLDER            every run
     python benchmarks/studies.py DATA_FOLDER a a_raw    some of them
@@ -18,7 +18,7 @@ from fraud_spark.cli import main as fraud_spark
 from fraud_spark.runtime.session import get_session
 
 CONF = Path(__file__).parents[1] / "conf" / "studies"
-MEASURES = ("roc_auc", "average_precision", "f1", "precision", "recall", "mcc", "log_loss")
+METRICS = ("roc_auc", "average_precision", "f1", "precision", "recall", "mcc", "log_loss")
 
 
 class Run(NamedTuple):
@@ -60,23 +60,21 @@ def with_test_column(source: Path, target: Path) -> Path:
     return target
 
 
-def figures(output: Path) -> pd.DataFrame:
+def metrics_table(output: Path) -> pd.DataFrame:
     """Of the latest version: on test rows with intervals or, with none, as means over the folds."""
     table = get_session().read.format("delta").load(str(output / "metrics"))
-    found = table.where("period = 'all' AND segment = 'all'").toPandas()
-    found = found[found.model_version == found.model_version.max()]
-    if "test" in set(found.split):
-        found = found[(found.split == "test") & found.metric.isin(MEASURES)]
-        ends = (
-            " ({:.3f}-{:.3f})".format(*pair) for pair in zip(found.low, found.high, strict=True)
-        )
-        cells = found.value.map("{:.4f}".format) + [end * ("nan" not in end) for end in ends]
-        return found.assign(cell=cells).pivot(index="model", columns="metric", values="cell")
-    wide = found[found.split == "validation"].pivot(index="model", columns="metric", values="value")
+    rows = table.where("period = 'all' AND segment = 'all'").toPandas()
+    rows = rows[rows.model_version == rows.model_version.max()]
+    if "test" in set(rows.split):
+        rows = rows[(rows.split == "test") & rows.metric.isin(METRICS)]
+        ends = (" ({:.3f}-{:.3f})".format(*pair) for pair in zip(rows.low, rows.high, strict=True))
+        cells = rows.value.map("{:.4f}".format) + [end * ("nan" not in end) for end in ends]
+        return rows.assign(cell=cells).pivot(index="model", columns="metric", values="cell")
+    wide = rows[rows.split == "validation"].pivot(index="model", columns="metric", values="value")
     mean, sd = (
-        {m: wide[f"{m}_fold_{s}"].map("{:.4f}".format) for m in MEASURES} for s in ("mean", "sd")
+        {m: wide[f"{m}_fold_{s}"].map("{:.4f}".format) for m in METRICS} for s in ("mean", "sd")
     )
-    return pd.DataFrame({measure: mean[measure] + " ± " + sd[measure] for measure in MEASURES})
+    return pd.DataFrame({name: mean[name] + " ± " + sd[name] for name in METRICS})
 
 
 def main(
@@ -94,10 +92,12 @@ def main(
         if run.fixed_test:
             source = with_test_column(source, output / f"{name}.parquet")
             settings.append("columns.test=is_test")
-        words = [word for one in (*settings, f"input.path={source}") for word in ("--set", one)]
+        words = [
+            word for setting in (*settings, f"input.path={source}") for word in ("--set", setting)
+        ]
         if code := fraud_spark(["train", str(config), *words]):
             raise typer.Exit(code)
-        print(f"\n== {name}\n{figures(folder).to_string()}\n", flush=True)
+        print(f"\n== {name}\n{metrics_table(folder).to_string()}\n", flush=True)
 
 
 if __name__ == "__main__":

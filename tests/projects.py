@@ -139,6 +139,12 @@ def trained(_plain, tmp_path):
     return _plain.copy(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def copy_trained(_plain, tmp_path_factory):
+    """Makes a `trained` project for the tests of a module to share."""
+    return lambda: _plain.copy(tmp_path_factory.mktemp("shared"))
+
+
 @pytest.fixture
 def trained_with_history(_with_history, tmp_path):
     return _with_history.copy(tmp_path)

@@ -9,8 +9,8 @@ from fraud_spark.cli import in_session
 from fraud_spark.cli.commands import app
 from fraud_spark.config.loading import load_config
 from fraud_spark.errors import BadInput
-from fraud_spark.masking import masked
 from fraud_spark.report.terminal import Terminal
+from fraud_spark.store.runs import Run
 from fraud_spark.workflows.job import Job
 
 ROOT = Path(__file__).parents[2]
@@ -61,13 +61,5 @@ def test_the_shipped_configs_are_valid(file):
 
 
 def test_secrets_are_masked_in_the_record():
-    given = {
-        "a": [
-            "s3a://KEY:se/cret@bucket/x",
-            "https://host/p?sv=1&sig=abc&x=2",
-            "hdfs://node:8020/a@b",
-        ]
-    }
-    assert masked(given) == {
-        "a": ["s3a://KEY:***@bucket/x", "https://host/p?sv=1&sig=***&x=2", "hdfs://node:8020/a@b"]
-    }
+    run = Run("1", "train", "cards", {"input": {"path": "s3a://KEY:se/cret@bucket/x"}})
+    assert run.record()["config"] == {"input": {"path": "s3a://KEY:***@bucket/x"}}

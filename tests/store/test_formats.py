@@ -35,9 +35,9 @@ def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
         assert set(after.run_id).isdisjoint(before.run_id)
         same = ["score", "alert", "input_hash"]
         pd.testing.assert_frame_equal(after[same], before[same], rtol=1e-6)
-    figures = len(project.table("lift"))
+    lift_rows = len(project.table("lift"))
     project.job("evaluate", "--date", "2024-02-09")
-    assert len(project.table("lift")) == figures
+    assert len(project.table("lift")) == lift_rows
 
 
 def test_rows_with_missing_values_that_format_1_stored_are_not_taken_for_changed(spark, tmp_path):

@@ -32,7 +32,7 @@ def compared(label, champion, other, weight=None):
     return compare_with_champion(cells, found["other"].metrics, found["champion"].metrics, 0)
 
 
-def test_the_auc_gap_has_the_interval_of_delongs_paired_test():
+def test_the_auc_difference_has_the_interval_of_delongs_paired_test():
     label, champion, other = rivals()
 
     def placements(score, among):
@@ -47,7 +47,7 @@ def test_the_auc_gap_has_the_interval_of_delongs_paired_test():
 
 
 @pytest.mark.parametrize("weight", [None, np.full(20_000, 50.0)])
-def test_the_log_loss_gap_is_a_paired_t_test_whatever_the_scale_of_weights(weight):
+def test_the_log_loss_difference_is_a_paired_t_test_whatever_the_scale_of_weights(weight):
     label, champion, other = rivals()
     test = stats.ttest_rel(*(-np.log(np.where(label, s, 1 - s)) for s in (other, champion)))
     found = compared(label, champion, other, weight)

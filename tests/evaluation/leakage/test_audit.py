@@ -124,7 +124,7 @@ def test_skill_runs_from_guessing_to_perfect():
     assert is_leak(0.96, bad=500, good=9500, limit=0.9)
 
 
-def test_pure_pockets_of_each_kind_are_found():
+def test_pure_regions_of_each_kind_are_found():
     some_bad, some_good = BAD & (CHANCE < 0.2), ~BAD & (CHANCE < 0.2)
     score = 700 + (NOISE * 30).clip(-50, 50).round()
     found = audited(
@@ -148,14 +148,14 @@ def test_pure_pockets_of_each_kind_are_found():
     assert LeakAudit.model_validate_json(found.model_dump_json()) == found
 
 
-def test_smooth_signals_and_many_levels_raise_no_false_pockets():
+def test_smooth_signals_and_many_levels_raise_no_false_pure_regions():
     random = np.random.default_rng(4)
     smooth = {f"x{n}": random.normal(size=ROWS) + BAD * n / 10 for n in range(35)}
     levels = {f"c{n}": random.integers(2**n, size=ROWS).astype(str) for n in range(12)}
     assert audited(**smooth, **levels).pure_regions == []
 
 
-def test_a_small_bad_pocket_is_not_claimed_when_good_rows_were_thinned():
+def test_a_small_bad_pure_region_is_not_claimed_when_good_rows_were_thinned():
     desk = np.where(BAD & (CHANCE < 0.2), "recovery", "front")
     assert audited(good_weight=100, desk=desk).pure_regions == []
 

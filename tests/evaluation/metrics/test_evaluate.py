@@ -43,7 +43,7 @@ def scored(spark, rows, tmp_path_factory):
     return spark.read.parquet(str(folder))
 
 
-def figures(result):
+def all_values(result):
     cells = [cell for row in result.lift for cell in astuple(row)]
     return np.array(cells + [metric.value for metric in result.metrics.values()], dtype=float)
 
@@ -76,7 +76,7 @@ def test_ranges_on_executors_equal_the_merge_on_the_driver(scored, dropped):
     for key in merged:
         found, expected = evaluate_summary({}, ranged[key], 0), evaluate_summary({}, merged[key], 0)
         np.testing.assert_allclose(astuple(found.curve), astuple(expected.curve), rtol=1e-9)
-        np.testing.assert_allclose(figures(found), figures(expected), rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(all_values(found), all_values(expected), rtol=1e-9, atol=1e-9)
 
 
 def test_the_rows_are_scanned_once_in_two_jobs(spark):
@@ -98,7 +98,7 @@ def test_the_rows_are_scanned_once_in_two_jobs(spark):
     assert len(context.statusTracker().getJobIdsForGroup("assess")) <= 2
 
 
-def test_no_rows_give_no_assessment(scored):
+def test_no_rows_give_no_evaluation(scored):
     assert evaluate_scores(scored.limit(0), []) == []
 
 

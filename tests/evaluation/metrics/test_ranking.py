@@ -104,7 +104,7 @@ def test_a_constant_score_has_lift_one_and_no_doubt_about_it():
 
 
 @pytest.mark.parametrize(("label", "word"), [(0, "good"), (1, "bad")])
-def test_one_class_leaves_ranking_measures_undefined(label, word):
+def test_one_class_leaves_ranking_metrics_undefined(label, word):
     result = measured([0.5, 0.5], [label, label])
     for name in ("roc_auc", "average_precision", "ks", "gini", "lift_top_1pct"):
         assert result.metrics[name].value is None
@@ -136,7 +136,7 @@ def test_the_curve_is_bounded_exact_and_holds_the_best_f1():
 
 
 @given(st.sets(st.integers(1, 2999), max_size=6))
-def test_stretches_join_into_the_whole(cuts):
+def test_ranges_merge_into_the_whole(cuts):
     score, label = rare_frauds(9000, 700)
     counts = count_by_score(score.round(3), label, np.abs(score))
     total = counts.sums.sum(axis=1)

@@ -54,7 +54,7 @@ def many():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(ROWS, SCORES)
-def test_measures_at_a_threshold_equal_scikit_learn(rows, threshold):
+def test_metrics_at_a_threshold_equal_scikit_learn(rows, threshold):
     score, label, weight = map(np.array, zip(*rows, strict=True))
     found = judged(counted(score, label, None, weight), threshold).metrics
     pair, how = (label, (score >= threshold) * 1), {"sample_weight": weight}

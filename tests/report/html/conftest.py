@@ -66,22 +66,17 @@ def _scorers(rows, label):
 def _entry(name, pipeline, parts, config, amounts, segment):
     policy, score = ThresholdPolicy(config.alerts), pipeline.load()
 
-    def summary(rows, label, focus):
+    def summary(rows, label, points):
         amount = rows["amount"].to_numpy().astype(float) if amounts else None
-        return summarise_all(count_by_score(score(rows), label, amount), config.quantiles, focus)
+        return summarise_all(count_by_score(score(rows), label, amount), config.quantiles, points)
 
     threshold, notes = policy.fit(
         summary(*parts["validation"], OperatingPoints(merit=policy.merit)).points
     )
 
     def measured(rows, label, **key):
-        return evaluate_at_threshold(
-            key,
-            summary(rows, label, OperatingPoints(100, (threshold,))),
-            threshold,
-            config,
-            bool(key),
-        )
+        points = OperatingPoints(100, (threshold,))
+        return evaluate_at_threshold(key, summary(rows, label, points), threshold, config)
 
     rows, label = [*parts.values()][-1]
     keys = [{"period": f"2024-03-{day:02}", "segment": "all"} for day in range(1, 13)]
@@ -90,9 +85,9 @@ def _entry(name, pipeline, parts, config, amounts, segment):
     slices = [
         measured(rows.take(at), label[at], **key) for key, at in zip(keys, picks, strict=True)
     ]
-    figures = {part: measured(*own) for part, own in parts.items()}
+    evaluations = {part: measured(*pair) for part, pair in parts.items()}
     return LeaderboardEntry(
-        name, pipeline, threshold, figures["validation"].curve, notes, figures, slices
+        name, pipeline, threshold, evaluations["validation"].curve, notes, evaluations, slices
     )
 
 

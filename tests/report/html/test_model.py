@@ -36,7 +36,7 @@ def test_text_from_the_data_stays_text(report):
     assert report.page.locator("svg text", has_text="</script>").count() >= 2
 
 
-def test_the_summary_gives_the_test_figures_and_the_money(facts, report):
+def test_the_summary_gives_the_test_metrics_and_the_money(facts, report):
     summary, metrics = report.page.inner_text("#section-1"), facts.shown.metrics
     auc = metrics["roc_auc"]
     assert '"xgboost" is the best of 2 models' in summary

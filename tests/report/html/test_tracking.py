@@ -56,10 +56,16 @@ def test_a_decline_and_a_shift_lead_the_page(tables, opened):
 
 
 @pytest.mark.parametrize(
-    ("table", "hint"), [("metrics", "Run monitor"), ("drift", "Run evaluate"), ("bands", "Run")]
+    ("table", "heading"), [("metrics", "Performance"), ("drift", "Drift"), ("bands", "Score bands")]
 )
-def test_any_one_table_makes_a_page(tables, table, hint):
-    assert hint in page(**{table: tables[table]})
+def test_any_one_table_makes_a_page(tables, table, heading):
+    assert f"</span> {heading}</h2>" in page(**{table: tables[table]})
+    assert f"</span> {heading}</h2>" not in page()
+
+
+def test_a_page_with_no_tables_says_what_to_run():
+    assert "Run evaluate once labels have arrived" in page()
+    assert "Run monitor" in page()
 
 
 def test_a_timeline_has_one_grain():

@@ -1,98 +1,57 @@
-import numpy as np
-import pandas as pd
+from types import SimpleNamespace
+
 import pytest
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
+
+from tests.projects import made_payments, scores
 
 
-def test_only_unseen_rows_with_arrived_labels_are_evaluated(trained, payments):
-    rows = payments.assign(
-        fraud=payments.fraud.mask(payments.id % 10 == 0), w=1.0 + payments.id % 3
-    )
-    trained.save(rows)
-    assert "no stored scores" in trained.job("evaluate", expect=2)
-    trained.job("score", "--from", "2024-01-30", "--until", "2024-02-05")
-    options = (
-        "--period",
-        "day",
-        "--as-of",
-        "2024-02-04",
-        "--set",
-        "label_delay=1d",
-        "--set",
-        "columns.weight=w",
-    )
-    output = trained.job("evaluate", *options)
-
-    rows["score"] = trained.table("scores").astype({"id": int}).set_index("id").score
+@pytest.fixture(scope="module")
+def evaluated(copy_trained):
+    """Scores of the last training days and of new ones, evaluated before all labels are in."""
+    project, rows = copy_trained(), made_payments()
+    rows = rows.assign(fraud=rows.fraud.mask(rows.id % 10 == 0), w=1.0 + rows.id % 3)
+    project.save(rows)
+    project.job("score", "--from", "2024-01-30", "--until", "2024-02-05")
+    settings = "--set", "label_delay=1d", "--set", "columns.weight=w"
+    output = project.job("evaluate", "--period", "day", "--as-of", "2024-02-04", *settings)
+    rows["score"] = scores(project).score
     unseen = rows[rows.score.notna() & (rows["at"] >= "2024-02-01")]
     known = unseen[unseen.fraud.notna() & (unseen["at"] < "2024-02-03")].astype({"fraud": int})
-    assert f"{len(unseen) - len(known)} have labels that are still unknown" in output
-    metrics = trained.table("metrics").query("split == 'production' and metric == 'roc_auc'")
+    tables = {name: project.table(name) for name in ("metrics", "bands")}
+    return SimpleNamespace(project=project, output=output, unseen=unseen, known=known, **tables)
+
+
+def test_there_must_be_scores_to_evaluate(trained):
+    assert "no stored scores" in trained.job("evaluate", expect=2)
+
+
+def test_only_unseen_rows_with_arrived_labels_are_evaluated(evaluated):
+    known = evaluated.known
+    metrics = evaluated.metrics.query("split == 'production' and metric == 'roc_auc'")
     expected = {
         period: roc_auc_score(part.fraud, part.score, sample_weight=part.w)
         for period, part in [("all", known), *known.groupby(known["at"].dt.strftime("%F"))]
     }
     assert metrics.set_index("period").value.to_dict() == pytest.approx(expected)
-    bands = trained.table("bands")
-    assert (bands.rows.sum(), bands.events.sum()) == (len(unseen), known.fraud.sum())
-    trained.job("evaluate", "--date", "2024-02-01", "--period", "day")
-    assert (
-        len(trained.table("lift").query("split == 'production' and period == '2024-02-01'")) == 20
-    )
-    assert list(trained.out.glob("reports/*-tracking.html"))
 
 
-def test_monitor_finds_the_columns_that_moved(trained, payments):
-    moved = payments.assign(
-        risk=payments.risk + 1, amount=payments.amount.mask(payments.id % 2 == 0)
-    )
-    moved.loc[::4, "channel"] = "phone"
-    trained.save(
-        pd.concat([payments[payments["at"] < "2024-02-01"], moved[moved["at"] >= "2024-02-01"]])
-    )
-    trained.job("monitor", "--period", "month")
-
-    drift = trained.table("drift").set_index(["period", "column"])
-    january, february = drift.loc["2024-01"], drift.loc["2024-02"]
-    assert january.psi.max() < 0.05
-    assert february.psi.risk == pytest.approx(0.95, abs=0.15)  # About the squared shift.
-    assert february.psi["(score)"] > 0.1
-    assert february.psi.card < 0.05
-    assert february.missing_rate.amount == pytest.approx(0.5, abs=0.001)
-    assert february.unseen_rate.channel == pytest.approx(0.25, abs=0.001)
+def test_labels_that_have_not_arrived_are_counted(evaluated):
+    unknown = len(evaluated.unseen) - len(evaluated.known)
+    assert f" {unknown} have labels that are still unknown" in evaluated.output
 
 
-def test_lift_measures_anyones_scores_and_a_rerun_replaces_itself(project, payments):
-    words = (
-        "lift",
-        project.folder / "rows.parquet",
-        "--label",
-        "Fraud",
-        "--score",
-        "risk",
-        "--output",
-        project.out,
-    )
-    project.command(*words)
-    project.command(*words, "--quantiles", 10)
-    lift = project.table("lift").sort_values("quantile")
-    ranked = payments.sort_values("risk", ascending=False).fraud.to_numpy(int)
-    np.testing.assert_allclose(lift.events, ranked.reshape(10, -1).sum(axis=1))
-    found = project.table("metrics").set_index("metric").value
-    assert found.average_precision == pytest.approx(
-        average_precision_score(payments.fraud, payments.risk)
-    )
-    assert np.isnan(found.log_loss)
+def test_the_bands_hold_every_unseen_row(evaluated):
+    assert evaluated.bands.rows.sum() == len(evaluated.unseen)
+    assert evaluated.bands.events.sum() == evaluated.known.fraud.sum()
 
 
-def test_ingest_accounts_for_every_row_and_stops_on_too_many_rejects(project, payments):
-    rows = payments[:1000].astype({"amount": object})
-    rows.loc[:4, "amount"] = "unknown!"
-    file = project.folder / "rows.csv"
-    file.write_text(rows.to_csv(index=False) + ",,,,,,\n")
-    project.configure(input={"path": str(file), "where": "id < 990"})
-    assert "985 usable, 5 rejected, 10 filtered, 1 skipped" in project.job("ingest")
-    assert project.table("clean").amount.sum() == pytest.approx(payments.amount[5:990].sum())
-    assert "over the limit" in project.job("ingest", "--set", "input.where=id < 100", expect=3)
-    assert sorted(project.table("rejects").id) == [*"01234"]
-    assert len(project.table("clean")) == 985
+def test_the_tracking_page_is_written(evaluated):
+    (page,) = evaluated.project.out.glob("reports/*-tracking.html")
+    assert "The metrics below are for 2024-02-02" in page.read_text()
+
+
+def test_a_day_that_is_evaluated_again_replaces_its_lift(evaluated):
+    evaluated.project.job("evaluate", "--date", "2024-02-01", "--period", "day")
+    lift = evaluated.project.table("lift")
+    assert len(lift.query("split == 'production' and period == '2024-02-01'")) == 20

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from fraud_spark import api
 from fraud_spark.errors import BadInput
@@ -43,3 +43,18 @@ def test_every_positive_counts_and_negative_leaves_the_rest_out(project, payment
     lift(project, rows, "--positive", words[0], "--positive", words[1], "--negative", words[2])
     metrics = project.table("metrics").set_index("metric").value
     assert (metrics.events, metrics.rows) == (3000, 4500)
+
+
+def test_a_rerun_replaces_the_lift_of_the_same_scores(project, payments):
+    columns = "--label", "Fraud", "--score", "risk"
+    words = "lift", project.folder / "rows.parquet", *columns, "--output", project.out
+    project.command(*words)
+    project.command(*words, "--quantiles", 10)
+    table = project.table("lift").sort_values("quantile")
+    ranked = payments.sort_values("risk", ascending=False).fraud.to_numpy(int)
+    np.testing.assert_allclose(table.events, ranked.reshape(10, -1).sum(axis=1))
+    metrics = project.table("metrics").set_index("metric").value
+    assert metrics.average_precision == pytest.approx(
+        average_precision_score(payments.fraud, payments.risk)
+    )
+    assert np.isnan(metrics.log_loss)

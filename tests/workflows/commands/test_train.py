@@ -26,14 +26,14 @@ def test_few_events_are_validated_out_of_fold_and_noise_claims_no_skill(project,
     assert "validating on 2 folds" in output
     assert "Quantile" in output
     metrics = project.table("metrics")
-    figures = metrics[(metrics.segment == "all") & (metrics.period == "all")].pivot(
+    values = metrics[(metrics.segment == "all") & (metrics.period == "all")].pivot(
         index="split", columns="metric", values="value"
     )
-    assert figures.roc_auc.train > 0.9
-    assert figures.roc_auc.drop("train").max() < 0.6
-    assert figures.rows.production == figures.rows.test == pytest.approx(600, abs=3)
-    assert figures.rows.validation == figures.rows.train == 3000 - figures.rows.test
-    assert figures.roc_auc.production == pytest.approx(figures.roc_auc.test, abs=1e-9)
+    assert values.roc_auc.train > 0.9
+    assert values.roc_auc.drop("train").max() < 0.6
+    assert values.rows.production == values.rows.test == pytest.approx(600, abs=3)
+    assert values.rows.validation == values.rows.train == 3000 - values.rows.test
+    assert values.roc_auc.production == pytest.approx(values.roc_auc.test, abs=1e-9)
     assert set(metrics.segment) == {"all", "channel=web", "channel==shop"}
     assert sorted(project.table("scores").id.astype(int)) == list(range(3000))
     assert output.rstrip().count(str(project.out / "reports" / project.versions()[0])) == 1
@@ -138,9 +138,9 @@ def test_columns_that_leak_only_together_stop_training(project, payments):
         (None, ["segments=[chanel]"], 'Did you mean "channel"?'),
         (None, ["models={m: {kind: xgboost}}", "workers=64"], "runs only 2 tasks at once"),
         (lambda rows: rows.assign(fraud=0), [], "0 rows bad and 6,000 good"),
-        (lambda rows: rows.assign(fraud=rows.id % 3), [], "fraud"),
+        (lambda rows: rows.assign(fraud=rows.id % 3), [], 'The label "fraud" has the values'),
         (lambda rows: rows.assign(id=rows.id // 2), [], 'the id "0" occurs 2 times'),
-        (lambda rows: rows[:0], [], "no rows"),
+        (lambda rows: rows[:0], [], "is empty: it has no rows"),
     ],
 )
 def test_bad_input_is_one_message_and_writes_nothing(project, payments, change, options, message):

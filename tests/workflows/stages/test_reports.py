@@ -17,7 +17,7 @@ from fraud_spark.workflows.stages.reports import tracking_report
 BUNDLE = SimpleNamespace(
     version="v1",
     model="trees",
-    schema=InputSchema(),
+    input_schema=InputSchema(),
     history=None,
     pipeline=SimpleNamespace(conditions={}, columns=[]),
 )
@@ -25,24 +25,24 @@ BUNDLE = SimpleNamespace(
 
 @pytest.fixture(scope="module")
 def job(spark, tmp_path_factory):
-    """With the same figures stored under several keys, each of another period."""
+    """With the same metrics stored under several keys, each of another period."""
     config = Config.checked({"output": {"path": str(tmp_path_factory.mktemp("out"))}})
     job = Job.of("evaluate", config, Terminal(quiet=True))
     counts = count_by_score(np.array([0.9, 0.6, 0.4, 0.1]), np.array([1, 0, 1, 0]))
-    found = evaluate_at_threshold({}, summarise_all(counts, 2), 0.5, config)
-    own = {"model_version": "v1", "model": "trees", "source": "cards", "split": "production"}
+    evaluation = evaluate_at_threshold({}, summarise_all(counts, 2), 0.5, config)
+    base = {"model_version": "v1", "model": "trees", "source": "cards", "split": "production"}
     keys = [
-        own | {"period": "2024-01"},
-        own | {"period": "2024-02", "source": "loans"},
-        own | {"period": "2024-03", "model_version": "v2"},
-        own | {"split": "test", "source": "history"},
+        base | {"period": "2024-01"},
+        base | {"period": "2024-02", "source": "loans"},
+        base | {"period": "2024-03", "model_version": "v2"},
+        base | {"split": "test", "source": "history"},
     ]
-    figures = [replace(found, key=key) for key in keys]
-    write_metrics(job.warehouse, figures, {"model_version": ["v1", "v2"]})
+    evaluations = [replace(evaluation, key=key) for key in keys]
+    write_metrics(job.warehouse, evaluations, {"model_version": ["v1", "v2"]})
     return job
 
 
-def test_the_measures_at_each_cutoff_are_rows_of_metrics(job):
+def test_the_metrics_at_each_cutoff_are_rows_of_metrics(job):
     rows = job.warehouse.table("metrics").read().where("split = 'test'").collect()
     found = {row.metric: row for row in rows}
     assert len(found) == len(rows)
