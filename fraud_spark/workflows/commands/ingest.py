@@ -1,6 +1,7 @@
 """`ingest`: any input as the typed `clean` table, and its `rejects`."""
 
 from fraud_spark.data.table import read_table
+from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.names import ID
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
@@ -17,9 +18,7 @@ def ingest(job: Job) -> None:
     clean = job.warehouse.table("clean")
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
-        reading.write_rejects(
-            job, table.rejects if counts.rejected else table.rejects.limit(0), source
-        )
+        reading.write_rejects(job, table, counts, source, ALL)
         rows = checkpoint(table.rows.select(*columns, ID))
         reading.stop_if_changed(table, rows.count(), counts.usable)
         clean.overwrite(rows)

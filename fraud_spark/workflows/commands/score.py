@@ -5,15 +5,21 @@ from datetime import date
 from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import store_rejects
-from fraud_spark.workflows.stages.scoring import gates, write
+from fraud_spark.workflows.stages.scoring import gates
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.scoring.write import (
+    PinnedModel,
+    asked_days,
+    checked_scores,
+    write_scores,
+)
 from fraud_spark.workflows.stages.selection import Selection
 
 
 def score(
     job: Job,
     selection: Selection,
-    model: write.PinnedModel,
+    model: PinnedModel,
     allow_empty: bool = False,
     replace: bool = False,
 ) -> list[date]:
@@ -25,18 +31,18 @@ def score(
         if not (batch.counts.usable or allow_empty):
             gates.stop_if_short(batch, {})
         gates.stop_if_broken(batch, batch.rows)
-    with job.step("Scoring"), write.checked_scores(batch, batch.counts.usable) as new:
+    with job.step("Scoring"), checked_scores(batch, batch.counts.usable) as new:
         if not allow_empty:
             gates.stop_if_short(batch, new.by_day)
         store = selection.score_store(job)
-        days = write.asked_days(batch, store, model, new.by_day, replace)
+        days = asked_days(batch, store, model, new.by_day, replace)
         if not (new.count or days):
             job.note("There are no rows to score, so nothing was written.")
             return []
         if not days:
             gates.stop_if_ids_changed(batch, store.current(model.table, bundle.version), new.by_day)
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
-        write.write_scores(job, store, model, new, days, replace=replace)
+        write_scores(job, store, model, new, days, replace=replace)
     days = sorted(new.by_day)
     when = f" ({' to '.join(map(str, dict.fromkeys(days[:1] + days[-1:])))})" if days else ""
     job.terminal.say(

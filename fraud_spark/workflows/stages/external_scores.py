@@ -43,7 +43,9 @@ def evaluate_external(
     if higher_is not in (None, "riskier", "safer"):
         raise BadInput(f'higher_is is "{higher_is}". Give riskier or safer.')
     source, origin = (SourceConfig(), data) if isinstance(data, DataFrame) else (data, None)
-    kinds: dict[str, Wanted] = {label: "label", score: "number", amount or score: "number"}
+    kinds: dict[str, Wanted] = {label: "label", score: "number"}
+    if amount:
+        kinds[amount] = "number"
     rows = read_columns(spark, source, kinds, positive=positive, negative=negative, origin=origin)
     rows = rows.toDF(*[LABEL, SCORE, AMOUNT][: len(rows.columns)])
     if amount == score:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.data.table import InputTable, RowCounts
@@ -59,12 +58,11 @@ def store_rejects(
 ) -> None:
     """Also clears the rejects of an earlier read of the same rows, once those are mended."""
     if counts.rejected or job.warehouse.table("rejects").exists():
-        write_rejects(
-            job, table.rejects if counts.rejected else table.rejects.limit(0), source, period
-        )
+        write_rejects(job, table, counts, source, period)
 
 
-def write_rejects(job: Job, rejects: DataFrame, source: str, period: str = ALL) -> None:
+def write_rejects(job: Job, table: InputTable, counts: RowCounts, source: str, period: str) -> None:
+    rejects = table.rejects if counts.rejected else table.rejects.limit(0)
     key = {"source": source, "period": period}
     tags = {name: F.lit(value) for name, value in (key | {"run_id": job.run.run_id}).items()}
     job.warehouse.table("rejects").replace(rejects.withColumns(tags), key)
@@ -84,7 +82,7 @@ def stop_on_rejects(
         return
     where = ""
     if job.config.output:
-        write_rejects(job, table.rejects, source, period)
+        write_rejects(job, table, counts, source, period)
         where = f" They are in {job.warehouse.table('rejects').path}."
     raise GateFailed(
         f"{counted:,} rows ({share:.1%}) cannot be used, over the limit of {limit:.1%}: "

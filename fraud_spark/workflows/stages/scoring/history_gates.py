@@ -74,9 +74,8 @@ class _FeedGates:
     def check(self, rows: DataFrame) -> None:
         labelled = F.when(F.col(LABEL).isNotNull(), F.col(TIME))
         newest = F.max(F.unix_micros(F.col(FRAUD_AT) if self.job.config.labels else labelled))
-        scored = rows.where(F.col(TO_SCORE) & F.year(TIME).between(1, 9998)).groupBy(
-            F.to_date(TIME)
-        )
+        dated = rows.where(F.col(TO_SCORE) & F.year(TIME).between(1, 9998))
+        scored = dated.groupBy(F.to_date(TIME))
         jobs: list = [lambda: count_feeds(rows), rows.agg(newest).collect, scored.count().collect]
         current, ((newest_micros,),), counts = run_parallel(jobs)
         # A few misdated rows have no history to speak of, and must not stop all the others.
@@ -142,10 +141,8 @@ class _FeedGates:
         span = days_before(days[-1], (days[-1] - days[0]).days + self._look_back_days)
         if span and present[0] > span[-1] and self._were_trained_on(rows, present[0]):
             span = [day for day in span if day >= present[0]]
-        weekdays, usual = (
-            {day.weekday() for day in present},
-            median_low(map(current.rows.on, present)),
-        )
+        weekdays = {day.weekday() for day in present}
+        usual = median_low(map(current.rows.on, present))
         expected = {day: usual for day in (*span, *days) if day.weekday() in weekdays}
         if not frauds.counts:
             rate = sum(band.share * (band.rate or 0) for band in self.bundle.profile.bands)

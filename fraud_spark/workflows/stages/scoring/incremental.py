@@ -13,9 +13,15 @@ from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed, store_rejects
 from fraud_spark.workflows.stages.row_hashes import hashes_alike, is_dated, null_hash_of
-from fraud_spark.workflows.stages.scoring import gates, write
+from fraud_spark.workflows.stages.scoring import gates
 from fraud_spark.workflows.stages.scoring.rows import TO_SCORE
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.scoring.write import (
+    PinnedModel,
+    asked_days,
+    checked_scores,
+    write_scores,
+)
 from fraud_spark.workflows.stages.selection import Selection
 
 _STORED = "_stored"
@@ -33,7 +39,7 @@ class _Deleted:
 def score_new(
     job: Job,
     selection: Selection,
-    model: write.PinnedModel,
+    model: PinnedModel,
     replace: bool = False,
     appended: Span | None = None,
 ) -> None:
@@ -51,7 +57,7 @@ def score_new(
         stop_if_changed(batch.table, sum(by_day.values()), batch.counts.usable)
         deleted = _Deleted()
         if current is not None and appended is None:
-            asked = write.asked_days(batch, store, model, by_day, replace)
+            asked = asked_days(batch, store, model, by_day, replace)
             if not replace:
                 gates.stop_if_ids_changed(
                     batch, current, by_day if is_dated(bundle.input_schema) else None
@@ -69,9 +75,9 @@ def score_new(
         with job.step("Scoring"):
             gates.stop_if_broken(batch, marked.where(_CHANGED))
             rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
-            with write.checked_scores(batch, count, rows, previous, by_day) as new:
+            with checked_scores(batch, count, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
-                write.write_scores(job, store, model, new, deleted.days, ids, replace)
+                write_scores(job, store, model, new, deleted.days, ids, replace)
     if appended is None:
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
     elif batch.counts.rejected:

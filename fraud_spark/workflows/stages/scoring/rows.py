@@ -61,12 +61,7 @@ def with_history(bundle: Bundle, rows: DataFrame) -> DataFrame:
 
 def apply_model(bundle: Bundle, rows: DataFrame) -> DataFrame:
     """To the rows of `with_look_back`, which have their input hash."""
-    keep = [
-        names.ID,
-        names.TIME,
-        names.INPUT_HASH,
-        *(name for name in rows.columns if name.startswith(names.KEPT)),
-    ]
+    keep = [names.ID, names.TIME, names.INPUT_HASH, *_kept(rows)]
     return score_rows(with_history(bundle, rows), bundle, keep)
 
 
@@ -85,10 +80,14 @@ def as_stored(run: Run, bundle: Bundle, rows: DataFrame, day: Column) -> DataFra
         "input_hash": F.col(names.INPUT_HASH),
         "score_date": day,
     }
-    for name in (name for name in rows.columns if name.startswith(names.KEPT)):
+    for name in _kept(rows):
         plain = name.removeprefix(names.KEPT)
         columns[f"input_{plain}" if plain in columns else plain] = F.col(name)
     return rows.select(*(column.alias(name) for name, column in columns.items()))
+
+
+def _kept(rows: DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith(names.KEPT)]
 
 
 def _merge(new: DataFrame, past: DataFrame) -> DataFrame:

@@ -80,12 +80,10 @@ def asked_days(
 
     Without a time of their own, rows are only filed under --date, and that asks for no day.
     """
-    selection = batch.selection
+    selection, schema = batch.selection, batch.bundle.input_schema
     if not replace:
-        return (
-            sorted(days) if selection.label != ALL and is_dated(batch.bundle.input_schema) else []
-        )
-    if not batch.bundle.input_schema.time:
+        return sorted(days) if selection.label != ALL and is_dated(schema) else []
+    if not schema.time:
         return [batch.undated_day]
     period = selection.period
     return sorted(
