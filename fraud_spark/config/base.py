@@ -44,14 +44,16 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            fault = error.errors()[0]
-        path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
-        if fault["type"] == "missing":
+            detail = error.errors()[0]
+        path = ".".join(str(part) for part in (where, *detail["loc"]) if part != "")
+        if detail["type"] == "missing":
             raise BadInput(f"{path} is required.")
-        if fault["type"] == "value_error":
-            problem = str(fault["ctx"]["error"])
-        elif fault["type"] in _SHAPES:
-            problem = f"expected {_SHAPES[fault['type']]}, found {fault['input']!r:.80}."
+        if detail["type"] == "value_error":
+            problem = str(detail["ctx"]["error"])
+        elif detail["type"] in _SHAPES:
+            problem = f"expected {_SHAPES[detail['type']]}, found {detail['input']!r:.80}."
         else:
-            problem = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, found {fault['input']!r:.80}."
+            problem = (
+                f"{detail['msg'][0].lower()}{detail['msg'][1:]}, found {detail['input']!r:.80}."
+            )
         raise BadInput(f"{path}: {problem}" if path else problem)

@@ -17,45 +17,39 @@ def normalize(name: str) -> str:
     return "_".join(kept.split())
 
 
-def letters(name: str) -> str:
-    """What all the spellings of a name have in common."""
-    return normalize(name).replace("_", "")
-
-
-def find(name: str, among: Collection[str]) -> str | None:
+def find(name: str | None, among: Collection[str]) -> str | None:
     """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`."""
-    wanted = normalize(name)
+    wanted = normalize(name or "")
     if wanted in among:
         return wanted
-    bare = letters(name)
-    alike = [other for other in among if other.replace("_", "") == bare]
-    return alike[0] if len(alike) == 1 else None
+    matches = [other for other in among if other.replace("_", "") == wanted.replace("_", "")]
+    return matches[0] if len(matches) == 1 else None
 
 
 def original_names(header: Sequence[str], table: str) -> dict[str, str]:
-    """Each column's cleaned name and its own spelling, in order."""
+    """Each column's cleaned name and its original one, in order."""
     if len(header) > MAX_COLUMNS:
         raise BadInput(
             f"{table} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Export fewer columns."
         )
-    original_names: dict[str, str] = {}
+    names: dict[str, str] = {}
     for position, name in enumerate(header):
         clean = normalize(name) or f"unnamed_{position}"
-        if clean in original_names:
+        if clean in names:
             raise BadInput(
-                f'{table} has the columns "{original_names[clean]}" and "{name}", which are the same name '
-                "once case and punctuation are ignored. Rename one of them."
+                f'{table} has the columns "{names[clean]}" and "{name}", which are the same '
+                "name once case and punctuation are ignored. Rename one of them."
             )
-        original_names[clean] = name.strip()
-    return original_names
+        names[clean] = name.strip()
+    return names
 
 
 def renamings(present: Iterable[str], wanted: Collection[str]) -> dict[str, str]:
     """The present names that are another spelling of a wanted one, each with that name."""
     have = set(present)
-    spare = have.difference(wanted)
-    return {found: name for name in wanted if name not in have and (found := find(name, spare))}
+    others = have.difference(wanted)
+    return {match: name for name in wanted if name not in have and (match := find(name, others))}
 
 
 def is_row_index(original_name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Where a table is, how it is spelt, and what its columns are for."""
+"""Where a table is, how it is formatted, and what its columns are for."""
 
 import codecs
 from typing import Literal, Self

@@ -23,13 +23,13 @@ _Day = TypeVar("_Day", bound=date)
 
 
 def _parts(duration: object) -> tuple[int, str]:
-    found = re.fullmatch(r"(\d{1,6}) ?([a-z]+)", str(duration).strip())
-    if not found or found[2] not in _SECONDS | _MONTHS:
+    match = re.fullmatch(r"(\d{1,6}) ?([a-z]+)", str(duration).strip())
+    if not match or match[2] not in _SECONDS | _MONTHS:
         raise ValueError(
             f'"{duration}" is not a duration. Write a whole number and one of s, min, h, d, w, '
             "m (months) or y, as in 7d."
         )
-    return int(found[1]), found[2]
+    return int(match[1]), match[2]
 
 
 Duration = Annotated[str, BeforeValidator(lambda given: "{}{}".format(*_parts(given)))]

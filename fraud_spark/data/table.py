@@ -1,25 +1,27 @@
 """The one way in: any input as usable rows, rejects, and counts that add up."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark import names
+from fraud_spark.config.input import ColumnsConfig
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import Span
-from fraud_spark.data import ids
-from fraud_spark.data.extra_columns import ExtraColumns, extra_columns
+from fraud_spark.data import ids, rejects
+from fraud_spark.data.extra_columns import ExtraColumns, extra_sql
 from fraud_spark.data.labels import values
-from fraud_spark.data.labels.values import YES_NO, not_a_label, values_of, words_for
 from fraud_spark.data.parsing import expressions
-from fraud_spark.data.parsing.column_parser import RECORD, STORED, is_parsed
+from fraud_spark.data.parsing.column_parser import STORED, is_parsed
 from fraud_spark.data.parsing.row_parser import PASSES_WHERE, RowParser, source_columns, with_filter
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.data.profiles import same_name, with_profile
+from fraud_spark.data.rejects import FILTER, REASON, SKIP
 from fraud_spark.data.schema import notes, resolve, sensitive
 from fraud_spark.data.sources import pruning
+from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -27,9 +29,6 @@ from fraud_spark.runtime.clock import to_micros, today
 from fraud_spark.runtime.cluster import default_parallelism
 
 _ROLES = (names.ID, names.TIME, names.LABEL, names.AMOUNT, names.OUTCOME_TIME, names.RUNNING)
-_FAULT = "_fault"
-"""Null for a usable row; otherwise skipped, filtered, or the reason for rejecting it."""
-_SKIP, _FILTER = "skipped", "filtered"
 _REASONS_KEPT = 20
 _WORTH_SPREADING_BYTES = 4 * 2**20
 
@@ -48,7 +47,7 @@ class RowCounts:
     first_micros: int | None
     last_micros: int | None
     reasons: dict[str, int]
-    """The commonest reasons for a reject, commonest first."""
+    """The most frequent reasons for a reject, in that order."""
 
 
 @dataclass(frozen=True)
@@ -62,43 +61,44 @@ class InputTable:
     version: str | None
     name: str
     _scan: Scan = field(repr=False)
-    _judged: DataFrame = field(repr=False)
-    _strict_label: bool = field(repr=False)
+    _all_rows: DataFrame = field(repr=False)
     _id_key: Column = field(repr=False)
     _rounded: Column = field(repr=False)
     """The name of an id or entity column whose value has lost digits, or null."""
+    _strict_label: str | None = None
+    """The label's column, where a value that is neither bad nor good is an error."""
 
     def count(self, classes: bool = True) -> RowCounts:
         """One pass. Raises BadInput for a label that is neither bad nor good, or lost digits."""
         label, time = F.col(names.LABEL) if classes else F.lit(None), F.unix_micros(names.TIME)
-        text = F.col(str(self.schema.label)) if self._strict_label else F.lit(None)
-        tallies = self._judged.groupBy(_FAULT).agg(
+        text = F.col(self._strict_label) if self._strict_label else F.lit(None)
+        counts = self._all_rows.groupBy(REASON).agg(
             F.count("*").alias("rows"),
             F.count_if(label == 1).alias("bad"),
             F.count_if(label == 0).alias("good"),
-            F.count_if(label.isNull() & text.isNotNull()).alias("odd"),
+            F.count_if(label.isNull() & text.isNotNull()).alias("unmapped"),
             F.count_if(time.isNull()).alias("undated"),
             F.min(time).alias("first"),
             F.max(time).alias("last"),
             F.max(self._rounded).alias("rounded"),
         )
         with reading(self.name):
-            groups = {row[_FAULT]: row.asDict() for row in tallies.collect()}
+            groups = {row[REASON]: row.asDict() for row in counts.collect()}
         usable = groups.get(None, {})
         if name := usable.get("rounded"):
             raise ids.digits_are_lost(self.schema.original_name(name), self.name)
-        if usable.get("odd"):
-            values = values_of(self._judged.where(F.col(_FAULT).isNull()), text)
-            raise not_a_label(self.schema.original_names[str(self.schema.label)], values)
-        rows = {fault: group["rows"] for fault, group in groups.items()}
-        reasons = {f: count for f, count in rows.items() if f not in (None, _SKIP, _FILTER)}
+        if usable.get("unmapped"):
+            labels = values.distinct_labels(self._all_rows.where(F.col(REASON).isNull()), text)
+            raise values.not_a_label(self.schema.original_names[str(self.schema.label)], labels)
+        rows = {reason: group["rows"] for reason, group in groups.items()}
+        reasons = {r: count for r, count in rows.items() if r not in (None, SKIP, FILTER)}
         return RowCounts(
             rows_in=sum(rows.values()),
             usable=rows.get(None, 0),
             rejected=sum(reasons.values()),
-            filtered=rows.get(_FILTER, 0),
-            skipped=rows.get(_SKIP, 0),
-            undated=sum(groups[fault]["undated"] for fault in reasons),
+            filtered=rows.get(FILTER, 0),
+            skipped=rows.get(SKIP, 0),
+            undated=sum(groups[reason]["undated"] for reason in reasons),
             bad=usable.get("bad", 0),
             good=usable.get("good", 0),
             first_micros=usable.get("first"),
@@ -109,17 +109,21 @@ class InputTable:
     def file_lacking(self, columns: Iterable[str | None]) -> tuple[str, str] | None:
         """A file of these rows that lacks a column behind one of these, and that column."""
         schema = self.schema
-        stored = set(source_columns(columns, schema, schema.saved_profile)) - set(schema.patchy)
-        return self._scan.file_lacking(sorted(stored), self._judged.where(PASSES_WHERE))
+        stored = set(source_columns(columns, schema, schema.saved_profile)) - set(
+            schema.partial_columns
+        )
+        return self._scan.file_lacking(sorted(stored), self._all_rows.where(PASSES_WHERE))
 
     def check_ids(self) -> None:
         """Raises BadInput for an id that occurs twice."""
         if self.schema.id is None:
             return
         with reading(self.name):
-            found = ids.find_duplicate(self._judged.where(F.col(_FAULT).isNull()), self._id_key)
-        if found:
-            raise self.repeated_id(*found)
+            duplicate = ids.find_duplicate(
+                self._all_rows.where(F.col(REASON).isNull()), self._id_key
+            )
+        if duplicate:
+            raise self.repeated_id(*duplicate)
 
     def repeated_id(self, value: str, count: int) -> BadInput:
         shown = sensitive.MASK if self.schema.id in self.schema.sensitive else value
@@ -130,161 +134,161 @@ class InputTable:
         )
 
 
+@dataclass(frozen=True)
+class _ParsedRows:
+    parser: RowParser
+    frame: DataFrame
+    outputs: list[str]
+    extras: ExtraColumns
+    filtered_by: list[str]
+    """The columns that `input.where` reads."""
+
+
 def read_table(
     spark: SparkSession,
     config: Config,
     *,
-    origin: str | DataFrame | None = None,
+    origin: Origin = None,
     schema: InputSchema | None = None,
     span: Span = (None, None),
-    every_column: bool = False,
     extras: ExtraColumns = (),
 ) -> InputTable:
-    """Read the configured input, or `origin` in its place, by `layout` or by one chosen now."""
+    """Read the configured input, or `origin` in its place, by `schema` or by one inferred now."""
     config = with_profile(config)
-    choosing = schema is None
-    # A model that had no labels learns how they are spelt when they arrive.
-    reads_words = schema is None or not schema.label or schema.lacks_good_words
-    if schema and schema.missing:
-        missing = {"missing": [*schema.missing, *config.input.missing]}
-        config = config.model_copy(update={"input": config.input.model_copy(update=missing)})
-    asked = [extra.name for extra in extras]
-    if schema is None:
-        typed = resolve.open_new(spark, config, origin, span)
-    else:
-        typed = resolve.open_known(spark, config, origin, span, schema, every_column, asked)
-    shown = _shown(typed, every_column)
-    known = {*typed.parser.scan.original_names, *typed.schema.original_names}
-    where, filters = expressions.resolve_names(config.input.where or "", known)
-    undated = _day_scored(config, span) if every_column or not choosing else None
-    used = [*resolve.in_use(typed.schema), *filters, *(extra.column(typed) for extra in extras)]
-    values = typed.values(
-        {*shown, *used},
-        undated if typed.profile.scores_undated else None,
-        raw=[extra.column(typed) for extra in extras if extra.form == "own"],
-        recorded=_recorded(typed, used),
+    if schema is not None:
+        return _read_by_schema(spark, config, origin, schema, span, extras)
+    parser = resolve.infer_parser(spark, config, origin, span)
+    parsed = _parse(parser, parser.schema.inputs, extras, config.input.where, default_time=None)
+    return _training_table(parsed, config, span)
+
+
+def read_all_columns(spark: SparkSession, config: Config) -> InputTable:
+    """Read the configured input by a schema inferred now, with the columns that no model uses."""
+    config, span = with_profile(config), (None, None)
+    parser = resolve.infer_parser(spark, config, None, span)
+    parsed = _parse(parser, parser.names, (), config.input.where, _day_scored(config, span))
+    return _training_table(parsed, config, span)
+
+
+def _read_by_schema(
+    spark: SparkSession,
+    config: Config,
+    origin: Origin,
+    schema: InputSchema,
+    span: Span,
+    extras: ExtraColumns,
+) -> InputTable:
+    """A label that training never saw is unknown here, and no reason to stop."""
+    source = config.input.model_copy(update={"missing": [*schema.missing, *config.input.missing]})
+    config = config.model_copy(update={"input": source})
+    parser = resolve.parser_for(spark, config, origin, span, schema, [e.name for e in extras])
+    parsed = _parse(parser, parser.schema.inputs, extras, source.where, _day_scored(config, span))
+    # A model that had no labels learns what their values mean when they arrive.
+    if not schema.knows_labels or _is_labelled_differently(parser, config.columns):
+        parsed = _with_label_mapping(parsed, config.columns)
+    return _table(parsed, span, [parser.schema.time, parser.schema.amount], (), ())
+
+
+def _training_table(parsed: _ParsedRows, config: Config, span: Span) -> InputTable:
+    """Labels and outcome times are checked too, and the user is told what was inferred."""
+    parsed = _with_label_mapping(parsed, config.columns)
+    parser, schema = parsed.parser, parsed.parser.schema
+    roles = [schema.time, schema.amount, schema.outcome_time]
+    inferred = notes.schema_notes(schema, parser.columns.sample)
+    table = _table(parsed, span, roles, rejects.status_checks(parser), inferred)
+    allows_unknown = config.columns.negative is not None or parser.statuses
+    return table if allows_unknown else replace(table, _strict_label=schema.label)
+
+
+def _parse(
+    parser: RowParser,
+    outputs: list[str],
+    extras: ExtraColumns,
+    where: str | None,
+    default_time: int | None,
+) -> _ParsedRows:
+    schema = parser.schema
+    known = {*parser.scan.original_names, *schema.original_names}
+    where, filtered_by = expressions.resolve_names(where or "", known)
+    used = [*schema.used_columns, *filtered_by, *(extra.column(parser) for extra in extras)]
+    frame = parser.parse(
+        {*outputs, *used},
+        default_time if parser.profile.scores_undated else None,
+        raw=[extra.column(parser) for extra in extras if extra.form == "stored"],
+        recorded=[name for name in parser.sources(used) if name not in schema.sensitive],
     )
-    values = with_filter(values, where or None, "input.where")
-    if reads_words or _spelt_otherwise(typed, config):
-        typed = _with_label_words(typed, values, config)
-    values = values.withColumns(typed.roles(values))
-    if typed.schema.time and span != (None, None):
-        values = values.where(pruning.within(F.col(names.TIME), span) | F.isnull(names.TIME))
-    strict = choosing and config.columns.negative is None
-    return _table(typed, values, shown, filters, choosing, strict, extras)
-
-
-def _shown(typed: RowParser, every_column: bool) -> list[str]:
-    schema, stored = typed.schema, typed.parser.scan.original_names
-    used = [*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns]
-    if every_column:
-        return list(dict.fromkeys([*stored, *typed.profile.recipes_for(stored), *schema.derived]))
-    return used
-
-
-def _recorded(typed: RowParser, used: Collection[str]) -> list[str]:
-    """The columns that `rejects` may hold."""
-    stored = source_columns(used, typed.schema, typed.profile)
-    return [name for name in stored if name not in typed.schema.sensitive]
+    frame = with_filter(frame, where, "input.where")
+    return _ParsedRows(parser, frame, outputs, extras, filtered_by)
 
 
 def _day_scored(config: Config, span: Span) -> int:
     return to_micros(today(config.timezone), config.timezone) if span[0] is None else span[0]
 
 
-def _spelt_otherwise(typed: RowParser, config: Config) -> bool:
+def _is_labelled_differently(parser: RowParser, columns: ColumnsConfig) -> bool:
     """Whether one of this table and the model's is `clean`, which has applied `positive`."""
-    positive, negative = config.columns.positive, config.columns.negative
-    if positive is None or typed.has_ingested_label:
-        return positive is not None
-    return typed.schema.label_words == YES_NO and not values.is_yes_no(positive, negative)
+    if columns.positive is None or parser.has_ingested_label:
+        return columns.positive is not None
+    is_yes_no = values.is_yes_no(columns.positive, columns.negative)
+    return parser.schema.label_mapping == values.YES_NO and not is_yes_no
 
 
-def _with_label_words(typed: RowParser, values: DataFrame, config: Config) -> RowParser:
-    label, positive, profile = typed.schema.label, config.columns.positive, typed.profile
-    words = profile.label_words if same_name(label, profile.columns.label) else None
-    if positive is not None and typed.has_ingested_label:
-        words = YES_NO
-    elif label and positive is not None:
-        rows = values.where(F.col(PASSES_WHERE) & ~F.col(SKIPPED) & ~F.col(BROKEN))
-        with reading(typed.parser.scan.name):
-            found = values_of(rows, F.col(label))
-        words = words_for(
-            positive, config.columns.negative, found, typed.parser.scan.original_names[label]
-        )
-    return replace(typed, schema=typed.schema.model_copy(update={"label_words": words}))
+def _with_label_mapping(parsed: _ParsedRows, columns: ColumnsConfig) -> _ParsedRows:
+    parser, label, profile = parsed.parser, parsed.parser.schema.label, parsed.parser.profile
+    mapping = profile.label_mapping if same_name(label, profile.columns.label) else None
+    if columns.positive is not None and parser.has_ingested_label:
+        mapping = values.YES_NO
+    elif label and columns.positive is not None:
+        rows = parsed.frame.where(F.col(PASSES_WHERE) & ~F.col(SKIPPED) & ~F.col(BROKEN))
+        with reading(parser.scan.name):
+            labels = values.distinct_labels(rows, F.col(label))
+        name = parser.scan.original_names[label]
+        mapping = values.infer_mapping(columns.positive, columns.negative, labels, name)
+    return replace(parsed, parser=parser.with_schema(label_mapping=mapping))
 
 
 def _table(
-    typed: RowParser,
-    values: DataFrame,
-    shown: list[str],
-    filters: list[str],
-    choosing: bool,
-    strict_label: bool,
-    extras: ExtraColumns,
+    parsed: _ParsedRows,
+    span: Span,
+    roles: list[str | None],
+    label_checks: Sequence[Column],
+    schema_notes: Iterable[str],
 ) -> InputTable:
-    schema, parser, scan = typed.schema, typed.parser, typed.parser.scan
-    roles = [schema.time, schema.amount, schema.outcome_time if choosing else None]
-    checked = [
-        n
-        for n in source_columns([*roles, *shown], schema, typed.profile)
-        if n in scan.original_names
-    ]
+    """An unreadable value rejects its row if it is in one of the outputs or of `roles`."""
+    parser, schema, scan = parsed.parser, parsed.parser.schema, parsed.parser.scan
+    frame = parsed.frame.withColumns(parser.role_columns(parsed.frame))
+    if schema.time and span != (None, None):
+        frame = frame.where(pruning.within(F.col(names.TIME), span) | F.isnull(names.TIME))
+    checked = [n for n in parser.sources([*roles, *parsed.outputs]) if n in scan.original_names]
     parses = bool(scan.delimiter) or any(is_parsed(schema.kinds[n], scan.types[n]) for n in checked)
-    fault = _fault(typed, checked, filters, choosing)
+    reason = F.coalesce(*rejects.row_checks(parser, checked, parsed.filtered_by), *label_checks)
     if parses:
         # Spark would copy every parse into a filter on this column. It leaves alone a column
         # that it takes to be random.
-        fault = F.when(F.spark_partition_id() >= 0, fault)
-    judged = values.withColumn(_FAULT, fault)
-    usable = values.where(PASSES_WHERE).withColumn(_FAULT, fault).where(F.col(_FAULT).isNull())
-    rows = usable.selectExpr(
-        *_ROLES, *_outputs(typed, values, shown), *extra_columns(extras, typed, usable)
-    )
-    rejects = judged.where(~F.col(_FAULT).isin(_SKIP, _FILTER)).select(
-        _reject_id(typed, values).alias("id"),
-        F.col(_FAULT).alias("reason"),
-        F.to_json(RECORD).alias("record"),
-    )
-    told = [*parser.notes, *(notes.schema_notes(schema, parser.sample) if choosing else ())]
-    told += notes.file_notes(scan, resolve.in_use(schema))
+        reason = F.when(F.spark_partition_id() >= 0, reason)
+    all_rows = frame.withColumn(REASON, reason)
+    usable = frame.where(PASSES_WHERE).withColumn(REASON, reason).where(F.col(REASON).isNull())
+    outputs = _output_sql(parser, frame, parsed.outputs)
+    rows = usable.selectExpr(*_ROLES, *outputs, *extra_sql(parsed.extras, parser, usable))
     return InputTable(
-        _spread(rows, scan.size) if schema.id else ids.numbered(rows),
-        rejects,
+        _spread(rows, scan.size) if schema.id else ids.number_duplicates(rows),
+        rejects.select_rejects(all_rows, schema.id),
         schema,
-        told,
+        [*parser.columns.notes, *schema_notes, *notes.file_notes(scan, schema.used_columns)],
         costly=parses or not schema.id,
         version=scan.version,
         name=scan.name,
         _scan=scan,
-        _judged=judged,
-        _strict_label=strict_label and bool(schema.label) and not typed.statuses,
-        _id_key=F.col(f"{STORED}{schema.id}") if typed.has_whole_ids else F.xxhash64(names.ID),
-        _rounded=_rounded(typed, values),
+        _all_rows=all_rows,
+        _id_key=F.col(f"{STORED}{schema.id}") if parser.has_integer_ids else F.xxhash64(names.ID),
+        _rounded=_rounded(parser, frame),
     )
 
 
-def _reject_id(typed: RowParser, values: DataFrame) -> Column:
-    """The cells of a broken line may have shifted, so it has an id only if its record shows one."""
-    name, no_id = typed.schema.id, F.lit(None).cast("string")
-    if name is None:
-        return no_id
-    recorded = name in values.select(f"{RECORD}.*").columns
-    trusted = F.col(RECORD)[name].isNotNull() if recorded else F.lit(False)
-    return F.when(~F.col(BROKEN) | trusted, F.col(names.ID))
-
-
-def _rounded(typed: RowParser, values: DataFrame) -> Column:
-    schema, stored = typed.schema, typed.parser.scan.types
-    keys = filter(None, (schema.id, *schema.entities))
-    types = {name: stored.get(name) or values.schema[name].dataType for name in keys}
-    found = [
-        F.when(ids.lost_digits(F.col(name), kind), name)
-        for name, kind in types.items()
-        if ids.may_lose_digits(kind)
-    ]
-    return F.coalesce(*found, F.lit(None).cast("string"))
+def _rounded(parser: RowParser, frame: DataFrame) -> Column:
+    keys = filter(None, (parser.schema.id, *parser.schema.entities))
+    types = {name: parser.scan.types.get(name) or frame.schema[name].dataType for name in keys}
+    return F.coalesce(*ids.rounding_checks(types), F.lit(None).cast("string"))
 
 
 def _spread(rows: DataFrame, csv_bytes: int) -> DataFrame:
@@ -294,36 +298,11 @@ def _spread(rows: DataFrame, csv_bytes: int) -> DataFrame:
     return rows.repartition(tasks, names.ID) if few_files else rows
 
 
-def _fault(
-    typed: RowParser, checked: Collection[str], filters: list[str], choosing: bool
-) -> Column:
-    """A row is filtered only if the columns that the filter reads could be read."""
-    schema, parser = typed.schema, typed.parser
-    faults = [
-        F.when(F.col(SKIPPED), _SKIP),
-        F.when(F.col(BROKEN), "the line has more or fewer fields than the header"),
-        parser.unreadable(source_columns(filters, schema, typed.profile)),
-        F.when(~F.coalesce(PASSES_WHERE, F.lit(False)), _FILTER),
-        parser.unreadable(checked),
-    ]
-    if schema.id:
-        stored = F.col(f"{STORED}{schema.id}" if typed.has_whole_ids else names.ID)
-        faults.append(F.when(stored.isNull(), f"{schema.id} is empty"))
-    if schema.time:
-        faults.append(F.when(F.col(names.TIME).isNull(), f"{schema.time} holds no time"))
-    if schema.label and typed.statuses and choosing:
-        unknown = F.col(names.LABEL).isNull() & ~F.col(names.RUNNING)
-        odd = unknown & F.col(schema.label).isNotNull()
-        faults.append(F.when(odd, f"{schema.label} is not a known status"))
-    return F.coalesce(*faults)
-
-
-def _outputs(typed: RowParser, values: DataFrame, shown: list[str]) -> list[str]:
-    schema = typed.schema
-    text = {*schema.categories, *schema.entities}
+def _output_sql(parser: RowParser, frame: DataFrame, outputs: list[str]) -> list[str]:
+    text = {*parser.schema.categories, *parser.schema.entities}
     # A status says more than 0 or 1 can, so it stays as it is.
-    label = None if typed.statuses else schema.label
+    label = None if parser.statuses else parser.schema.label
     return [
-        f"{names.LABEL if n == label else typed.output(values, n, n in text)} AS {quoted(n)}"
-        for n in shown
+        f"{names.LABEL if n == label else parser.output_sql(frame, n, n in text)} AS {quoted(n)}"
+        for n in outputs
     ]

@@ -74,4 +74,7 @@ def test_a_missing_config_is_named(tmp_path):
 
 def test_days_begin_in_the_configured_zone(spark):
     assert to_micros(date(1970, 1, 2), "Asia/Tokyo") == 15 * 3600 * 10**6
-    assert (seconds("2w"), seconds("90min"), seconds("12m")) == (14 * 86_400, 5400, seconds("1y"))
+
+
+def test_durations_have_their_lengths():
+    assert (seconds("2w"), seconds("90min"), seconds("12m")) == (14 * 86_400, 5400, 31_557_600)

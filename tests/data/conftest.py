@@ -2,7 +2,7 @@ import pytest
 
 from fraud_spark.config.job import Config
 from fraud_spark.data.extra_columns import evaluation_columns, kept_columns
-from fraud_spark.data.table import read_table
+from fraud_spark.data.table import read_all_columns, read_table
 
 
 @pytest.fixture
@@ -19,13 +19,14 @@ def read(spark, tmp_path):
         is_frame = hasattr(data, "schema")
         source = ({} if is_frame else {"path": str(data)}) | (input or {})
         settings = Config.checked({"input": source, "columns": roles} | (config or {}))
+        if every:
+            return read_all_columns(spark, settings)
         return read_table(
             spark,
             settings,
             origin=data if is_frame else None,
             schema=schema,
             span=span,
-            every_column=every,
             extras=[*kept_columns(settings), *evaluation_columns(settings)],
         )
 

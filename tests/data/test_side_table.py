@@ -3,14 +3,16 @@ import pytest
 from fraud_spark.config.input import SourceConfig
 from fraud_spark.data.side_table import read_columns
 from fraud_spark.errors import BadInput
+from fraud_spark.runtime.session import job_settings
 
 
 @pytest.fixture
 def columns(spark, tmp_path):
-    def columns(text, kinds, where=None, **options):
+    def columns(text, kinds, where=None):
         (tmp_path / "t.csv").write_text(text)
         source = SourceConfig(path=str(tmp_path / "t.csv"), where=where)
-        return read_columns(spark, source, kinds, timezone="Europe/Berlin", **options)
+        with job_settings(spark, "Europe/Berlin"):
+            return read_columns(spark, source, kinds)
 
     return columns
 

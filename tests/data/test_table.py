@@ -65,11 +65,13 @@ def test_naive_times_are_read_in_the_configured_zone(spark, read, tmp_path):
     assert times == {pd.Timestamp("2020-06-01 10:00Z").value // 1000}
 
 
-def test_a_numeric_time_needs_its_unit(read, values):
-    text = "id,step\na,1.5\n"
+def test_a_numeric_time_needs_its_unit(read):
     with pytest.raises(BadInput, match=r"time_unit.*from 1970.*spreadsheet"):
-        read(text, time="step")
-    table = read(text, id="id", time="step", time_unit="day")
+        read("id,step\na,1.5\n", time="step")
+
+
+def test_a_numeric_time_counts_from_1970(read, values):
+    table = read("id,step\na,1.5\n", id="id", time="step", time_unit="day")
     assert values(table, "_time") == ["1970-01-02 12:00:00"]
 
 
@@ -106,8 +108,8 @@ def test_a_duplicate_id_is_named(read, tmp_path, ids):
 
 
 def test_the_usual_labels_need_no_setting(read, values):
-    original_names = ["1", "0.0", "Yes", "n", "TRUE", "'0'", "NA"]
-    text = "id,y\n" + "".join(f"{n},{word}\n" for n, word in enumerate(original_names))
+    words = ["1", "0.0", "Yes", "n", "TRUE", "'0'", "NA"]
+    text = "id,y\n" + "".join(f"{n},{word}\n" for n, word in enumerate(words))
     assert values(read(text, id="id", label="y"), "_label") == [1, 0, 1, 0, 1, 0, None]
 
 
@@ -119,8 +121,6 @@ def test_a_rare_third_label_is_named(spark, read):
 
 def test_a_label_value_that_training_never_saw_is_not_good(read, values):
     text = "id,y\n1,Fraud\n2,OK\n"
-    with pytest.raises(BadInput, match='Did you mean "fraud"'):
-        read(text, label="y", positive="fraut")
     schema = read(text, id="id", label="y", positive="fraud").schema
     assert values(read(text + "3,pending\n", schema=schema), "_label") == [1, 0, None]
 
@@ -130,11 +130,17 @@ def test_a_column_that_is_filled_late_in_a_sorted_table_is_a_feature(spark, read
     assert read(rows, id="id").schema.numbers == ["late"]
 
 
-def test_only_columns_in_use_reject_a_row(read):
+@pytest.mark.parametrize(
+    ("settings", "rejected"),
+    [
+        ({"exclude": ["b"]}, 0),
+        ({"exclude": ["b"], "every": True}, 1),
+        ({"input": {"missing": ["oops"]}}, 0),
+    ],
+)
+def test_only_columns_in_use_reject_a_row(read, settings, rejected):
     text = "id,a,b\n" + "".join(f"{n},{n}.5,{n}.5\n" for n in range(9)) + "9,1.5,oops\n"
-    assert read(text, id="id", exclude=["b"]).count().rejected == 0
-    assert read(text, id="id", exclude=["b"], every=True).count().rejected == 1
-    assert read(text, id="id", input={"missing": ["oops"]}).count().rejected == 0
+    assert read(text, id="id", **settings).count().rejected == rejected
 
 
 def test_a_delta_table_is_read_at_one_version(spark, read, tmp_path):
@@ -200,11 +206,14 @@ STATUSES = "id,y\n1,Chargedoff\n2,Defaulted\n3,Completed\n4,Current\n"
 
 
 def test_several_label_values_can_be_bad(read, values):
-    roles = {"id": "id", "label": "y"}
-    table = read(STATUSES, positive=["Chargedoff", "Defaulted", "Fraud"], **roles)
+    table = read(STATUSES, id="id", label="y", positive=["Chargedoff", "Defaulted", "Fraud"])
     assert values(table, "_label") == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("positive", ["Defualted", ["Chargedoff", "Defualted"]])
+def test_a_misspelt_positive_value_is_named(read, positive):
     with pytest.raises(BadInput, match='Did you mean "defaulted"'):
-        read(STATUSES, positive=["Chargedoff", "Defualted"], **roles)
+        read(STATUSES, id="id", label="y", positive=positive)
 
 
 def test_negative_leaves_the_other_label_values_unknown(read, values):

@@ -70,17 +70,12 @@ def mature_labels(rows: DataFrame, config: Config, unit: TimeUnit | None, whole:
     if config.labels_as_of is not None:
         wait = config.label_delay or "0s"
         arrived = F.unix_micros(F.greatest(_after(wait), OUTCOME_TIME))
-        known = F.coalesce(
-            arrived < to_micros(config.labels_as_of, config.timezone, unit), F.lit(True)
-        )
-        rows = rows.withColumns(
-            {
-                LABEL: F.when(known, F.col(LABEL)),
-                RUNNING: F.col(RUNNING) | (~known & F.col(LABEL).isNotNull()),
-            }
-        )
-    if _has_vintages(config):
-        return Labelled(rows) if config.split.keep_immature_vintages else _mature_vintages(rows)
+        as_of = to_micros(config.labels_as_of, config.timezone, unit)
+        known = F.coalesce(arrived < as_of, F.lit(True))
+        running = F.col(RUNNING) | (~known & F.col(LABEL).isNotNull())
+        rows = rows.withColumns({LABEL: F.when(known, F.col(LABEL)), RUNNING: running})
+    if _has_vintages(config) and not config.split.keep_immature_vintages:
+        return _mature_vintages(rows)
     return Labelled(rows)
 
 
@@ -113,24 +108,24 @@ def _from_reports(
 ) -> Labelled:
     reports = checkpoint(_reports(rows, config, labels, unit))
     matched = reports.join(rows.select(ID, F.lit(True).alias("matched")), ID, "left")
-    found = matched.agg(
+    counts = matched.agg(
         F.count("*").alias("listed"),
         F.count("matched").alias("matched"),
         _latest(F.col(_REPORTED)).alias("latest"),
     ).collect()[0]
-    if whole and not found.matched:
+    if whole and not counts.matched:
         raise BadInput(
-            f"None of the {found.listed:,} values of labels.key ({labels.key}) is an id of the "
+            f"None of the {counts.listed:,} values of labels.key ({labels.key}) is an id of the "
             "input. It must hold the same values as columns.id."
         )
-    as_of = _as_of(config, unit, found.latest, "the latest report")
-    mature = _after(labels.mature_after) <= F.timestamp_micros(F.lit(as_of.micros))
+    as_of, day = _as_of(config, unit, counts.latest, "the latest report")
+    mature = _after(labels.mature_after) <= as_of
     listed = reports.select(ID, F.lit(1).alias(_LISTED))
     label = F.when(mature, F.coalesce(_LISTED, F.lit(0)))
-    unmatched = f" and {found.listed - found.matched:,} match none" if whole else ""
+    unmatched = f" and {counts.listed - counts.matched:,} match none" if whole else ""
     notes = [
-        f"{found.matched:,} reported frauds match a row{unmatched}.",
-        f"Rows under {labels.mature_after} old on {as_of.text} have no label yet, reported or not.",
+        f"{counts.matched:,} reported frauds match a row{unmatched}.",
+        f"Rows under {labels.mature_after} old on {day} have no label yet, reported or not.",
     ]
     return Labelled(rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED), notes)
 
@@ -145,9 +140,9 @@ def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | 
             f"label_horizon needs the date of each default, and {lacking:,} bad rows have none. "
             "Name the column that holds it in columns.outcome_time."
         )
-    as_of = _as_of(config, unit, latest, "the latest date in the table")
-    mature = _after(horizon) <= F.timestamp_micros(F.lit(as_of.micros))
-    note = f"Bad means bad within {horizon}. Loans younger than that on {as_of.text} have no label."
+    as_of, day = _as_of(config, unit, latest, "the latest date in the table")
+    mature = _after(horizon) <= as_of
+    note = f"Bad means bad within {horizon}. Loans younger than that on {day} have no label."
     return Labelled(rows.withColumn(LABEL, F.when(mature, _within_horizon(horizon))), [note])
 
 
@@ -178,23 +173,20 @@ def _mature_vintages(rows: DataFrame) -> Labelled:
     return Labelled(rows.withColumn(LABEL, F.when(~vintage.isin(names), F.col(LABEL))), [note])
 
 
-@dataclass(frozen=True)
-class _AsOf:
-    micros: int
-    text: str
-
-
-def _as_of(config: Config, unit: TimeUnit | None, latest: int | None, meaning: str) -> _AsOf:
+def _as_of(
+    config: Config, unit: TimeUnit | None, latest: int | None, meaning: str
+) -> tuple[Column, str]:
     """The data says how fresh it is. The clock would call the last rows of an old extract good."""
     if config.labels_as_of is not None:
         latest, meaning = to_micros(config.labels_as_of, config.timezone, unit), "labels_as_of"
     if latest is None:
         raise BadInput(f"Could not tell how old the labels are from {meaning}. Set labels_as_of.")
-    return _AsOf(latest, f"{to_datetime(latest, config.timezone):%Y-%m-%d} ({meaning})")
+    day = to_datetime(latest, config.timezone)
+    return F.timestamp_micros(F.lit(latest)), f"{day:%Y-%m-%d} ({meaning})"
 
 
 def _latest(times: Column) -> Column:
-    """A date in the future is a placeholder or a slip, and says nothing about freshness."""
+    """A date in the future is a placeholder or a typo, and says nothing about freshness."""
     instant = F.unix_micros(times)
     return F.max(F.when(instant <= time.time_ns() // 1_000, instant))
 

@@ -15,24 +15,25 @@ _SIDES = [(YES_NO.bad, YES_NO.good), (YES_NO.good, YES_NO.bad)]
 _MAX_VALUES = 50
 
 
-def word(text: Column) -> Column:
+def _normalize(text: Column) -> Column:
     """ARFF exports keep single quotes around their labels."""
     return F.lower(F.replace(text, F.lit("'")))
 
 
-def label(text: Column, words: LabelMapping) -> Column:
-    tidied = F.when(word(text).isin(words.bad), 1).when(word(text).isin(words.good), 0)
-    # Most rows are good, and spelt plainly, so they need not be tidied.
-    return F.when(text.isin(words.good[:1]), 0).otherwise(tidied)
+def label(text: Column, mapping: LabelMapping) -> Column:
+    word = _normalize(text)
+    tidied = F.when(word.isin(mapping.bad), 1).when(word.isin(mapping.good), 0)
+    # Most rows are good, and written plainly, so they need not be tidied.
+    return F.when(text.isin(mapping.good[:1]), 0).otherwise(tidied)
 
 
-def values_of(rows: DataFrame, text: Column) -> list[str]:
-    """The commonest values, and one more than the limit where there are too many."""
-    counts = rows.where(text.isNotNull()).groupBy(word(text).alias("word")).count()
+def distinct_labels(rows: DataFrame, text: Column) -> list[str]:
+    """The most frequent values, and one more than the limit where there are too many."""
+    counts = rows.where(text.isNotNull()).groupBy(_normalize(text).alias("word")).count()
     return [row.word for row in counts.orderBy(F.desc("count"), "word").take(_MAX_VALUES + 1)]
 
 
-def words_for(
+def infer_mapping(
     positive: LabelValues, negative: LabelValues, values: list[str], column: str
 ) -> LabelMapping:
     """`positive` is bad. Without `negative`, the other values that the table has are good."""
@@ -44,23 +45,22 @@ def words_for(
     good = sorted(set(values) - set(bad)) if negative is None else _matched(negative, values)
     if both := set(bad) & set(good):
         raise BadInput(f'"{min(both)}" is in both columns.positive and columns.negative.')
-    spare = [
-        value for value in values if value not in bad and (negative is None or value not in good)
-    ]
+    mapped = bad if negative is None else [*bad, *good]
+    unmapped = [value for value in values if value not in mapped]
     for setting, words in {"positive": bad, "negative": good}.items():
         absent = [word for word in words if word not in values]
-        # One of several may well be absent from a table, unless it looks like a slip.
-        wrong = [word for word in absent if get_close_matches(word, spare, cutoff=0.8)]
-        if absent == words and spare:
+        # One of several may well be absent from a table, unless it looks like a typo.
+        wrong = [word for word in absent if get_close_matches(word, unmapped, cutoff=0.8)]
+        if absent == words and unmapped:
             wrong = absent
         if wrong and len(values) > 1:
             raise BadInput(
                 f'columns.{setting} is "{wrong[0]}", but the label "{column}" has only '
                 f"{_listed(values)}.{did_you_mean(wrong[0], map(redacted, values))}"
             )
-    for alike, opposite in _SIDES:
-        if set(bad) <= set(alike) and set(values) | set(good) <= {*bad, *opposite}:
-            return LabelMapping(bad=alike, good=opposite)
+    for synonyms, opposite in _SIDES:
+        if set(bad) <= set(synonyms) and set(values) | set(good) <= {*bad, *opposite}:
+            return LabelMapping(bad=synonyms, good=opposite)
     return LabelMapping(bad=bad, good=good)
 
 
@@ -70,16 +70,16 @@ def is_yes_no(positive: LabelValues, negative: LabelValues) -> bool:
 
 def _words(given: LabelValues) -> list[str]:
     listed = [] if given is None else given if isinstance(given, list) else [given]
-    return [str(one).strip().lower().replace("'", "").removesuffix(".0") for one in listed]
+    return [str(value).strip().lower().replace("'", "").removesuffix(".0") for value in listed]
 
 
 def _matched(given: LabelValues, values: list[str]) -> list[str]:
     """YAML turns yes into true, so a word stands for its synonyms unless the table has it."""
-    found = []
+    matched = []
     for wanted in _words(given):
-        alike = next((side for side, _ in _SIDES if wanted in side and wanted not in values), [])
-        found += [value for value in values if value in alike] or [wanted]
-    return list(dict.fromkeys(found))
+        synonyms = next((side for side, _ in _SIDES if wanted in side and wanted not in values), [])
+        matched += [value for value in values if value in synonyms] or [wanted]
+    return list(dict.fromkeys(matched))
 
 
 def not_a_label(column: str, values: list[str]) -> BadInput:
@@ -93,6 +93,5 @@ def not_a_label(column: str, values: list[str]) -> BadInput:
 
 
 def _listed(values: list[str]) -> str:
-    return ", ".join(f'"{redacted(value):.40}"' for value in values[:8]) + (
-        ", ..." * (len(values) > 8)
-    )
+    shown = ", ".join(f'"{redacted(value):.40}"' for value in values[:8])
+    return shown + ", ..." * (len(values) > 8)

@@ -58,7 +58,7 @@ def instant(value: Column, unit: TimeUnit | None) -> Column:
 
 @dataclass
 class ColumnParser:
-    """A setting decides a spelling; failing that the column, the table, and what training saw."""
+    """A setting decides a format; failing that the column, the table, and what training saw."""
 
     scan: Scan
     sample: Sample
@@ -68,28 +68,28 @@ class ColumnParser:
     date_order: DateOrder | None = None
     schema: InputSchema | None = None
     notes: list[str] = field(default_factory=list)
-    _places: dict[str, str] = field(default_factory=dict)
+    _positions: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         marks = map(self.sample.numbers, self._parsed("number", self.sample.values))
         orders = map(self.sample.dates, self._parsed("time", self.sample.values))
-        self.decimal = self.source.decimal or numbers.commonest_mark(marks) or self.decimal
-        self.date_order = self.source.date_order or dates.commonest_order(orders) or self.date_order
+        self.decimal = self.source.decimal or numbers.infer_mark(marks) or self.decimal
+        self.date_order = self.source.date_order or dates.infer_order(orders) or self.date_order
 
-    def typed(
+    def parse(
         self, columns: Iterable[str], raw: Iterable[str] = (), recorded: Sequence[str] = ()
     ) -> DataFrame:
-        """The columns under their own names, `raw` under STORED, and what `unreadable` needs.
+        """The columns under their cleaned names, `raw` under STORED, and what `unreadable` needs.
 
         Columns that are parsed alike go through one expression as an array, so the cost of
         planning and compiling hardly grows with the width of the table.
         """
-        alike: dict[str, list[str]] = defaultdict(list)
+        groups: dict[str, list[str]] = defaultdict(list)
         tidied, values, missing = [], [], self.source.missing
         for name in columns:
             kind, stored, column = self.kinds[name], self.scan.types[name], quoted(name)
             if is_parsed(kind, stored):
-                alike[self._parse(name, "v")].append(name)
+                groups[self._parse_sql(name, "v")].append(name)
             elif converted := _converted(column, kind, stored):
                 tidied.append(f"{self._unless_missing(name, converted)} AS {column}")
                 values.append(column)
@@ -101,25 +101,25 @@ class ColumnParser:
             tidied.append(f"{quoted(name)} AS {quoted(STORED + name)}")
             values.append(quoted(STORED + name))
         parsed = []
-        for group, (parse, members) in enumerate(alike.items()):
+        for group, (parse, members) in enumerate(groups.items()):
             cells = ", ".join(self._as_text(name) for name in members)
             tidy = sql.measured("v", missing)
             tidied.append(f"transform(array({cells}), v -> {tidy}) AS _texts_{group}")
             parsed.append(f"transform(_texts_{group}, v -> {parse}) AS _values_{group}")
             values += [f"_texts_{group}", f"_values_{group}"]
             for position, name in enumerate(members):
-                self._places[name] = f"_{group}[{position}]"
+                self._positions[name] = f"_{group}[{position}]"
                 values.append(f"{self._parsed_value(name)} AS {quoted(name)}")
-        frame = self.scan.frame.selectExpr(*tidied, self._record(recorded), *self.scan.marks)
-        return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, *self.scan.marks)
+        frame = self.scan.frame.selectExpr(*tidied, self._record(recorded), *self.scan.markers)
+        return frame.selectExpr("*", *parsed).selectExpr(*values, RECORD, *self.scan.markers)
 
     def unreadable(self, columns: Iterable[str]) -> Column:
-        """Over `typed`: why the first of these columns that failed did so, or null."""
+        """Over the result of `parse`: why the first unreadable one of these is so, or null."""
         cases = [
-            f"WHEN _values{place} IS NULL AND _texts{place} IS NOT NULL "
+            f"WHEN _values{position} IS NULL AND _texts{position} IS NOT NULL "
             f"THEN '{name} is not {_NOUNS[self.kinds[name]]}'"
             for name in columns
-            if (place := self._places.get(name))
+            if (position := self._positions.get(name))
         ]
         return F.expr(f"CASE {' '.join(cases)} END" if cases else "CAST(NULL AS STRING)")
 
@@ -141,7 +141,7 @@ class ColumnParser:
         return f"struct({', '.join(cells.values()) or 'string(NULL)'}) AS {RECORD}"
 
     def _parsed_value(self, name: str) -> str:
-        value, listed = f"_values{self._places[name]}", sql.numbers_in(self.source.missing)
+        value, listed = f"_values{self._positions[name]}", sql.numbers_in(self.source.missing)
         if self.kinds[name] != "number" or not listed:
             return value
         return f"IF({value} IN ({sql.doubles(listed)}), NULL, {value})"
@@ -160,7 +160,7 @@ class ColumnParser:
         text = sql.present(quoted(name), self.scan.types[name], self.source.missing)
         return f"IF({text} IS NULL, NULL, {value})"
 
-    def _parse(self, name: str, text: str) -> str:
+    def _parse_sql(self, name: str, text: str) -> str:
         kind = self.kinds[name]
         truth = f"try_cast({sql.level(text)} AS BOOLEAN)"
         if kind == "boolean":
@@ -174,21 +174,21 @@ class ColumnParser:
     def _time(self, name: str, text: str) -> str:
         if not self.source.date_format:
             return dates.time_sql(text, self.sample.dates(name).shapes, self._order(name))
-        own = f"try_to_timestamp({text}, {sql.literal(self.source.date_format)})"
+        formatted = f"try_to_timestamp({text}, {sql.literal(self.source.date_format)})"
         shapes = set(self.sample.dates(name).shapes) - {"year_last"}
-        return f"coalesce({own}, {dates.time_sql(text, shapes, None)})"
+        return f"coalesce({formatted}, {dates.time_sql(text, shapes, None)})"
 
     def _mark(self, name: str) -> DecimalMark:
-        forms = self.sample.numbers(name)
-        if mark := self.source.decimal or numbers.commonest_mark([forms]):
+        formats = self.sample.numbers(name)
+        if mark := self.source.decimal or numbers.infer_mark([formats]):
             return mark
         column = f'Column "{self.scan.original_names[name]}"'
         way_out = 'Set `input.decimal` to "." or ","'
-        if forms.votes:
+        if formats.votes:
             raise BadInput(f"{column} mixes decimal points and decimal commas. {way_out}.")
-        doubtful = forms.doubtful or ""
-        if "," in doubtful or (doubtful and (self.decimal == "," or self.scan.delimiter == ";")):
-            problem = f'{column} has values like "{doubtful}"'
+        ambiguous = formats.ambiguous or ""
+        if "," in ambiguous or (ambiguous and (self.decimal == "," or self.scan.delimiter == ";")):
+            problem = f'{column} has values like "{ambiguous}"'
             if not self.decimal:
                 raise BadInput(f"{problem}, which may be thousands or decimals. {way_out}.")
             self.notes.append(
@@ -198,15 +198,15 @@ class ColumnParser:
         return self.decimal or "."
 
     def _order(self, name: str) -> DateOrder | None:
-        forms = self.sample.dates(name)
-        if order := self.source.date_order or dates.commonest_order([forms]):
+        formats = self.sample.dates(name)
+        if order := self.source.date_order or dates.infer_order([formats]):
             return order
         column = f'Column "{self.scan.original_names[name]}"'
         way_out = "Set `input.date_order` to day_first or month_first"
-        if forms.votes:
+        if formats.votes:
             raise BadInput(f"{column} has the day first in some dates and not others. {way_out}.")
-        if forms.doubtful:
-            problem = f'{column} has dates like "{forms.doubtful}"'
+        if formats.ambiguous:
+            problem = f'{column} has dates like "{formats.ambiguous}"'
             if not self.date_order:
                 raise BadInput(f"{problem}, and none shows which part is the day. {way_out}.")
             self.notes.append(

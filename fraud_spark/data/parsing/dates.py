@@ -1,4 +1,4 @@
-"""Dates and times in their usual spellings. Each is rewritten as ISO 8601 for Spark to cast."""
+"""Dates and times in their usual formats. Each is rewritten as ISO 8601 for Spark to cast."""
 
 import re
 from collections import Counter
@@ -59,7 +59,7 @@ class DateFormats:
     shapes: Counter[str]
     votes: Counter[DateOrder]
     """Values that only one order explains."""
-    doubtful: str | None
+    ambiguous: str | None
     """A value that two orders read differently, such as 03/04/2020."""
 
     @property
@@ -70,31 +70,31 @@ class DateFormats:
 def date_formats(values: Counter[str]) -> DateFormats:
     shapes: Counter[str] = Counter()
     votes: Counter[DateOrder] = Counter()
-    doubtful = None
+    ambiguous = None
     for value, count in values.items():
         for shape, pattern in _PATTERNS.items():
-            if found := pattern.match(value):
+            if match := pattern.match(value):
                 shapes[shape] += count
-                if shape == "year_last" and (order := _only_order(value, found)):
+                if shape == "year_last" and (order := _only_order(value, match)):
                     votes[order] += count
-                elif shape == "year_last" and int(found[1]) != int(found[2]):
-                    doubtful = value
+                elif shape == "year_last" and int(match[1]) != int(match[2]):
+                    ambiguous = value
                 break
-    return DateFormats(shapes, votes, doubtful)
+    return DateFormats(shapes, votes, ambiguous)
 
 
-def _only_order(value: str, found: re.Match[str]) -> DateOrder | None:
-    first, second = int(found[1]), int(found[2])
+def _only_order(value: str, match: re.Match[str]) -> DateOrder | None:
+    first, second = int(match[1]), int(match[2])
     if first > 31:
         return "year_first"
     if second > 12:
         return "month_first"
-    return "day_first" if first > 12 or value[found.end(1)] == "." else None
+    return "day_first" if first > 12 or value[match.end(1)] == "." else None
 
 
-def commonest_order(columns: Iterable[DateFormats]) -> DateOrder | None:
-    """The order that the values speak for, when they agree."""
-    votes: Counter[DateOrder] = sum((forms.votes for forms in columns), Counter())
+def infer_order(columns: Iterable[DateFormats]) -> DateOrder | None:
+    """The order that the values show, when they agree."""
+    votes: Counter[DateOrder] = sum((formats.votes for formats in columns), Counter())
     agreed = [order for order, count in votes.items() if count >= 0.99 * votes.total()]
     return agreed[0] if agreed else None
 

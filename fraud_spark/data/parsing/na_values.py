@@ -14,7 +14,7 @@ from fraud_spark.inference.bundle.input_schema import InputSchema
 NO_ENTITY = sorted(
     sql.NO_MEASURE
     | {"unk", "undefined", "unspecified", "unavailable", "blank", "empty"}
-    | {f"not{gap}{word}" for gap in " _" for word in ("available", "applicable", "known", "set")}
+    | {f"not{sep}{word}" for sep in " _" for word in ("available", "applicable", "known", "set")}
 )
 
 

@@ -36,16 +36,16 @@ class NumberFormats:
     readable: int
     votes: Counter[DecimalMark]
     """Values that only one decimal mark explains."""
-    doubtful: str | None
+    ambiguous: str | None
     """A value that the two marks read differently, such as 1,200."""
     plain: bool
     whole: bool
-    stray: str | None
+    non_number: str | None
     """A value that is no number."""
 
 
 def number_formats(values: Counter[str]) -> NumberFormats:
-    readable, doubtful, stray, plain, whole = 0, None, None, True, True
+    readable, ambiguous, non_number, plain, whole = 0, None, None, True, True
     votes: Counter[DecimalMark] = Counter()
     for value, count in values.items():
         if value.isascii() and value.isdigit():
@@ -55,7 +55,7 @@ def number_formats(values: Counter[str]) -> NumberFormats:
         bare = value if simple else re.sub(_NEGATIVE, r"-\1\2\3", _NOISE.sub("", value))
         point, comma = simple or _WITH_POINT.fullmatch(bare), _WITH_COMMA.fullmatch(bare)
         if not (point or comma):
-            stray = stray or value
+            non_number = non_number or value
             continue
         readable += count
         plain &= simple
@@ -63,14 +63,14 @@ def number_formats(values: Counter[str]) -> NumberFormats:
             whole &= bare.endswith(".0")
             if not (point and comma) or ("," in bare and re.match(r"[-(]?[$£¥₹]", value)):
                 votes["." if point else ","] += count
-            elif not doubtful or "," in bare:
-                doubtful = value
-    return NumberFormats(readable, votes, doubtful, plain, whole, stray)
+            elif not ambiguous or "," in bare:
+                ambiguous = value
+    return NumberFormats(readable, votes, ambiguous, plain, whole, non_number)
 
 
-def commonest_mark(columns: Iterable[NumberFormats]) -> DecimalMark | None:
-    """The mark that the values speak for, when they agree."""
-    votes: Counter[DecimalMark] = sum((forms.votes for forms in columns), Counter())
+def infer_mark(columns: Iterable[NumberFormats]) -> DecimalMark | None:
+    """The mark that the values show, when they agree."""
+    votes: Counter[DecimalMark] = sum((formats.votes for formats in columns), Counter())
     agreed = [mark for mark, count in votes.items() if count > 0.9 * votes.total()]
     return agreed[0] if agreed else None
 

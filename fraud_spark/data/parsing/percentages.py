@@ -24,11 +24,11 @@ def are_fractions(parser: ColumnParser, name: str, rate: str) -> bool:
         return False
     if parser.source.percentages:
         return parser.source.percentages == "fraction"
-    if len(forms := {size < 1 for size in _sizes(parser.sample.measures(rate))}) == 1:
-        return forms.pop()
+    if len(under_one := {size < 1 for size in _sizes(parser.sample.measures(rate))}) == 1:
+        return under_one.pop()
     raise BadInput(
-        f'Column "{parser.scan.original_names[name]}" has values like {small[0]:g}, which may mean '
-        f"{small[0]:g}% or {100 * small[0]:g}%, and too few others to tell. Set "
+        f'Column "{parser.scan.original_names[name]}" has values like {small[0]:g}, which may '
+        f"mean {small[0]:g}% or {100 * small[0]:g}%, and too few others to tell. Set "
         "`input.percentages` to percent or fraction."
     )
 
@@ -37,7 +37,7 @@ def _sizes(values: Counter[str]) -> Counter[float]:
     """Without zero, which is the same in both forms."""
     sizes = Counter[float]()
     for value, count in values.items():
-        found = re.search(r"\d*\.?\d+([eE]-?\d+)?", value.replace(",", "."))
-        if found and (size := float(found[0])):
+        match = re.search(r"\d*\.?\d+([eE]-?\d+)?", value.replace(",", "."))
+        if match and (size := float(match[0])):
             sizes[size] += count
     return sizes

@@ -1,7 +1,7 @@
-"""Reads a scan by its layout: typed and cleaned values, derived columns, and the roles."""
+"""Reads a scan by its schema: typed and cleaned values, derived columns, and the roles."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -13,6 +13,7 @@ from fraud_spark.data.labels import values
 from fraud_spark.data.parsing import expressions, na_values, percentages
 from fraud_spark.data.parsing.column_parser import ColumnParser, instant
 from fraud_spark.data.parsing.sql import quoted
+from fraud_spark.data.sources.scan import Scan
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile, StatusMapping
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -32,46 +33,66 @@ def dependencies(
     columns: Iterable[str | None], schema: InputSchema, profile: DatasetProfile
 ) -> list[str]:
     """These columns and all that they are computed from."""
-    recipes = profile.recipes_for(schema.kinds)
+    cleaned = profile.expressions_for(schema.kinds)
     needed = dict.fromkeys(name for name in columns if name)
-    known = {*schema.kinds, *recipes, *schema.derived}
+    known = {*schema.kinds, *cleaned, *schema.derived}
     for name, sql in reversed(schema.derived.items()):
         if name in needed:
             needed |= dict.fromkeys(expressions.resolve_names(sql, known)[1])
-    reads = [read for name in needed if name in recipes for read in recipes[name].reads]
+    reads = [read for name in needed if name in cleaned for read in cleaned[name].reads]
     return list(needed | dict.fromkeys(reads))
 
 
 @dataclass(frozen=True)
 class RowParser:
-    parser: ColumnParser
+    columns: ColumnParser
     schema: InputSchema
-    profile: DatasetProfile
 
-    def values(
+    @property
+    def scan(self) -> Scan:
+        return self.columns.scan
+
+    @property
+    def profile(self) -> DatasetProfile:
+        return self.schema.saved_profile
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that can be read: stored, made by the profile, or derived."""
+        stored = self.scan.original_names
+        made = [*self.profile.expressions_for(stored), *self.schema.derived]
+        return list(dict.fromkeys([*stored, *made]))
+
+    def sources(self, columns: Iterable[str | None]) -> list[str]:
+        return source_columns(columns, self.schema, self.profile)
+
+    def with_schema(self, **changes: object) -> "RowParser":
+        return replace(self, schema=self.schema.model_copy(update=changes))
+
+    def parse(
         self,
         columns: Collection[str],
-        undated: int | None,
+        default_time: int | None,
         raw: Collection[str] = (),
         recorded: Sequence[str] = (),
     ) -> DataFrame:
-        """The columns and all that they need. `undated` is the time for rows that have none."""
-        schema, present = self.schema, self.parser.scan.original_names
+        """The columns and all that they need. `default_time` is for rows that have none."""
+        schema, present = self.schema, self.scan.original_names
         needed = dependencies(columns, schema, self.profile)
         hashed = [] if schema.id else [name for name in schema.identity if name in present]
         stored = [name for name in present if name in needed or name in hashed]
-        raw = {*raw, *([str(schema.id)] if self.has_whole_ids else ())}
-        frame = self.parser.typed(stored, [name for name in present if name in raw], recorded)
+        raw = {*raw, *([str(schema.id)] if self.has_integer_ids else ())}
+        frame = self.columns.parse(stored, [name for name in present if name in raw], recorded)
         if not schema.id:
             kinds = {name: schema.kinds[name] for name in hashed}
             frame = frame.withColumn(names.ID, ids.row_hash(kinds))
-        if undated is not None and schema.time:
-            dated = F.coalesce(schema.time, F.timestamp_micros(F.lit(undated)))
+        if default_time is not None and schema.time:
+            dated = F.coalesce(schema.time, F.timestamp_micros(F.lit(default_time)))
             frame = frame.withColumn(schema.time, dated)
-        recipes = self.profile.recipes_for(stored)
-        cleaned = {name: F.expr(recipe.sql) for name, recipe in recipes.items() if name in needed}
+        available = self.profile.expressions_for(stored)
+        cleaned = {name: F.expr(e.sql) for name, e in available.items() if name in needed}
         for name, rate in self.profile.percentages.items():
-            if name in needed and percentages.are_fractions(self.parser, name, rate):
+            if name in needed and percentages.are_fractions(self.columns, name, rate):
                 cleaned[name] = F.expr(f"round({quoted(name)} * 100D, 6)")
         frame = frame.withColumns(cleaned) if cleaned else frame
         for name, sql in schema.derived.items():
@@ -79,11 +100,11 @@ class RowParser:
                 frame = expressions.with_expression(frame, name, sql, f"columns.derived.{name}")
         return frame
 
-    def roles(self, frame: DataFrame) -> dict[str, Column]:
-        """The product's own columns, over `values`."""
+    def role_columns(self, frame: DataFrame) -> dict[str, Column]:
+        """The product's own columns, over the result of `parse`."""
         schema = self.schema
         roles = {
-            names.ID: F.expr(self.output(frame, schema.id, True) if schema.id else names.ID),
+            names.ID: F.expr(self.output_sql(frame, schema.id, True) if schema.id else names.ID),
             names.TIME: self._instant(frame, schema.time),
             names.LABEL: F.lit(None).cast("int"),
             names.AMOUNT: (F.col(schema.amount) if schema.amount else F.lit(None)).cast("double"),
@@ -93,34 +114,36 @@ class RowParser:
         if schema.label and self.statuses:
             return roles | self._from_status(self.statuses)
         if schema.label:
-            words = schema.label_words or values.YES_NO
-            roles[names.LABEL] = values.label(F.col(schema.label), words)
+            mapping = schema.label_mapping or values.YES_NO
+            roles[names.LABEL] = values.label(F.col(schema.label), mapping)
         return roles
 
-    def output(self, frame: DataFrame, name: str, as_text: bool) -> str:
+    def output_sql(self, frame: DataFrame, name: str, as_text: bool) -> str:
         """SQL for a column as models take it: a number, or text."""
         stored, column = frame.schema[name].dataType, quoted(name)
         if as_text and name in self.schema.derived:
-            return na_values.present(name, column, stored, self.schema, self.parser.scan, ())
+            return na_values.present(name, column, stored, self.schema, self.scan, ())
         if isinstance(stored, T.BooleanType):
             return f"CAST({column} AS INT)"
         return f"CAST({column} AS DOUBLE)" if isinstance(stored, T.DecimalType) else column
 
     @property
-    def has_whole_ids(self) -> bool:
+    def has_integer_ids(self) -> bool:
         """Such ids are checked as they are stored, which is cheaper than as text."""
-        stored = self.parser.scan.types.get(self.schema.id or "")
-        return isinstance(stored, T.IntegralType) and not self.parser.source.missing
+        stored = self.scan.types.get(self.schema.id or "")
+        return isinstance(stored, T.IntegralType) and not self.columns.source.missing
 
     @property
     def has_ingested_label(self) -> bool:
-        scan = self.parser.scan
+        scan = self.scan
         return scan.ingested and scan.types.get(self.schema.label or "") == T.IntegerType()
 
     @property
     def statuses(self) -> StatusMapping | None:
-        own = self.schema.label == self.profile.columns.label and not self.schema.label_words
-        return self.profile.statuses if own else None
+        is_status = (
+            self.schema.label == self.profile.columns.label and not self.schema.label_mapping
+        )
+        return self.profile.statuses if is_status else None
 
     def _instant(self, frame: DataFrame, name: str | None) -> Column:
         if name is None:
@@ -149,8 +172,8 @@ class RowParser:
         return roles
 
 
-def with_filter(frame: DataFrame, where: str | None, setting: str) -> DataFrame:
-    if where is None:
+def with_filter(frame: DataFrame, where: str, setting: str) -> DataFrame:
+    if not where:
         return frame.withColumn(PASSES_WHERE, F.lit(True))
     frame = expressions.with_expression(frame, PASSES_WHERE, where, setting)
     if not isinstance(frame.schema[PASSES_WHERE].dataType, T.BooleanType):

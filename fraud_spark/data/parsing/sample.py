@@ -1,4 +1,4 @@
-"""A bounded random sample of a table's values, from which kinds and spellings are chosen."""
+"""A bounded random sample of a table's values, from which kinds and formats are inferred."""
 
 import json
 from collections import Counter, defaultdict
@@ -28,7 +28,7 @@ _TRUTHS = {"true", "false"}
 @dataclass(frozen=True)
 class Sample:
     values: dict[str, Counter[str]]
-    """For each column, how often each value occurs, as text. Gaps are not counted."""
+    """For each column, how often each value occurs, as text. Missing values are not counted."""
     rows: int = 0
     complete: bool = True
     """Whether these are all the rows there are."""
@@ -38,7 +38,7 @@ class Sample:
     _dates: dict[str, DateFormats] = field(default_factory=dict)
 
     def measures(self, name: str) -> Counter[str]:
-        """The values, less the words that mean a gap among numbers or dates."""
+        """The values, less the words that mean missing among numbers or dates."""
         values = self.values.get(name, Counter())
         return Counter({v: n for v, n in values.items() if v.lower() not in sql.NO_MEASURE})
 
@@ -64,11 +64,11 @@ def first_values(scan: Scan, columns: Sequence[str]) -> dict[str, Counter[str]]:
     numbers = ", ".join(f"string({sql.quoted(name)})" for name in columns)
     with reading(scan.name):
         rows = [row[0] for row in scan.records.selectExpr(f"array({numbers})").take(_FIRST_ROWS)]
-    found = {
+    counts = {
         name: Counter(str(float(v)) if "E" in v else v for v in column if v not in (None, "NaN"))
         for name, column in zip(columns, zip(*rows, strict=True), strict=False)
     }
-    return {name: values for name, values in found.items() if values}
+    return {name: values for name, values in counts.items() if values}
 
 
 def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) -> Sample:
@@ -88,21 +88,21 @@ def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) ->
     # draw far above size / n, so most rows need not even be copied.
     position = F.monotonically_increasing_id() % _ROWS_PER_PARTITION
     draws = scan.records.withColumns({"_draw": F.rand(0), "_position": position})
-    hopeful = draws.where(F.col("_draw") * F.col("_position") < 1.2 * size)
-    drawn = hopeful.orderBy("_draw").limit(size)
+    candidates = draws.where(F.col("_draw") * F.col("_position") < 1.2 * size)
+    drawn = candidates.orderBy("_draw").limit(size)
     with reading(scan.name):
         # Gathering on an executor keeps each partition's candidates away from the driver.
         lines = drawn.agg(F.collect_list(F.expr(f"to_json(concat({cells}))"))).collect()[0][0]
     rows = [json.loads(line) for line in lines]
-    found = {name: Counter[str | None]() for name in columns}
+    counts = {name: Counter[str | None]() for name in columns}
     for name, column in zip(chain(*by_type.values()), zip(*rows, strict=True), strict=False):
-        found[name].update(column)
-    values = {name: _filled(found[name], missing) for name in columns}
-    words = {name: {w for w in sql.NO_VALUE - {"", *missing} if w in found[name]} for name in found}
+        counts[name].update(column)
+    values = {name: _filled(counts[name], missing) for name in columns}
+    words = {name: set(sql.NO_VALUE - {"", *missing}) & counts[name].keys() for name in columns}
     for name in columns:
         # Beside true nulls it is no word for missing, even where it is the only level.
-        if not scan.delimiter and set(found[name]) == {None, "NA"} and words[name]:
-            values[name]["NA"] = found[name]["NA"]
+        if not scan.delimiter and set(counts[name]) == {None, "NA"} and words[name]:
+            values[name]["NA"] = counts[name]["NA"]
     return Sample(values, len(rows), len(rows) < size, words)
 
 
@@ -122,16 +122,15 @@ def with_rare_values(
     size = min(_MIN_ROWS, _MAX_CELLS // len(rare))
     values = {name: Counter[str]() for name in rare}
     with reading(scan.name):
-        for place, value, count, _ in (
-            counts.withColumn("rank", rank).where(F.col("rank") <= size).collect()
-        ):
-            values[rare[place]][value] = count
+        rows = counts.withColumn("rank", rank).where(F.col("rank") <= size).collect()
+    for position, value, count, _ in rows:
+        values[rare[position]][value] = count
     return replace(sample, values=sample.values | values, _numbers={}, _dates={})
 
 
-def _filled(found: Counter[str | None], missing: Collection[str]) -> Counter[str]:
+def _filled(counts: Counter[str | None], missing: Collection[str]) -> Counter[str]:
     words, numbers = {*sql.NO_VALUE, *missing}, set(sql.numbers_in(missing))
-    values = Counter({v: n for v, n in found.items() if v is not None and v not in words})
+    values = Counter({v: n for v, n in counts.items() if v is not None and v not in words})
     for value in [v for v in values if numbers and numbers & set(sql.numbers_in([v]))]:
         del values[value]
     return values

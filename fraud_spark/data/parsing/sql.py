@@ -1,4 +1,4 @@
-"""Any stored value as text, spelt the same whatever type it was stored in.
+"""Any stored value as text, written the same whatever type it was stored in.
 
 This module and its neighbours build SQL fragments rather than Columns, because each Column
 operation is a round trip to the JVM and a wide table needs thousands. Only cleaned names and
@@ -103,6 +103,6 @@ def _among(text: str, words: Iterable[str], numbers: Collection[float]) -> str:
 
 
 def level(text: str) -> str:
-    """1.0 is the level 1: pandas writes whole numbers so in a column that has gaps."""
+    """1.0 is the level 1: pandas writes whole numbers so in a column with missing values."""
     whole = rf"regexp_replace({text}, r'^(-?\d+)\.0+$', '$1')"
     return f"IF(contains({text}, '.0'), {whole}, {text})"

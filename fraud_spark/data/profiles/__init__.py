@@ -1,4 +1,4 @@
-"""Known layouts. A profile fills in `columns`, cleans values and bars the columns that leak."""
+"""Known data sets. A profile fills in `columns`, cleans values and excludes columns that leak."""
 
 from collections.abc import Collection
 
@@ -25,28 +25,28 @@ def get_profile(name: str | None) -> DatasetProfile:
 
 
 def detect_profile(columns: Collection[str]) -> DatasetProfile | None:
-    fitting = (p for p in _ALL if all(column_names.find(name, columns) for name in p.signature))
-    return next(fitting, None)
+    matching = (p for p in _ALL if all(column_names.find(name, columns) for name in p.signature))
+    return next(matching, None)
 
 
 def with_profile(config: Config) -> Config:
     """Fill in what the profile knows and the user has not set."""
     profile = get_profile(config.input.profile)
-    taken = set(config.columns.model_fields_set)
+    overridden = set(config.columns.model_fields_set)
     if config.labels:
-        taken |= {"label", "outcome_time"}
-    if "time" in taken and not same_name(config.columns.time, profile.columns.time):
-        taken.add("time_unit")
+        overridden |= {"label", "outcome_time"}
+    if "time" in overridden and not same_name(config.columns.time, profile.columns.time):
+        overridden.add("time_unit")
         if config.columns.time is None:
-            taken.add("entities")
-    known = profile.columns.model_dump(exclude_unset=True, exclude=taken)
-    update: dict[str, object] = {"columns": config.columns.model_copy(update=known)}
-    timed = known.get("time") or config.columns.time
+            overridden.add("entities")
+    defaults = profile.columns.model_dump(exclude_unset=True, exclude=overridden)
+    update: dict[str, object] = {"columns": config.columns.model_copy(update=defaults)}
+    timed = defaults.get("time") or config.columns.time
     if profile.label_delay and timed and not config.labels:
-        own = "label_delay" in config.model_fields_set
-        update["label_delay"] = config.label_delay if own else profile.label_delay
+        is_set = "label_delay" in config.model_fields_set
+        update["label_delay"] = config.label_delay if is_set else profile.label_delay
     return config.model_copy(update=update)
 
 
-def same_name(one: str | None, other: str | None) -> bool:
-    return bool(one and other and column_names.find(one, [column_names.normalize(other)]))
+def same_name(name: str | None, other: str | None) -> bool:
+    return bool(other and column_names.find(name, [column_names.normalize(other)]))

@@ -68,7 +68,7 @@ LENDING_CLUB = DatasetProfile(
         **dict.fromkeys(["issue_d", "earliest_cr_line", "last_pymnt_d"], "time"),
         **dict.fromkeys(_RATES, "number"),
     },
-    recipes={
+    expressions={
         "term": ColumnExpression(r"try_cast(regexp_extract(term, r'\d+', 0) AS DOUBLE)", ("term",)),
         # No loan costs under 1%, so the rate speaks for itself where files of both forms meet.
         "int_rate": ColumnExpression(

@@ -21,7 +21,7 @@ BANKSIM = DatasetProfile(
     ),
     label_delay="7d",
     kinds={"age": "category"},
-    barred=dict.fromkeys(["zipcodeori", "zipmerchant"], "the same in every row"),
+    excluded=dict.fromkeys(["zipcodeori", "zipmerchant"], "the same in every row"),
 )
 
 PAYSIM = DatasetProfile(
@@ -30,7 +30,7 @@ PAYSIM = DatasetProfile(
     columns=ColumnsConfig(
         label="isFraud", time="step", time_unit="hour", amount="amount", entities=["nameDest"]
     ),
-    barred={
+    excluded={
         **dict.fromkeys(
             ["oldbalanceorg", "newbalanceorig", "oldbalancedest", "newbalancedest"],
             "the simulator cancels frauds, which shows in the balances",
@@ -52,7 +52,7 @@ HANDBOOK = DatasetProfile(
         entities=["CUSTOMER_ID", "TERMINAL_ID"],
     ),
     label_delay="7d",
-    barred={
+    excluded={
         "tx_fraud_scenario": "it gives the label away",
         **dict.fromkeys(["tx_time_seconds", "tx_time_days"], "the time again"),
     },

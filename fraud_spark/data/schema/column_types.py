@@ -1,4 +1,4 @@
-"""Chooses what kind of values a column holds, from its stored type and its sample."""
+"""Infers what kind of values a column holds, from its stored type and its sample."""
 
 import re
 from collections import Counter
@@ -71,16 +71,16 @@ def holds_dates(name: str, sample: Sample) -> bool:
 
 
 def _holds_numbers(name: str, sample: Sample) -> bool:
-    values, forms = sample.measures(name), sample.numbers(name)
-    strays = values.total() - forms.readable
-    if not forms.readable or (forms.whole and any(map(_CODE_VALUE.fullmatch, values))):
+    values, formats = sample.measures(name), sample.numbers(name)
+    non_numbers = values.total() - formats.readable
+    if not formats.readable or (formats.whole and any(map(_CODE_VALUE.fullmatch, values))):
         return False
-    if not strays:
+    if not non_numbers:
         return True
-    if not forms.whole:
-        return strays <= 0.2 * values.total()
+    if not formats.whole:
+        return non_numbers <= 0.2 * values.total()
     # Whole numbers among words are often codes, as in age bands 1 to 6 and U.
-    return len(values) > _FEW_LEVELS and strays <= max(2, 0.01 * values.total())
+    return len(values) > _FEW_LEVELS and non_numbers <= max(2, 0.01 * values.total())
 
 
 def _is_prose(values: Counter[str]) -> bool:

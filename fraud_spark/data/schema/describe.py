@@ -13,7 +13,7 @@ from fraud_spark.config import column_names
 from fraud_spark.config.input import ColumnsConfig, ColumnType, InputConfig
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.data import ids
-from fraud_spark.data.labels.values import YES_NO, not_a_label, values_of
+from fraud_spark.data.labels.values import YES_NO, distinct_labels, not_a_label
 from fraud_spark.data.parsing import sql
 from fraud_spark.data.parsing.column_parser import ColumnParser, instant
 from fraud_spark.data.parsing.sample import Sample, take_sample, with_rare_values
@@ -70,31 +70,29 @@ def describe_table(spark: SparkSession, source: InputConfig, label: str | None) 
         raise BadInput(f"{scan.name} has no rows.")
     drawn = sample
     sample = with_rare_values(drawn, scan, list(scan.original_names), source.missing)
-    chosen = {
-        name: column_types.infer_type(name, scan.types[name], sample)
-        for name in scan.original_names
-    }
-    undated = [name for name, kind in chosen.items() if kind != "time"]
-    held = exclusions.sensitive_among(undated, scan.original_names, sample.values)
-    guesser = RoleGuesser(scan.original_names, {**chosen, **profile.kinds}, sample)
+    kinds = {n: column_types.infer_type(n, scan.types[n], sample) for n in scan.original_names}
+    undated = [name for name, kind in kinds.items() if kind != "time"]
+    contents = exclusions.find_sensitive(undated, scan.original_names, sample.values)
+    guesser = RoleGuesser(scan.original_names, {**kinds, **profile.kinds}, sample)
     with reading(scan.name):
-        told, doubts = _label(scan, guesser, profile, label)
-        told |= {} if profile.name else _other_roles(scan, guesser, told.get("label"), held)
-        columns = ColumnsConfig.model_validate(told)
+        settings, doubts = _label(scan, guesser, profile, label)
+        if not profile.name:
+            settings |= _other_roles(scan, guesser, settings.get("label"), contents)
+        columns = ColumnsConfig.model_validate(settings)
         parser = ColumnParser(scan, sample, source, guesser.kinds)
         try:
             delay = _label_delay(parser, columns)
         except BadInput as ambiguous:
             delay, doubts = None, [*doubts, str(ambiguous)]
-    roles = profile.columns.model_copy(update=told)
-    uses = {name: _use(name, scan, guesser, roles, profile, held.get(name)) for name in chosen}
+    roles = profile.columns.model_copy(update=settings)
+    uses = {name: _use(name, scan, guesser, roles, profile, contents.get(name)) for name in kinds}
     return TableDescription(
         source.model_copy(update={"profile": profile.name or None}),
         columns,
         delay,
         sample.rows,
         sample.complete,
-        [_summary(name, scan, guesser, drawn, use, name in held) for name, use in uses.items()],
+        [_summary(name, scan, guesser, drawn, use, name in contents) for name, use in uses.items()],
         doubts,
     )
 
@@ -102,29 +100,27 @@ def describe_table(spark: SparkSession, source: InputConfig, label: str | None) 
 def _label(
     scan: Scan, guesser: RoleGuesser, profile: DatasetProfile, given: str | None
 ) -> tuple[dict[str, object], list[str]]:
-    own = column_names.find(profile.columns.label or "", scan.original_names)
-    if own and (
-        given is None or same_name(given, own) or same_name(given, scan.original_names[own])
+    known = scan.find(profile.columns.label)
+    if known and (
+        given is None or same_name(given, known) or same_name(given, scan.original_names[known])
     ):
         return {}, []
-    name = column_names.find(given, scan.original_names) if given else guesser.label()
-    if given and not name:
-        raise scan.lacks("--label", given)
+    name = scan.require("--label", given) if given else guesser.label()
     if not name:
         return {}, ["No label was found. Set `columns.label`, or `labels` for a chargeback table."]
-    values, original_names = values_of(scan.records, _text(scan, name)), scan.original_names[name]
+    values, original = distinct_labels(scan.records, _text(scan, name)), scan.original_names[name]
     if set(values) <= {*YES_NO.bad, *YES_NO.good}:
-        return {"label": original_names}, []
+        return {"label": original}, []
     if len(values) == 2 and not sensitive.has_any(values):
-        return {"label": original_names, "positive": values[1]}, []
-    return {"label": original_names}, [str(not_a_label(original_names, values))]
+        return {"label": original, "positive": values[1]}, []
+    return {"label": original}, [str(not_a_label(original, values))]
 
 
 def _other_roles(
-    scan: Scan, guesser: RoleGuesser, label: object, held: Collection[str]
+    scan: Scan, guesser: RoleGuesser, label: object, private: Collection[str]
 ) -> dict[str, object]:
     time, unit = guesser.time()
-    candidates = islice((name for name in guesser.ids() if name not in held), _IDS_TRIED)
+    candidates = islice((name for name in guesser.ids() if name not in private), _IDS_TRIED)
     unique = (name for name in candidates if guesser.sample.complete or _is_id(scan, name))
     single = {"id": next(unique, None), "time": time, "amount": guesser.amount()}
     roles: dict[str, object] = {}
@@ -149,13 +145,13 @@ def _text(scan: Scan, name: str) -> Column:
 
 
 def _label_delay(parser: ColumnParser, columns: ColumnsConfig) -> str | None:
-    """A delay unlocks the entities' fraud history, but its gap would empty a short table."""
-    time = column_names.find(columns.time or "", parser.scan.original_names)
+    """A delay unlocks the entities' fraud history, but its embargo would empty a short table."""
+    time = parser.scan.find(columns.time)
     if not time:
         return None
     unit: TimeUnit | None = columns.time_unit
     parser.kinds = {**parser.kinds, time: "number" if unit else "time"}
-    seconds = parser.typed([time]).select(F.unix_seconds(instant(F.col(time), unit)).alias("at"))
+    seconds = parser.parse([time]).select(F.unix_seconds(instant(F.col(time), unit)).alias("at"))
     if not columns.entities:
         return None
     # The days that the bulk of the rows cover: a few stray dates must not count.
@@ -170,20 +166,19 @@ def _use(
     guesser: RoleGuesser,
     roles: ColumnsConfig,
     profile: DatasetProfile,
-    held: str | None,
+    contents: str | None,
 ) -> str:
     for role in ("label", "id", "time", "amount", "outcome_time"):
         if same_name(getattr(roles, role), name) and guesser.sample.values[name]:
             return role
     if any(same_name(entity, name) for entity in roles.entities):
         return "entity"
+    kind = guesser.kinds[name]
     reason = (
         ("a row index" if column_names.is_row_index(scan.original_names[name]) else None)
-        or profile.bars(name)
-        or column_types.exclusion_reason(
-            name, guesser.kinds[name], scan.types[name], guesser.sample
-        )
-        or (held and exclusions.sensitive_reason(held))
+        or profile.exclusion_reason(name)
+        or column_types.exclusion_reason(name, kind, scan.types[name], guesser.sample)
+        or (contents and exclusions.sensitive_reason(contents))
         or (exclusions.PROTECTED if sensitive.is_protected(scan.original_names[name]) else None)
     )
     return f"left out: {reason}" if reason else "feature"
@@ -195,6 +190,7 @@ def _summary(
     kind, sample = guesser.kinds[name], guesser.sample
     values = _values(name, kind, sample)
     private = is_sensitive or use in ("id", "entity")
+    common = [sensitive.redacted(value) for value, _ in values.most_common(3)]
     few = len(values) <= min(_LEVELS_QUOTED, values.total() / 2)
     return ColumnSummary(
         scan.original_names[name] or name,
@@ -203,9 +199,7 @@ def _summary(
         missing=1 - _values(name, kind, drawn).total() / drawn.rows,
         distinct=len(values),
         extent=guesser.extent(name) if kind == "number" and not private else None,
-        commonest=[sensitive.redacted(value) for value, _ in values.most_common(3)]
-        if few and not private
-        else [],
+        commonest=common if few and not private else [],
     )
 
 

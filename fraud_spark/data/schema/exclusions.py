@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from fraud_spark.config.input import ColumnsConfig
 from fraud_spark.data.parsing import sql
@@ -20,36 +19,35 @@ def sensitive_reason(contents: str) -> str:
     return f"{contents}, which are never written out"
 
 
-def without_excluded(typed: RowParser, columns: ColumnsConfig) -> RowParser:
-    """The layout's `identity` stays as it is, so that made ids do not depend on what is barred."""
-    schema, sample = typed.schema, typed.parser.sample
+def without_excluded(parser: RowParser, columns: ColumnsConfig) -> RowParser:
+    """The schema's `identity` stays as it is, so that hashed ids do not depend on exclusions."""
+    schema, sample = parser.schema, parser.columns.sample
     undated = [name for name, kind in schema.kinds.items() if kind != "time"]
-    held = sensitive_among(undated, schema.original_names, sample.values)
-    held |= _sensitive_derived(typed, held)
+    contents = find_sensitive(undated, schema.original_names, sample.values)
+    contents |= _sensitive_derived(parser, contents)
     allowed = {schema.find(name) for name in columns.allow}
     for entity in schema.entities:
         if _is_protected(entity, schema, allowed):
             raise BadInput(
-                f'columns.entities has "{schema.original_name(entity)}", whose history would let the '
-                "model go by a protected attribute. Remove it, or list it under columns.allow."
+                f'columns.entities has "{schema.original_name(entity)}", whose history would '
+                "let the model use a protected attribute. Remove it, or list it in columns.allow."
             )
     features = [*schema.numbers, *schema.categories]
-    barred = {name: PROTECTED for name in features if _is_protected(name, schema, allowed)}
-    barred |= {name: sensitive_reason(held[name]) for name in features if name in held}
-    update = {
-        "numbers": [name for name in schema.numbers if name not in barred],
-        "categories": [name for name in schema.categories if name not in barred],
-        "left_out": schema.left_out | barred,
-        "sensitive": held,
-    }
-    return replace(typed, schema=schema.model_copy(update=update))
+    excluded = {name: PROTECTED for name in features if _is_protected(name, schema, allowed)}
+    excluded |= {name: sensitive_reason(contents[name]) for name in features if name in contents}
+    return parser.with_schema(
+        numbers=[name for name in schema.numbers if name not in excluded],
+        categories=[name for name in schema.categories if name not in excluded],
+        left_out=schema.left_out | excluded,
+        sensitive=contents,
+    )
 
 
-def sensitive_among(
+def find_sensitive(
     names: Collection[str], original_names: Mapping[str, str], values: Mapping[str, Counter[str]]
 ) -> dict[str, str]:
-    found = {name: sensitive.contents(original_names[name], values[name]) for name in names}
-    return {name: contents for name, contents in found.items() if contents}
+    by_column = {name: sensitive.contents(original_names[name], values[name]) for name in names}
+    return {name: contents for name, contents in by_column.items() if contents}
 
 
 def _is_protected(name: str, schema: InputSchema, allowed: Collection[str | None]) -> bool:
@@ -61,19 +59,19 @@ def _is_protected(name: str, schema: InputSchema, allowed: Collection[str | None
     )
 
 
-def _sensitive_derived(typed: RowParser, stored: Collection[str]) -> dict[str, str]:
+def _sensitive_derived(parser: RowParser, stored: Collection[str]) -> dict[str, str]:
     """A card number's first digits are a fair feature, so it is the values that decide."""
-    schema = typed.schema
+    schema = parser.schema
     names = [
-        n for n in schema.derived if set(dependencies([n], schema, typed.profile)) & set(stored)
+        n for n in schema.derived if set(dependencies([n], schema, parser.profile)) & {*stored}
     ]
     if not names:
         return {}
-    frame = typed.values(names, None)
+    frame = parser.parse(names, None)
     values = {}
     for name in names:
         text = frame.selectExpr(sql.as_text(sql.quoted(name), frame.schema[name].dataType))
-        with reading(typed.parser.scan.name):
+        with reading(parser.scan.name):
             rows = text.toDF("text").dropna().distinct().take(_DERIVED_ROWS)
         values[name] = Counter(row.text for row in rows)
-    return sensitive_among(names, schema.original_names, values)
+    return find_sensitive(names, schema.original_names, values)

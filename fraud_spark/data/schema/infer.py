@@ -1,4 +1,4 @@
-"""Chooses a table's layout from the config, the profile and a sample."""
+"""Infers a table's schema from the config, the profile and a sample."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from fraud_spark.data.parsing.sample import Sample
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.data.profiles import same_name
 from fraud_spark.data.schema import column_types
+from fraud_spark.data.schema.column_types import infer_type
 from fraud_spark.data.schema.sensitive import redacted
 from fraud_spark.data.sources.scan import Scan
 from fraud_spark.errors import BadInput
@@ -31,33 +32,25 @@ class NameResolver:
     columns: ColumnsConfig
     profile: DatasetProfile
 
-    def one(self, setting: str, name: str) -> str:
+    def resolve(self, setting: str, name: str) -> str:
+        stored = self.scan.original_names
         derived = map(column_names.normalize, self.columns.derived)
-        known = {
-            *self.scan.original_names,
-            *self.profile.recipes_for(self.scan.original_names),
-            *derived,
-        }
-        if found := column_names.find(name, known) or self._aliased(name):
-            return found
-        raise self.scan.lacks(setting, name)
+        computed = {*self.profile.expressions_for(stored), *derived}
+        aliased = (clean for clean, original in stored.items() if same_name(name, original))
+        match = column_names.find(name, {*stored, *computed}) or next(aliased, None)
+        return match or self.scan.require(setting, name, computed)
 
-    def many(self, key: str, names: Iterable[str] | None) -> list[str]:
+    def resolve_all(self, key: str, names: Iterable[str] | None) -> list[str]:
         setting = f"An entry of columns.{key}"
-        return list(dict.fromkeys(self.one(setting, name) for name in names or ()))
+        return list(dict.fromkeys(self.resolve(setting, name) for name in names or ()))
 
     def role(self, key: str) -> str | None:
         """A profile's id, label and outcome time are there in some files only."""
         name = getattr(self.columns, key)
         optional = key not in ("time", "amount")
         if optional and same_name(name, getattr(self.profile.columns, key)):
-            return column_names.find(name, self.scan.original_names)
-        return self.one(f"columns.{key}", name) if name else None
-
-    def _aliased(self, name: str) -> str | None:
-        return next(
-            (n for n, own in self.scan.original_names.items() if same_name(name, own)), None
-        )
+            return self.scan.find(name)
+        return self.resolve(f"columns.{key}", name) if name else None
 
 
 def infer_schema(
@@ -66,35 +59,35 @@ def infer_schema(
     columns = config.columns
     names = NameResolver(scan, columns, profile)
     roles = {key: names.role(key) for key in _SINGLE_ROLES}
-    entities = names.many("entities", columns.entities)
+    entities = names.resolve_all("entities", columns.entities)
     _check_roles(roles, entities, scan)
     stored = _stored_kinds(scan, sample, config, names, roles, entities)
-    made = {name: recipe.kind for name, recipe in profile.recipes_for(stored).items()}
+    cleaned = {name: e.kind for name, e in profile.expressions_for(stored).items()}
     outcomes = {name for key in ("label", "outcome_time") if (name := roles[key])}
-    derived, derived_kinds = _derived(scan, columns, stored | made, outcomes)
-    every = stored | made | derived_kinds
-    _check_derived_roles(roles, derived_kinds, config)
+    derived, derived_kinds = _derived(scan, columns, stored | cleaned, outcomes)
+    kinds = stored | cleaned | derived_kinds
+    _check_derived_roles(roles, derived_kinds, columns.time_unit)
 
     reserved = {*entities, *(name for key, name in roles.items() if name and key != "amount")}
-    excluded = {*outcomes, *names.many("exclude", columns.exclude)}
-    aside = {"weight": columns.weight, "test": columns.test}
-    excluded |= {names.one(f"columns.{key}", name) for key, name in aside.items() if name}
-    wanted, left_out = _wanted(every.keys() - reserved - excluded, config, names)
+    excluded = {*outcomes, *names.resolve_all("exclude", columns.exclude)}
+    other_roles = {"weight": columns.weight, "test": columns.test}
+    excluded |= {names.resolve(f"columns.{key}", name) for key, name in other_roles.items() if name}
+    wanted, left_out = _wanted(kinds.keys() - reserved - excluded, config, names)
     for name in wanted & stored.keys():
-        if reason := column_types.exclusion_reason(name, every[name], scan.types[name], sample):
+        if reason := column_types.exclusion_reason(name, kinds[name], scan.types[name], sample):
             left_out[name] = reason
-    left_out |= {n: "a date" for n in wanted if n in derived and every[n] == "time"}
-    features = [name for name in every if name in wanted and name not in left_out]
+    left_out |= {n: "a date" for n in wanted if n in derived and kinds[n] == "time"}
+    features = [name for name in kinds if name in wanted and name not in left_out]
     # Other dates and empty columns are often filled in later, when the outcome is known.
-    steady = {n for n in wanted if left_out.get(n) not in ("a date", "empty")} | reserved
-    timed = roles["time"] is not None and every[roles["time"]] == "number"
+    stable = {n for n in wanted if left_out.get(n) not in ("a date", "empty")} | reserved
+    timed = roles["time"] is not None and kinds[roles["time"]] == "number"
     return InputSchema(
         kinds=stored,
         profile=profile.name or None,
         saved_profile=profile,
         derived=derived,
-        numbers=[name for name in features if every[name] in ("number", "boolean")],
-        categories=[name for name in features if every[name] == "category"],
+        numbers=[name for name in features if kinds[name] in ("number", "boolean")],
+        categories=[name for name in features if kinds[name] == "category"],
         entities=entities,
         id=roles["id"],
         time=roles["time"],
@@ -102,10 +95,10 @@ def infer_schema(
         amount=roles["amount"],
         label=roles["label"],
         outcome_time=roles["outcome_time"],
-        identity=[name for name in stored if name in steady - outcomes - {roles["id"]}],
+        identity=[name for name in stored if name in stable - outcomes - {roles["id"]}],
         missing=config.input.missing,
-        left_out={name: left_out[name] for name in every if name in left_out},
-        original_names={name: scan.original_names.get(name) or name for name in every},
+        left_out={name: left_out[name] for name in kinds if name in left_out},
+        original_names={name: scan.original_names.get(name) or name for name in kinds},
     )
 
 
@@ -121,14 +114,15 @@ def infer_time_type(
         return "number"
     if source.date_format or not values or column_types.holds_dates(name, sample):
         return "time"
-    found = f'The time column "{scan.original_names[name]}" has values like "{redacted(next(iter(values))):.40}"'
+    example = redacted(next(iter(values)))
+    problem = f'The time column "{scan.original_names[name]}" has values like "{example:.40}"'
     if numeric:
         raise BadInput(
-            f"{found}. Set `columns.time_unit` to millisecond, second, hour or day, counted from "
+            f"{problem}. Set `columns.time_unit` to millisecond, second, hour or day, counted from "
             "1970-01-01. A spreadsheet counts days from 1900: save such a column as dates."
         )
     raise BadInput(
-        f"{found}, which are not dates in a known spelling. Set `input.date_format` to their "
+        f"{problem}, which are not dates in a known spelling. Set `input.date_format` to their "
         "pattern, such as dd.MM.yyyy HH'h'mm."
     )
 
@@ -138,8 +132,8 @@ def _check_roles(roles: dict[str, str | None], entities: list[str], scan: Scan) 
     for key, name in [*roles.items(), *(("entities", entity) for entity in entities)]:
         if name and taken.setdefault(name, key) != key:
             raise BadInput(
-                f'columns.{taken[name]} and columns.{key} both name "{scan.original_names.get(name, name)}".'
-                " A column can have one role only."
+                f"columns.{taken[name]} and columns.{key} both name "
+                f'"{scan.original_names.get(name, name)}". A column can have one role only.'
             )
 
 
@@ -153,7 +147,9 @@ def _stored_kinds(
 ) -> dict[str, ColumnType]:
     columns = config.columns
     given: dict[str | None, ColumnType] = dict(names.profile.kinds.items())
-    given |= dict(zip(names.many("types", columns.types), columns.types.values(), strict=False))
+    given |= dict(
+        zip(names.resolve_all("types", columns.types), columns.types.values(), strict=False)
+    )
     given |= dict.fromkeys((roles["label"], *entities), "category")
     given |= {roles["id"]: "text", roles["amount"]: "number"}
     for name in (roles["time"], roles["outcome_time"]):
@@ -161,24 +157,20 @@ def _stored_kinds(
             given[name] = infer_time_type(scan, sample, name, config.input, columns.time_unit)
     if (amount := roles["amount"]) in scan.original_names:
         _check_amount(scan, sample, str(amount))
-    chosen = {
-        n: given.get(n) or column_types.infer_type(n, scan.types[n], sample)
-        for n in scan.original_names
-    }
-    listed = names.many("features", columns.features)
+    kinds = {n: given.get(n) or infer_type(n, scan.types[n], sample) for n in scan.original_names}
+    listed = names.resolve_all("features", columns.features)
     # A column that the user asks for by name is used, however many levels it has.
-    return chosen | {n: "category" for n in listed if chosen.get(n) == "text" and n not in given}
+    return kinds | {n: "category" for n in listed if kinds.get(n) == "text" and n not in given}
 
 
 def _check_amount(scan: Scan, sample: Sample, name: str) -> None:
     if column_types.stored_type(scan.types[name]) == "number":
         return
-    forms = sample.numbers(name)
-    if forms.readable < sample.measures(name).total() / 2:
+    formats = sample.numbers(name)
+    if formats.readable < sample.measures(name).total() / 2:
         raise BadInput(
             f'columns.amount is "{scan.original_names[name]}", which has values like '
-            f'"{redacted(str(forms.stray)):.40}". '
-            "Name a column of numbers."
+            f'"{redacted(str(formats.non_number)):.40}". Name a column of numbers.'
         )
 
 
@@ -187,11 +179,11 @@ def _derived(
 ) -> tuple[dict[str, str], dict[str, ColumnType]]:
     """Each expression under cleaned names, and its kind. It may read those before it."""
     derived: dict[str, str] = {}
-    made: dict[str, ColumnType] = {}
+    kinds: dict[str, ColumnType] = {}
     if not columns.derived:
-        return derived, made
-    blanks = (f"CAST(NULL AS {_SQL_TYPES.get(k, 'STRING')}) {quoted(n)}" for n, k in known.items())
-    frame = scan.frame.sparkSession.range(0).selectExpr(*blanks).drop(*outcomes)
+        return derived, kinds
+    nulls = (f"CAST(NULL AS {_SQL_TYPES.get(k, 'STRING')}) {quoted(n)}" for n, k in known.items())
+    frame = scan.frame.sparkSession.range(0).selectExpr(*nulls).drop(*outcomes)
     for original_name, sql in columns.derived.items():
         name, setting = column_names.normalize(original_name), f"columns.derived.{original_name}"
         if not name or column_names.find(name, {*known, *derived}):
@@ -200,22 +192,22 @@ def _derived(
         derived[name], reads = expressions.resolve_names(sql, {*known, *derived})
         if leak := next((read for read in reads if read in outcomes), None):
             raise BadInput(
-                f'{setting} reads "{scan.original_names[leak]}", which tells the outcome. A feature may '
-                "only use what is known when the row is scored."
+                f'{setting} reads "{scan.original_names[leak]}", which tells the outcome. A '
+                "feature may only use what is known when the row is scored."
             )
         frame = expressions.with_expression(frame, name, derived[name], setting)
-        made[name] = column_types.stored_type(frame.schema[name].dataType)
-        if made[name] == "text":
+        kinds[name] = column_types.stored_type(frame.schema[name].dataType)
+        if kinds[name] == "text":
             raise BadInput(f"{setting} must give a number, a boolean, text or a time.")
-    return derived, made
+    return derived, kinds
 
 
 def _check_derived_roles(
-    roles: dict[str, str | None], derived: dict[str, ColumnType], config: Config
+    roles: dict[str, str | None], derived: dict[str, ColumnType], unit: TimeUnit | None
 ) -> None:
-    times = ("time", "number") if config.columns.time_unit else ("time",)
-    fitting = {"time": times, "amount": ("number",), "label": (), "outcome_time": ()}
-    for key, allowed in fitting.items():
+    times = ("time", "number") if unit else ("time",)
+    allowed_kinds = {"time": times, "amount": ("number",), "label": (), "outcome_time": ()}
+    for key, allowed in allowed_kinds.items():
         if (name := roles[key]) in derived and derived[str(name)] not in allowed:
             need = f"gives no {allowed[0]}" if allowed else "is derived; name a stored column"
             raise BadInput(f'columns.{key} is "{name}", which {need}.')
@@ -224,19 +216,19 @@ def _check_derived_roles(
 def _wanted(
     candidates: set[str], config: Config, names: NameResolver
 ) -> tuple[set[str], dict[str, str]]:
-    """The candidates that the config and the profile admit, and why the profile bars others."""
+    """The candidates that the config and the profile admit, and why others are left out."""
     columns, scan = config.columns, names.scan
     derived = set(map(column_names.normalize, columns.derived))
     if columns.features is not None:
-        return candidates & {*names.many("features", columns.features), *derived}, {}
+        return candidates & {*names.resolve_all("features", columns.features), *derived}, {}
     allowed = {column_names.find(name, candidates) for name in columns.allow} | derived
-    partition = column_names.find(config.input.date_partition or "", candidates)
-    barred = {}
+    partition = column_names.find(config.input.date_partition, candidates)
+    left_out = {}
     for name in candidates - allowed:
         if column_names.is_row_index(scan.original_names.get(name, name)):
-            barred[name] = "a row index or unnamed"
+            left_out[name] = "a row index or unnamed"
         elif scan.original_names.get(name) == ID:
-            barred[name] = "an id"
-        elif reason := "a date" if name == partition else names.profile.bars(name):
-            barred[name] = reason
-    return candidates - barred.keys(), barred
+            left_out[name] = "an id"
+        elif reason := "a date" if name == partition else names.profile.exclusion_reason(name):
+            left_out[name] = reason
+    return candidates - left_out.keys(), left_out

@@ -19,25 +19,26 @@ def schema_notes(schema: InputSchema, sample: Sample) -> Iterator[str]:
     remarks = schema.saved_profile.remarks
     yield from (remarks[name] for name in schema.numbers if name in remarks)
     for name in schema.categories:
-        values, forms = sample.measures(name), sample.numbers(name)
-        if len(values) > 100 and forms.stray and forms.readable > 0.8 * values.total():
+        values, formats = sample.measures(name), sample.numbers(name)
+        if len(values) > 100 and formats.non_number and formats.readable > 0.8 * values.total():
             yield (
-                f'"{schema.original_names[name]}" is read as a category, because it has values like '
-                f'"{forms.stray:.40}" among its numbers. `columns.types` overrides that.'
+                f'"{schema.original_names[name]}" is read as a category, because it has values '
+                f'like "{formats.non_number:.40}" among its numbers. `columns.types` '
+                "overrides that."
             )
-    words = schema.label_words
-    if words and len(words.bad) == 1 and len(words.good) > 1:
-        yield f'"{words.bad[0]}" counts as bad, and these as good: {", ".join(words.good)}.'
+    mapping = schema.label_mapping
+    if mapping and len(mapping.bad) == 1 and len(mapping.good) > 1:
+        yield f'"{mapping.bad[0]}" counts as bad, and these as good: {", ".join(mapping.good)}.'
 
 
 def file_notes(scan: Scan, used: Collection[str]) -> Iterator[str]:
-    if scan.passed_over:
-        yield f"Not read, being named as copies or as other files: {_listed(scan.passed_over)}."
-    if patchy := [scan.original_names[name] for name in scan.patchy if name in used]:
-        yield f"Some files lack these columns, so their rows have gaps: {_listed(patchy)}."
+    if scan.ignored_files:
+        yield f"Not read, being named as copies or as other files: {_listed(scan.ignored_files)}."
+    if lacked := [scan.original_names[name] for name in scan.partial_columns if name in used]:
+        yield f"Some files lack these columns, so those values are missing: {_listed(lacked)}."
 
 
 def _listed(names: Iterable[str]) -> str:
-    original_names = [name or "(no name)" for name in names]
-    more = len(original_names) - _NAMES_SHOWN
-    return ", ".join(original_names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    shown = [name or "(no name)" for name in names]
+    more = len(shown) - _NAMES_SHOWN
+    return ", ".join(shown[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

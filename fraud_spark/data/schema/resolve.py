@@ -1,12 +1,13 @@
-"""Settles how a table will be read: which part of it, under which layout, in which spellings."""
+"""Opens a table and settles how it is read: by a schema inferred now, or by a model's own."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark.config import column_names
-from fraud_spark.config.job import Config
+from fraud_spark.config.job import Config, ModelConfig
 from fraud_spark.config.periods import Span
 from fraud_spark.data.parsing import expressions, sql
 from fraud_spark.data.parsing.column_parser import ColumnParser, is_parsed
@@ -17,120 +18,95 @@ from fraud_spark.data.profiles import get_profile, same_name
 from fraud_spark.data.schema import column_types, exclusions, sensitive
 from fraud_spark.data.schema.infer import infer_schema
 from fraud_spark.data.sources import pruning
-from fraud_spark.data.sources.reader import open_source
+from fraud_spark.data.sources.reader import Origin, open_source
 from fraud_spark.data.sources.scan import Scan, reading
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile
 from fraud_spark.inference.bundle.input_schema import InputSchema
 
-Origin = str | DataFrame | None
 
-
-def open_new(spark: SparkSession, config: Config, origin: Origin, span: Span) -> RowParser:
-    """Choose the layout from a sample."""
+def infer_parser(spark: SparkSession, config: Config, origin: Origin, span: Span) -> RowParser:
+    """Infer the schema from a sample."""
     profile = get_profile(config.input.profile)
-    scan = _scan(spark, config, origin, profile, profile.names)
-    time = column_names.find(config.columns.time or "", scan.original_names)
-    timed = InputSchema(time=time, time_unit=config.columns.time_unit, saved_profile=profile)
-    scan = _pruned(scan, config, timed, span)
+    scan = _open(spark, config, origin, profile, profile.names)
+    time, unit = scan.find(config.columns.time), config.columns.time_unit
+    scan = _prune(scan, config, InputSchema(time=time, time_unit=unit, saved_profile=profile), span)
     sample = _sample(scan, config, profile)
     schema = with_na_values(infer_schema(scan, sample, config, profile), scan, sample)
-    parser = ColumnParser(scan, sample, config.input, schema.kinds, schema=schema)
-    update: dict[str, object] = {"decimal": parser.decimal, "date_order": parser.date_order}
-    update["patchy"] = list(scan.patchy)
+    columns = ColumnParser(scan, sample, config.input, schema.kinds, schema=schema)
+    parser = RowParser(columns, schema).with_schema(
+        decimal=columns.decimal,
+        date_order=columns.date_order,
+        partial_columns=list(scan.partial_columns),
+    )
     if schema.id in sample.values:
         filled = sample.values[str(schema.id)].total()
         # A profile's table may join years that were published with ids and without.
-        patchy = same_name(schema.id, profile.columns.id) and filled < 0.99 * sample.rows
-        if sample.rows and (patchy or not filled):
-            update["id"] = None
-    typed = RowParser(parser, schema.model_copy(update=update), profile)
-    return _with_rule_columns(exclusions.without_excluded(typed, config.columns), config)
+        partial = same_name(schema.id, profile.columns.id) and filled < 0.99 * sample.rows
+        if sample.rows and (partial or not filled):
+            parser = parser.with_schema(id=None)
+    parser = exclusions.without_excluded(parser, config.columns)
+    return parser.with_schema(rule_columns=_rule_columns(parser.schema, config.models.values()))
 
 
-def open_known(
+def parser_for(
     spark: SparkSession,
     config: Config,
     origin: Origin,
     span: Span,
     schema: InputSchema,
-    whole: bool,
-    asked: list[str],
+    extra_names: list[str],
 ) -> RowParser:
-    """Read by the layout of training. Only values that come as text are sampled."""
+    """Read by the schema of training. Only values that come as text are sampled."""
     profile = schema.saved_profile
-    scan = _scan(spark, config, origin, profile, {*profile.names, *schema.kinds})
-    had_ids = schema.id is not None
-    schema = _fitted(schema, scan, config, profile)
-    _check_present(schema, scan, profile)
-    scan = _pruned(scan, config, schema, span)
-    if schema.id in scan.original_names and _lacks_ids(scan, str(schema.id), config, had_ids):
+    scan = _open(spark, config, origin, profile, {*profile.names, *schema.kinds})
+    had_ids, missing = schema.id is not None, config.input.missing
+    schema = _adapt_roles(schema, scan, config)
+    _check_present(schema, scan)
+    scan = _prune(scan, config, schema, span)
+    if schema.id in scan.original_names and _lacks_ids(scan, str(schema.id), missing, had_ids):
         schema = schema.model_copy(update={"id": None})
 
-    filters = expressions.resolve_names(config.input.where or "", scan.original_names)[1]
-    used = {*source_columns(in_use(schema), schema, profile), *filters}
-    used |= {*(() if schema.id else schema.identity), *(scan.original_names if whole else ())}
     known = {*scan.original_names, *schema.original_names}
-    also = [column_names.find(name, known) for name in asked]
-    used |= {*source_columns(also, schema, profile), *filter(None, also)}
-    fresh = [name for name in scan.original_names if name in used and name not in schema.kinds]
-    parsed = [
-        name
-        for name, kind in schema.kinds.items()
-        if name in used and name in scan.original_names
-        if is_parsed(kind, scan.types[name])
-    ]
-    rates = [n for pair in profile.percentages.items() if pair[0] in used for n in pair]
-    sampled = {*parsed, *fresh, *rates}
-    sample = take_sample(
-        scan, [n for n in scan.original_names if n in sampled], config.input.missing
-    )
-    chosen = schema.kinds | {n: column_types.infer_type(n, scan.types[n], sample) for n in fresh}
-    held = schema.sensitive | exclusions.sensitive_among(fresh, scan.original_names, sample.values)
-    schema = schema.model_copy(update={"kinds": chosen, "sensitive": held})
-    parser = ColumnParser(
-        scan, sample, config.input, chosen, schema.decimal, schema.date_order, schema
-    )
-    return RowParser(parser, schema, profile)
+    extras = [column_names.find(name, known) for name in extra_names]
+    used = {
+        *source_columns([*schema.used_columns, *extras], schema, profile),
+        *expressions.resolve_names(config.input.where or "", scan.original_names)[1],
+        *(() if schema.id else schema.identity),
+        *extras,
+    }
+    present = [name for name in scan.original_names if name in used]
+    new = [name for name in present if name not in schema.kinds]
+    sampled = {n for n in present if n in new or is_parsed(schema.kinds[n], scan.types[n])}
+    sampled |= {n for pair in profile.percentages.items() if pair[0] in used for n in pair}
+    sample = take_sample(scan, [name for name in scan.original_names if name in sampled], missing)
+    kinds = schema.kinds | {n: column_types.infer_type(n, scan.types[n], sample) for n in new}
+    contents = schema.sensitive | exclusions.find_sensitive(new, scan.original_names, sample.values)
+    schema = schema.model_copy(update={"kinds": kinds, "sensitive": contents})
+    formats = schema.decimal, schema.date_order
+    return RowParser(ColumnParser(scan, sample, config.input, kinds, *formats, schema), schema)
 
 
-def in_use(schema: InputSchema) -> list[str]:
-    roles = (schema.id, schema.time, schema.amount, schema.label, schema.outcome_time)
-    used = [*filter(None, roles), *schema.numbers, *schema.categories, *schema.entities]
-    return list(dict.fromkeys([*used, *schema.rule_columns]))
-
-
-def _with_rule_columns(typed: RowParser, config: Config) -> RowParser:
+def _rule_columns(schema: InputSchema, models: Iterable[ModelConfig]) -> list[str]:
     """A rule on the outcome is refused later, with the other faults of rules."""
-    schema = typed.schema
-    rules = [model.params for model in config.models.values() if model.kind == "rules"]
-    conditions = [str(sql) for params in rules for sql in params.get("conditions", {}).values()]
-    read = {
+    rules = [model.params.get("conditions", {}) for model in models if model.kind == "rules"]
+    reads = {
         name
-        for sql in conditions
-        for name in expressions.resolve_names(sql, schema.original_names)[1]
+        for conditions in rules
+        for condition in conditions.values()
+        for name in expressions.resolve_names(str(condition), schema.original_names)[1]
     }
-    read -= {
-        schema.label,
-        schema.outcome_time,
-        *schema.numbers,
-        *schema.categories,
-        *schema.entities,
-    }
-    return replace(typed, schema=schema.model_copy(update={"rule_columns": sorted(read)}))
+    return sorted(reads - {schema.label, schema.outcome_time, *schema.inputs})
 
 
-def _scan(
+def _open(
     spark: SparkSession, config: Config, origin: Origin, profile: DatasetProfile, wanted: set[str]
 ) -> Scan:
     scan = open_source(spark, config.input, origin).matched(wanted, profile.aliases)
     if scan.ingested:
-        scan = scan.without(
-            {column_names.normalize(name) for name in config.columns.derived} - wanted
-        )
-    partition = config.input.date_partition
-    if partition and origin is None and not column_names.find(partition, scan.original_names):
-        raise scan.lacks("input.date_partition", partition)
+        scan = scan.drop(set(map(column_names.normalize, config.columns.derived)) - wanted)
+    if config.input.date_partition and origin is None:
+        scan.require("input.date_partition", config.input.date_partition)
     time = profile.columns.time
     if profile.scores_undated and time and time not in scan.original_names:
         return scan.with_empty(time)
@@ -139,38 +115,29 @@ def _scan(
 
 def _sample(scan: Scan, config: Config, profile: DatasetProfile) -> Sample:
     """Of a stored number it only matters whether it is ever filled, which rarely takes a pass."""
-    columns = config.columns
+    columns, missing, stored = config.columns, config.input.missing, scan.original_names
     studied = [columns.id, columns.time, columns.outcome_time, *columns.types, *profile.kinds]
-    closely = {column_names.find(name, scan.original_names) for name in studied if name}
-    numbers = [
-        n for n in scan.original_names if column_types.stored_type(scan.types[n]) == "number"
-    ]
-    seen = first_values(scan, [name for name in numbers if name not in closely])
+    always_sampled = set(map(scan.find, studied))
+    numbers = [name for name in stored if column_types.stored_type(scan.types[name]) == "number"]
+    seen = first_values(scan, [name for name in numbers if name not in always_sampled])
     # A few numbers can pass for card numbers by chance.
-    seen = {n: values for n, values in seen.items() if not sensitive.has_any(values)}
-    sample = take_sample(
-        scan, [n for n in scan.original_names if n not in seen], config.input.missing
-    )
-    unused = {
-        column_names.find(name, scan.original_names)
-        for name in (*columns.exclude, columns.id)
-        if name
-    }
-    asked = {
-        column_names.find(name, scan.original_names)
-        for name in (*columns.allow, *(columns.features or ()))
-    }
+    seen = {name: values for name, values in seen.items() if not sensitive.has_any(values)}
+    sample = take_sample(scan, [name for name in stored if name not in seen], missing)
+    unused = set(map(scan.find, (*columns.exclude, columns.id)))
+    listed = set(map(scan.find, (*columns.allow, *(columns.features or ()))))
     candidates = [
-        n for n in sample.values if n not in unused and (n in asked or not profile.bars(n))
+        n
+        for n in sample.values
+        if n not in unused and (n in listed or not profile.exclusion_reason(n))
     ]
-    sample = with_rare_values(sample, scan, candidates, config.input.missing)
+    sample = with_rare_values(sample, scan, candidates, missing)
     return replace(sample, values=sample.values | seen)
 
 
-def _pruned(scan: Scan, config: Config, schema: InputSchema, span: Span) -> Scan:
+def _prune(scan: Scan, config: Config, schema: InputSchema, span: Span) -> Scan:
     if span == (None, None) or not (schema.time or config.columns.time):
         return scan
-    if partition := column_names.find(config.input.date_partition or "", scan.original_names):
+    if partition := scan.find(config.input.date_partition):
         scan = scan.where(pruning.in_partitions(partition, span, config.timezone))
     if schema.time in scan.original_names and not schema.saved_profile.scores_undated:
         near = pruning.near(scan, str(schema.time), schema.time_unit, span)
@@ -178,51 +145,39 @@ def _pruned(scan: Scan, config: Config, schema: InputSchema, span: Span) -> Scan
     return scan
 
 
-def _fitted(
-    schema: InputSchema, scan: Scan, config: Config, profile: DatasetProfile
-) -> InputSchema:
+def _adapt_roles(schema: InputSchema, scan: Scan, config: Config) -> InputSchema:
     """Less the roles that this table may lack and does, and with those that training lacked."""
-    known = dict(schema.kinds)
+    kinds, stored = dict(schema.kinds), scan.original_names
     update: dict[str, object] = {
-        role: None
-        for role in ("label", "outcome_time")
-        if getattr(schema, role) not in scan.original_names
+        role: None for role in ("label", "outcome_time") if getattr(schema, role) not in stored
     }
     if config.labels:
         update["label"] = None
-    elif not schema.label and (
-        label := column_names.find(config.columns.label or "", scan.original_names)
-    ):
+    elif not schema.label and (label := scan.find(config.columns.label)):
         if label in (*schema.numbers, *schema.categories):
-            raise BadInput(
-                f'columns.label is "{scan.original_names[label]}", which is a feature of this model.'
-            )
-        update["label"], known[label] = label, "category"
-    if schema.id not in scan.original_names and same_name(schema.id, profile.columns.id):
+            raise BadInput(f'columns.label is "{stored[label]}", which is a feature of this model.')
+        update["label"], kinds[label] = label, "category"
+    if schema.id not in stored and same_name(schema.id, schema.saved_profile.columns.id):
         update["id"] = None
-    if not schema.id and (own := column_names.find(config.columns.id or "", scan.original_names)):
-        update["id"], known[own] = own, "text"
-    return schema.model_copy(update=update | {"kinds": known})
+    if not schema.id and (id_column := scan.find(config.columns.id)):
+        update["id"], kinds[id_column] = id_column, "text"
+    return schema.model_copy(update=update | {"kinds": kinds})
 
 
-def _check_present(schema: InputSchema, scan: Scan, profile: DatasetProfile) -> None:
-    needed = source_columns(in_use(schema), schema, profile)
+def _check_present(schema: InputSchema, scan: Scan) -> None:
+    needed = source_columns(schema.used_columns, schema, schema.saved_profile)
     absent = [schema.original_name(name) for name in needed if name not in scan.original_names]
     if absent:
         listed = ", ".join(f'"{name}"' for name in absent[:10])
         more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
-        spare = [
-            original_name
-            for name, original_name in scan.original_names.items()
-            if name not in schema.kinds
-        ]
-        hint = did_you_mean(absent[0], spare) or " Add what is missing, or train without it."
+        new = [original for n, original in scan.original_names.items() if n not in schema.kinds]
+        hint = did_you_mean(absent[0], new) or " Add what is missing, or train without it."
         raise BadInput(f"{scan.name} lacks {listed}{more}, which the model was trained with.{hint}")
 
 
-def _lacks_ids(scan: Scan, name: str, config: Config, had_ids: bool) -> bool:
+def _lacks_ids(scan: Scan, name: str, missing: list[str], had_ids: bool) -> bool:
     """A model that had ids takes any as a sign of them. One that had none needs them all."""
-    value = F.expr(sql.present(sql.quoted(name), scan.types[name], config.input.missing))
+    value = F.expr(sql.present(sql.quoted(name), scan.types[name], missing))
     with reading(scan.name):
         if had_ids:
             return scan.records.where(value.isNotNull()).isEmpty()

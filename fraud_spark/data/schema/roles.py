@@ -84,24 +84,20 @@ class RoleGuesser:
 
     def entities(self) -> list[str]:
         """Parties that recur and are too many to be a mere attribute."""
-        found = []
+        entities = []
         for name, kind in self.kinds.items():
             values = self.sample.values[name]
             keyed = kind == "category" or (kind == "number" and self.sample.numbers(name).whole)
             recurs = _MIN_ENTITY_LEVELS <= len(values) < values.total()
-            if (
-                keyed
-                and recurs
-                and self._is_party(name)
-                and not is_protected(self.original_names[name])
-            ):
-                found.append(name)
-        return found[:_MAX_ENTITIES]
+            is_party = self._is_party(name) and not is_protected(self.original_names[name])
+            if keyed and recurs and is_party:
+                entities.append(name)
+        return entities[:_MAX_ENTITIES]
 
     def extent(self, name: str) -> tuple[float, float] | None:
         """The least and the greatest of a column of plain numbers."""
-        forms = self.sample.numbers(name)
-        if forms.stray or not forms.plain or not forms.readable:
+        formats = self.sample.numbers(name)
+        if formats.non_number or not formats.plain or not formats.readable:
             return None
         numbers = [float(value) for value in self.sample.measures(name)]
         return min(numbers), max(numbers)
@@ -109,8 +105,8 @@ class RoleGuesser:
     def _is_party(self, name: str) -> bool:
         """Among numbers, "oldbalance_dest" and "days_since_last_ip" are measures."""
         words = self._words(name)
-        found = _ENTITY.search(words)
-        return bool(found and (self.kinds[name] == "category" or found[3] or not found.start()))
+        match = _ENTITY.search(words)
+        return bool(match and (self.kinds[name] == "category" or match[3] or not match.start()))
 
     def _is_dated(self, name: str) -> bool:
         return self.sample.dates(name).readable == self.sample.measures(name).total()
@@ -127,8 +123,10 @@ class RoleGuesser:
         return "second" if (least > 5e8 or counts_from_zero) and most < 5e9 else None
 
     def _named(self, patterns: list[str]) -> list[str]:
-        fitting = (n for p in patterns for n in self.original_names if re.search(p, self._words(n)))
-        return list(dict.fromkeys(fitting))
+        matching = (
+            n for p in patterns for n in self.original_names if re.search(p, self._words(n))
+        )
+        return list(dict.fromkeys(matching))
 
     def _words(self, name: str) -> str:
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.original_names[name])

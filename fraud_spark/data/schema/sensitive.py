@@ -1,4 +1,4 @@
-"""Recognises values that must not be written out, and columns that a model must not go by."""
+"""Recognises values that must not be written out, and columns that a model must not use."""
 
 import re
 from collections import Counter
@@ -54,13 +54,13 @@ def contents(original_name: str, values: Counter[str]) -> str | None:
     # Most cells of a wide table are measurements, and one pass is done with those.
     text = _MEASUREMENT.sub("", "\n".join(values))
     for noun, (pattern, is_valid) in _FORMS.items():
-        alike = set(pattern.findall(text))
-        valid = [match for match in alike if is_valid(match)]
+        matches = set(pattern.findall(text))
+        valid = [match for match in matches if is_valid(match)]
         if len(valid) >= _ENOUGH_MATCHES:
-            expected = _BY_CHANCE * len(alike)
+            expected = _BY_CHANCE * len(matches)
             if len(valid) > expected + 4 * sqrt(expected * (1 - _BY_CHANCE)):
                 return noun
-        elif valid and len(valid) == len(alike) and _mostly(values, pattern.search):
+        elif valid and len(valid) == len(matches) and _mostly(values, pattern.search):
             return noun
     if _IDENTIFIER_NAME.search(_words(original_name)) and _mostly(values, _IDENTIFIER.fullmatch):
         return "numbers that identify people"

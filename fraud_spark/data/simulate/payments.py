@@ -33,95 +33,97 @@ _CATEGORIES = {
 
 def payments(spark: SparkSession, rows: int, seed: int = 0) -> DataFrame:
     """120 days of payments in order of time, of which about 1.7% are fraud."""
-    dice = RandomSql(seed)
-    steps = [*_when(dice, rows), *_who(dice, rows), *_where(dice, rows), _table(dice)]
+    draw = RandomSql(seed)
+    steps = [*_when(draw, rows), *_who(draw, rows), *_where(draw, rows), _table(draw)]
     return numbered(spark, rows, *steps)
 
 
-def _when(dice: RandomSql, rows: int) -> list[dict[str, str]]:
+def _when(draw: RandomSql, rows: int) -> list[dict[str, str]]:
     """Time runs evenly with the row number, then bends so that nights are quiet."""
     return [
-        {"even": f"(id + {dice.uniform('moment')}) / {rows} * {_DAYS}"},
+        {"even": f"(id + {draw.uniform('moment')}) / {rows} * {_DAYS}"},
         {"days": "even + 0.14D * (sin(2 * pi() * (even - 0.125D)) + sin(pi() / 4))"},
         {"night": "days % 1 < 0.25D", "week": "floor(days / 7)"},
     ]
 
 
-def _who(dice: RandomSql, rows: int) -> list[dict[str, str]]:
+def _who(draw: RandomSql, rows: int) -> list[dict[str, str]]:
     """Rows of one spell, a few hours long, that fall in the same burst share their card."""
     cards = max(20, rows // _PAYMENTS_PER_CARD)
     spell = max(round(_PAYMENTS_PER_THEFT / _STOLEN_SHARE), rows // (4 * _DAYS))
     thefts = round(spell * _STOLEN_SHARE / _PAYMENTS_PER_THEFT)
     sprees = round(spell * _SPREE_SHARE / _PAYMENTS_PER_SPREE)
-    burst = f"""CASE WHEN stolen THEN xxhash64(id div {spell}, {dice.below("theft", thefts)}, 1)
-        WHEN {dice.chance("spree", _SPREE_SHARE)}
-        THEN xxhash64(id div {spell}, {dice.below("which spree", sprees)}, 2) ELSE id END"""
+    burst = f"""CASE WHEN stolen THEN xxhash64(id div {spell}, {draw.below("theft", thefts)}, 1)
+        WHEN {draw.chance("spree", _SPREE_SHARE)}
+        THEN xxhash64(id div {spell}, {draw.below("which spree", sprees)}, 2) ELSE id END"""
     return [
-        {"stolen": dice.chance("stolen", f"{_STOLEN_SHARE}D * if(night, 2, 0.9D)")},
+        {"stolen": draw.chance("stolen", f"{_STOLEN_SHARE}D * if(night, 2, 0.9D)")},
         {"burst": burst},
-        {"card": f"floor({cards} * pow({dice.uniform('card', 'burst')}, 1.2D))"},
+        {"card": f"floor({cards} * pow({draw.uniform('card', 'burst')}, 1.2D))"},
     ]
 
 
-def _where(dice: RandomSql, rows: int) -> list[dict[str, str]]:
+def _where(draw: RandomSql, rows: int) -> list[dict[str, str]]:
     merchants = max(_COMPROMISED_ONE_IN, rows // _PAYMENTS_PER_MERCHANT)
-    usual = f"card, floor({_USUAL_MERCHANTS} * pow({dice.uniform('favourite')}, 1.5D))"
-    away = f"""if(stolen, {dice.chance("thief abroad", 0.35, "burst")},
-        {dice.chance("trip", 0.05, "card, week")})"""
-    online = f"""if(stolen, {dice.chance("thief online", 0.7, "burst")},
-        {dice.chance("online", f"0.6D * {dice.uniform('online habit', 'card')}")})"""
+    usual = f"card, floor({_USUAL_MERCHANTS} * pow({draw.uniform('favourite')}, 1.5D))"
+    away = f"""if(stolen, {draw.chance("thief abroad", 0.35, "burst")},
+        {draw.chance("trip", 0.05, "card, week")})"""
+    online = f"""if(stolen, {draw.chance("thief online", 0.7, "burst")},
+        {draw.chance("online", f"0.6D * {draw.uniform('online habit', 'card')}")})"""
     return [
         {"away": away, "online": online},
-        {"elsewhere": f"stolen OR away OR {dice.chance('new shop', 0.15)}"},
+        {"elsewhere": f"stolen OR away OR {draw.chance('new shop', 0.15)}"},
         {
-            "merchant": f"""if(elsewhere, {dice.below("any merchant", merchants)},
-                {dice.below("usual merchant", merchants, usual)})"""
+            "merchant": f"""if(elsewhere, {draw.below("any merchant", merchants)},
+                {draw.below("usual merchant", merchants, usual)})"""
         },
-        {"category": dice.choice("category", _CATEGORIES, "merchant")},
+        {"category": draw.choice("category", _CATEGORIES, "merchant")},
     ]
 
 
-def _amount(dice: RandomSql) -> str:
+def _amount(draw: RandomSql) -> str:
     """The card's habit, times the shop's prices, times what sets this payment apart."""
-    habit = f"3.3D + 0.7D * {dice.normal('habit', 'card')}"
+    habit = f"3.3D + 0.7D * {draw.normal('habit', 'card')}"
     prices = """CASE category WHEN 'travel' THEN 1D WHEN 'electronics' THEN 0.7D
         WHEN 'restaurants' THEN -0.3D ELSE 0D END"""
-    unusual = f"""CASE WHEN NOT stolen THEN if({dice.chance("splurge", 0.02)}, 1.5D, 0D)
-        WHEN {dice.chance("card test", 0.12)} THEN -2.5D
-        ELSE 0.7D + 1.5D * {dice.uniform("greed", "burst")} END"""
+    unusual = f"""CASE WHEN NOT stolen THEN if({draw.chance("splurge", 0.02)}, 1.5D, 0D)
+        WHEN {draw.chance("card test", 0.12)} THEN -2.5D
+        ELSE 0.7D + 1.5D * {draw.uniform("greed", "burst")} END"""
     return (
-        f"ceil(100 * exp({habit} + {prices} + {unusual} + 0.45D * {dice.normal('amount')})) / 100"
+        f"ceil(100 * exp({habit} + {prices} + {unusual} + 0.45D * {draw.normal('amount')})) / 100"
     )
 
 
-def _is_fraud(dice: RandomSql) -> str:
-    offset = dice.below("offset", _COMPROMISED_DAYS, "merchant")
+def _is_fraud(draw: RandomSql) -> str:
+    offset = draw.below("offset", _COMPROMISED_DAYS, "merchant")
     period = f"floor((days + {offset}) / {_COMPROMISED_DAYS})"
     # Taking every n-th merchant, not each by chance, keeps the fraud rate steady in a small table.
-    turn = dice.below("turn", _COMPROMISED_ONE_IN, period)
-    compromised = f"merchant % {_COMPROMISED_ONE_IN} = {turn} AND {dice.chance('skimmed', 0.75)}"
-    return f"int(stolen OR ({compromised}) OR (online AND {dice.chance('disputed', 0.002)}))"
+    turn = draw.below("turn", _COMPROMISED_ONE_IN, period)
+    compromised = f"merchant % {_COMPROMISED_ONE_IN} = {turn} AND {draw.chance('skimmed', 0.75)}"
+    return f"int(stolen OR ({compromised}) OR (online AND {draw.chance('disputed', 0.002)}))"
 
 
-def _table(dice: RandomSql) -> dict[str, str]:
-    in_person = dice.choice("entry", {"contactless": 6, "chip": 3, "swipe": 1})
-    abroad = dice.choice("destination", _DESTINATIONS, "card, week")
-    distance = f"exp(if(away, 7, if(elsewhere, 2.5D, 1.3D)) + 0.8D * {dice.normal('distance')})"
+def _table(draw: RandomSql) -> dict[str, str]:
+    in_person = draw.choice("entry", {"contactless": 6, "chip": 3, "swipe": 1})
+    abroad = draw.choice("destination", _DESTINATIONS, "card, week")
+    distance = f"exp(if(away, 7, if(elsewhere, 2.5D, 1.3D)) + 0.8D * {draw.normal('distance')})"
     return {
         "payment_id": "id + 1",
         "booked_at": f"timestamp_seconds({_START} + floor(days * {DAY}))",
         "card_id": "concat('C', card)",
         "merchant_id": "concat('M', merchant)",
-        "amount": _amount(dice),
+        "amount": _amount(draw),
         "channel": f"if(online, 'online', {in_person})",
-        "category": dice.gappy("category", 0.02, "category"),
-        "country": dice.gappy(
-            "country", 0.01, f"if(away, {abroad}, {dice.choice('home', _HOMES, 'card')})"
+        "category": draw.with_missing("category", 0.02, "category"),
+        "country": draw.with_missing(
+            "country", 0.01, f"if(away, {abroad}, {draw.choice('home', _HOMES, 'card')})"
         ),
-        "card_type": dice.choice("type", {"debit": 6, "credit": 3, "prepaid": 1}, "card"),
-        "account_age_days": dice.gappy(
-            "age", 0.03, f"int({dice.below('age', 3000, 'card')} + days)"
+        "card_type": draw.choice("type", {"debit": 6, "credit": 3, "prepaid": 1}, "card"),
+        "account_age_days": draw.with_missing(
+            "age", 0.03, f"int({draw.below('age', 3000, 'card')} + days)"
         ),
-        "distance_km": dice.gappy("distance", 0.05, f"if(online, NULL, round({distance}, 1))"),
-        "is_fraud": _is_fraud(dice),
+        "distance_km": draw.with_missing(
+            "distance", 0.05, f"if(online, NULL, round({distance}, 1))"
+        ),
+        "is_fraud": _is_fraud(draw),
     }

@@ -27,7 +27,7 @@ def numbered(spark: SparkSession, rows: int, *steps: Mapping[str, str]) -> DataF
 
 @dataclass(frozen=True)
 class RandomSql:
-    """Each throw has a name, and gives the same value wherever the columns `per` are the same."""
+    """Each draw has a name, and gives the same value wherever the columns `per` are the same."""
 
     seed: int
 
@@ -50,7 +50,7 @@ class RandomSql:
         texts = [f"'{text}'" for text, weight in weights.items() for _ in range(weight)]
         return f"array({', '.join(texts)})[int({self.below(name, len(texts), per)})]"
 
-    def gappy(self, name: str, share: float, value: str) -> str:
+    def with_missing(self, name: str, share: float, value: str) -> str:
         """The value, missing at random from this share of the rows."""
         return f"if({self.chance(f'{name} gap', share)}, NULL, {value})"
 

@@ -26,7 +26,7 @@ class CsvHeader:
     delimiter: str
     escape: str
     line_end: str
-    header: tuple[str, ...]
+    names: tuple[str, ...]
     titles: tuple[tuple[str, ...], ...]
     starts_with_words: bool
     """Whether the first column holds words, so that "Total" could be one of its values."""
@@ -62,9 +62,9 @@ def dialect(text: str, source: SourceConfig) -> tuple[str, str]:
     lines = text.replace("\0", "").splitlines()
     count = max(_DIALECT_LINES, text.count("\n", 0, _DIALECT_CHARACTERS))
     delimiters = [source.delimiter] if source.delimiter else _DELIMITERS
-    found = Detector().detect("\n".join(lines[:count]), delimiters=delimiters)
-    delimiter = source.delimiter or (found and found.delimiter) or ","
-    return delimiter, "\\" if found and found.escapechar == "\\" else '"'
+    detected = Detector().detect("\n".join(lines[:count]), delimiters=delimiters)
+    delimiter = source.delimiter or (detected and detected.delimiter) or ","
+    return delimiter, "\\" if detected and detected.escapechar == "\\" else '"'
 
 
 def read_header(text: str, name: str, delimiter: str, escape: str) -> CsvHeader | None:
@@ -82,7 +82,7 @@ def read_header(text: str, name: str, delimiter: str, escape: str) -> CsvHeader 
     body = [record for record in records[at + 1 :] if len(record) == width]
     # One of them may be the total.
     words = sum(bool(re.match(r"\D*$|[^\W\d_]+\s", record[0])) for record in body)
-    header = _fitted(records[at], body, width)
+    header = _fit_width(records[at], body, width)
     # Files that were joined mix their line ends. Cut at LF, and a CR is trimmed as padding.
     line_end = "\n" if text.count("\n") >= text.count("\r") - text.count("\r\n") else "\r"
     return CsvHeader(
@@ -109,7 +109,7 @@ def _filled(record: tuple[str, ...]) -> int:
     return sum(map(bool, record))
 
 
-def _fitted(header: tuple[str, ...], body: list[tuple[str, ...]], width: int) -> tuple[str, ...]:
+def _fit_width(header: tuple[str, ...], body: list[tuple[str, ...]], width: int) -> tuple[str, ...]:
     """The header at the width of the rows, where only one of the two ends in a delimiter."""
     if len(header) == width - 1:
         # R leaves out the header's first cell when it writes row names.

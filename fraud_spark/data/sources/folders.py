@@ -6,21 +6,21 @@ from collections.abc import Sequence
 from fraud_spark.errors import BadInput
 from fraud_spark.runtime.listing import File
 
-_PACKED = r"\.(?:gz|gzip|bz2|zst|zstd|lz4|snappy|deflate)"
+_COMPRESSED = r"\.(?:gz|gzip|bz2|zst|zstd|lz4|snappy|deflate)"
 _PARQUET = r"\.(?:parquet|parq|pq)"
-_DATA_ENDING = rf"(?:(?:{_PACKED})?{_PARQUET}|\.(?:csv|tsv|txt|dat|psv))"
-_DATA_NAME = re.compile(rf"(.+?){_DATA_ENDING}({_PACKED})?", re.IGNORECASE)
-_CSV_NAME = re.compile(rf"\.(csv|tsv)({_PACKED})?$", re.IGNORECASE)
-_CSV_PIECE = re.compile(rf"\.(csv|tsv)[._-]\d[\d_-]*({_PACKED})?$", re.IGNORECASE)
+_DATA_ENDING = rf"(?:(?:{_COMPRESSED})?{_PARQUET}|\.(?:csv|tsv|txt|dat|psv))"
+_DATA_NAME = re.compile(rf"(.+?){_DATA_ENDING}({_COMPRESSED})?", re.IGNORECASE)
+_CSV_NAME = re.compile(rf"\.(csv|tsv)({_COMPRESSED})?$", re.IGNORECASE)
+_CSV_PIECE = re.compile(rf"\.(csv|tsv)[._-]\d[\d_-]*({_COMPRESSED})?$", re.IGNORECASE)
 _BACKUP = re.compile(
     r"(~|[._-](bak|backup|old|orig|copy)|\.(save|te?mp|part|partial|filepart|crdownload))"
-    rf"\d*({_PACKED})?$",
+    rf"\d*({_COMPRESSED})?$",
     re.IGNORECASE,
 )
 
 
-def is_packed(file: File) -> bool:
-    return bool(re.search(f"{_PACKED}$", file.name))
+def is_compressed(file: File) -> bool:
+    return bool(re.search(f"{_COMPRESSED}$", file.name))
 
 
 def is_named_parquet(file: File) -> bool:
@@ -41,13 +41,15 @@ def named_csv(files: Sequence[File]) -> list[File]:
 def without_copies(files: Sequence[File]) -> list[File]:
     """One of the files of a folder whose names differ only in their endings."""
     originals: dict[tuple[str, str], File] = {}
-    for file in sorted(files, key=lambda f: (not is_named_parquet(f), is_packed(f), f.name)):
+    for file in sorted(files, key=lambda f: (not is_named_parquet(f), is_compressed(f), f.name)):
         name = _DATA_NAME.fullmatch(file.name)
-        originals.setdefault((file.folder, name[1] if name else _unpacked(file)), file)
+        originals.setdefault((file.folder, name[1] if name else _uncompressed_name(file)), file)
     kept = set(originals.values())
 
     def extends_another(file: File) -> bool:
-        endings = re.finditer(rf"{_DATA_ENDING}(?:{_PACKED})?(?=[\W_])", file.name, re.IGNORECASE)
+        endings = re.finditer(
+            rf"{_DATA_ENDING}(?:{_COMPRESSED})?(?=[\W_])", file.name, re.IGNORECASE
+        )
         return any(
             originals.get((file.folder, file.name[: e.start()]), file) != file for e in endings
         )
@@ -66,5 +68,5 @@ def check_partitions(files: Sequence[File], path: str) -> None:
         )
 
 
-def _unpacked(file: File) -> str:
-    return re.sub(f"{_PACKED}$", "", file.name)
+def _uncompressed_name(file: File) -> str:
+    return re.sub(f"{_COMPRESSED}$", "", file.name)

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 from fraud_spark.config import column_names
 from fraud_spark.data.parsing.sql import quoted
-from fraud_spark.data.sources.scan import FILE, Scan, one_spelling, stacked
+from fraud_spark.data.sources.scan import FILE, Scan, align_names, union_scans
 from fraud_spark.errors import BadInput
 from fraud_spark.runtime.frames import file_path
 from fraud_spark.runtime.listing import File, FileListing, literal
@@ -24,38 +24,40 @@ _EXACT_IN_A_DOUBLE = 2**53
 
 
 def read_parquet(
-    spark: SparkSession, listing: FileListing, path: str, files: Sequence[File], whole: bool
+    spark: SparkSession,
+    listing: FileListing,
+    path: str,
+    files: Sequence[File],
+    locations: Sequence[str],
 ) -> Scan:
-    """`whole` says that the files are all that Spark would find at the path."""
+    """`locations` stand for all the files. A folder is quicker for Spark to list than they are."""
     groups: dict[frozenset[str], list[File]] = defaultdict(list)
     footers, columns_of = {}, cache(lambda schema: frozenset(_COLUMN.findall(schema)))
     for file, schema in zip(files, listing.parquet_schemas(files), strict=True):
         groups[columns_of(schema)].append(file)
         footers[columns_of(schema)] = schema
 
-    def read(own: Sequence[File], schema: T.StructType | None = None) -> DataFrame:
-        first, reader = own[0], spark.read.schema(schema) if schema else spark.read
+    def read(group: Sequence[File], schema: T.StructType | None = None) -> DataFrame:
+        first, reader = group[0], spark.read.schema(schema) if schema else spark.read
         folders = {"basePath": first.root} if first.partition_keys else {}
         reader = reader.options(recursiveFileLookup=not folders, **folders)
-        paths = [first.root] if whole and len(own) == len(files) else [file.path for file in own]
+        paths = locations if len(group) == len(files) else [file.path for file in group]
         return reader.parquet(*map(literal, paths))
 
     if len(groups) == 1:
         return _with_times(Scan.of(read(files), path), *footers.values())
     # The type of a folder's column is inferred from all the folders.
     keys = {key.lower() for key in files[0].partition_keys}
-    partitions = (
-        [field for field in read(files).schema if field.name.lower() in keys] if keys else []
-    )
+    partitions = [f for f in read(files).schema if f.name.lower() in keys] if keys else []
     parts = []
-    for columns, own in groups.items():
-        stored = spark.read.parquet(literal(own[0].path)).schema
+    for columns, group in groups.items():
+        stored = spark.read.parquet(literal(group[0].path)).schema
         fields = [field for field in stored if field.name.lower() not in keys]
-        rows = read(own, T.StructType([*fields, *partitions]))
+        rows = read(group, T.StructType([*fields, *partitions]))
         original_names = column_names.original_names(rows.columns, path)
         named = rows.select("*", file_path(rows).alias(FILE)).toDF(*original_names, FILE)
-        parts.append(_with_times(Scan(named, own[0].path, original_names), footers[columns]))
-    scan = stacked(_of_one_type(one_spelling(parts), path), path)
+        parts.append(_with_times(Scan(named, group[0].path, original_names), footers[columns]))
+    scan = union_scans(_cast_to_common_types(align_names(parts), path), path)
     return replace(scan, frame=scan.frame.withColumns(Scan.all_rows()))
 
 
@@ -63,15 +65,15 @@ def _with_times(scan: Scan, schema: str) -> Scan:
     """Spark hands nanosecond timestamps over as plain integers."""
     zone = F.current_timezone()
     instants = {}
-    for original_name, in_utc in _NANOSECONDS.findall(schema):
-        name = column_names.find(original_name, scan.original_names) or original_name
+    for original, in_utc in _NANOSECONDS.findall(schema):
+        name = scan.find(original) or original
         if scan.types.get(name) == T.LongType():
             instant = F.expr(f"timestamp_micros({quoted(name)} div 1000)")
             instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
     return replace(scan, frame=scan.frame.withColumns(instants)) if instants else scan
 
 
-def _of_one_type(parts: Sequence[Scan], table: str) -> list[Scan]:
+def _cast_to_common_types(parts: Sequence[Scan], table: str) -> list[Scan]:
     casts: list[dict[str, Column]] = [{} for _ in parts]
     for name in dict.fromkeys(name for part in parts for name in part.original_names):
         having = [part for part in parts if name in part.original_names]
@@ -82,13 +84,15 @@ def _of_one_type(parts: Sequence[Scan], table: str) -> list[Scan]:
             filled = [p for p in having if not p.frame.where(F.col(name).isNotNull()).isEmpty()]
             common = _common_type([part.types[name] for part in filled or having[:1]])
         if common is None:
-            raise _clash(name, filled, table)
-        for part, own in zip(parts, casts, strict=True):
+            raise _type_conflict(name, filled, table)
+        for part, cast in zip(parts, casts, strict=True):
             if any(part is other for other in filled):
-                own[name] = _cast(part, name, common)
+                cast[name] = _cast(part, name, common)
             elif name in part.original_names:
-                own[name] = F.lit(None).cast(common)
-    return [replace(p, frame=p.frame.withColumns(own)) for p, own in zip(parts, casts, strict=True)]
+                cast[name] = F.lit(None).cast(common)
+    return [
+        replace(p, frame=p.frame.withColumns(cast)) for p, cast in zip(parts, casts, strict=True)
+    ]
 
 
 def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
@@ -103,7 +107,7 @@ def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
     structs = [kind for kind in types if isinstance(kind, T.StructType)]
     fields = {field.name: field for struct in structs for field in struct}
     if len(structs) == len(types) and all(
-        fields[f.name].dataType == f.dataType for own in structs for f in own
+        fields[f.name].dataType == f.dataType for struct in structs for f in struct
     ):
         return T.StructType(list(fields.values()))
     return None
@@ -120,13 +124,13 @@ def _cast(part: Scan, name: str, common: T.DataType) -> Column:
     return column.cast(common)
 
 
-def _clash(name: str, parts: Sequence[Scan], table: str) -> BadInput:
+def _type_conflict(name: str, parts: Sequence[Scan], table: str) -> BadInput:
     first = parts[0]
     other = next(
         (p for p in parts if _common_type([first.types[name], p.types[name]]) is None), parts[-1]
     )
-    one, two = (f"{p.types[name].simpleString():.60} in {p.name}" for p in (first, other))
+    left, right = (f"{p.types[name].simpleString():.60} in {p.name}" for p in (first, other))
     return BadInput(
-        f'{table} cannot be read: "{first.original_names[name]}" is {one}, and {two}. Rewrite them with '
-        "one type."
+        f'{table} cannot be read: "{first.original_names[name]}" is {left}, and {right}. '
+        "Rewrite them with one type."
     )

@@ -19,12 +19,14 @@ from fraud_spark.errors import BadInput
 from fraud_spark.runtime.listing import File, FileListing, literal
 from fraud_spark.runtime.storage import StoragePath
 
+Origin = str | DataFrame | None
+
 _OTHER_FORMATS = re.compile(r"\.(xlsx?|xlsb|ods|zip|7z|tar|json|jsonl|orc|avro|feather)(\.gz)?$")
 _FILES_LOOKED_AT = 5
 _FOLDERS_LOOKED_AT = 50
 
 
-def open_source(spark: SparkSession, source: SourceConfig, origin: str | DataFrame | None) -> Scan:
+def open_source(spark: SparkSession, source: SourceConfig, origin: Origin) -> Scan:
     """`origin`, when given, takes the place of the source's own path or table."""
     if isinstance(origin, DataFrame):
         return Scan.of(origin, "the DataFrame")
@@ -64,9 +66,9 @@ def _path(spark: SparkSession, path: str, source: SourceConfig) -> Scan:
         reader = spark.read.format("delta").option("versionAsOf", version)
         return Scan.of(reader.load(root.uri), path, version)
     listing = FileListing(root)
-    found = _committed(root, listing.files())
+    committed = _committed(root, listing.files())
     # An empty Parquet file is a copy that failed, where other empty files are markers.
-    listed = [file for file in found if file.size or folders.is_named_parquet(file)]
+    listed = [file for file in committed if file.size or folders.is_named_parquet(file)]
     if not any(file.size for file in listed):
         problem = "is empty" if root.exists() else "does not exist"
         raise BadInput(f"{path} {problem}. Give a CSV, Parquet or Delta file or folder.")
@@ -83,12 +85,13 @@ def _path(spark: SparkSession, path: str, source: SourceConfig) -> Scan:
     files = folders.without_copies(files if is_parquet else folders.named_csv(files))
     folders.check_partitions(files, path)
     if is_parquet:
-        whole = len(files) == len(found) and len({file.root for file in files}) == 1
-        scan = read_parquet(spark, listing, path, files, whole)
+        is_all = len(files) == len(committed) and len({file.root for file in files}) == 1
+        locations = [files[0].root] if is_all else [file.path for file in files]
+        scan = read_parquet(spark, listing, path, files, locations)
     else:
         scan = read_csv(spark, path, files, source)
     taken = set(files)
-    return replace(scan, passed_over=[file.name for file in listed if file not in taken])
+    return replace(scan, ignored_files=[file.name for file in listed if file not in taken])
 
 
 def _committed(root: StoragePath, files: list[File]) -> list[File]:
@@ -102,8 +105,8 @@ def _committed(root: StoragePath, files: list[File]) -> list[File]:
 
 def _check_not_delta(spark: SparkSession, files: list[File], path: str) -> None:
     # Partition folders are many, and none of them is a table.
-    places = dict.fromkeys(re.sub(r"(/[^/]*=[^/]*)+$", "", file.folder) for file in files)
-    looked_at = dict.fromkeys([files[0].folder, *islice(places, _FOLDERS_LOOKED_AT)])
+    parents = dict.fromkeys(re.sub(r"(/[^/]*=[^/]*)+$", "", file.folder) for file in files)
+    looked_at = dict.fromkeys([files[0].folder, *islice(parents, _FOLDERS_LOOKED_AT)])
     tables = (StoragePath(spark, folder).delta_table_above() for folder in looked_at)
     if table := next(filter(None, tables), None):
         raise BadInput(

@@ -1,7 +1,7 @@
 """A table as it is stored, under cleaned names, before any value has been interpreted."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -21,6 +21,7 @@ SKIPPED = "_skipped"
 
 BROKEN = "_broken"
 """True for a line with more or fewer fields than its header."""
+BROKEN_REASON = "the line has more or fewer fields than the header"
 
 FILE = "_file"
 """The row's file. Only where some files lack a column."""
@@ -28,7 +29,7 @@ FILE = "_file"
 _GROUP = "_group"
 """The number of the row's group of files with the same columns, beside FILE."""
 
-_DAMAGE = {
+_READ_ERRORS = {
     r"Misfit bytes <(.*)> <(.*)> here": r"\1 is not \2 text throughout. Set `input.encoding` to "
     "the one it was saved in, such as cp1252",
     r"Digits lost <(.*)> here": r'"\1" holds floats in some files, and in others whole numbers '
@@ -64,15 +65,15 @@ _DAMAGE = {
 @dataclass(frozen=True)
 class Scan:
     frame: DataFrame
-    """The columns of `spelt`, and the `marks`."""
+    """The columns of `original_names`, and the `markers`."""
     name: str
     original_names: dict[str, str]
     version: str | None = None
     delimiter: str | None = None
     """Set for CSV only."""
-    patchy: dict[str, list[int]] = field(default_factory=dict)
+    partial_columns: dict[str, list[int]] = field(default_factory=dict)
     """Columns that some of the files lack, each with the groups of those files."""
-    passed_over: list[str] = field(default_factory=list)
+    ignored_files: list[str] = field(default_factory=list)
     """Files under the path that their names show to be copies, or not of the table."""
     size: int = 0
     """Bytes of CSV."""
@@ -90,13 +91,13 @@ class Scan:
 
     @staticmethod
     def all_rows() -> dict[str, Column]:
-        """The marks of a format that has nothing but rows."""
+        """The markers of a format that has nothing but rows."""
         return {SKIPPED: F.lit(False), BROKEN: F.lit(False)}
 
     @property
-    def marks(self) -> list[str]:
+    def markers(self) -> list[str]:
         """The frame's columns that are not the table's."""
-        return [SKIPPED, BROKEN, *((FILE, _GROUP) if self.patchy else ())]
+        return [SKIPPED, BROKEN, *((FILE, _GROUP) if self.partial_columns else ())]
 
     @cached_property
     def types(self) -> dict[str, DataType]:
@@ -110,29 +111,36 @@ class Scan:
     def where(self, condition: Column | None) -> "Scan":
         return self if condition is None else replace(self, frame=self.frame.where(condition))
 
+    def find(self, name: str | None) -> str | None:
+        """The cleaned name of the column that a user's spelling stands for."""
+        return column_names.find(name, self.original_names)
+
+    def require(self, setting: str, name: str, computed: Iterable[str] = ()) -> str:
+        """As `find`, also among the `computed` columns, for a setting that must name one."""
+        if match := column_names.find(name, {*self.original_names, *computed}):
+            return match
+        header = list(self.original_names.values())
+        listed = ", ".join(f"{column:.40}" for column in header[:12]) + ", ..." * (len(header) > 12)
+        hint = did_you_mean(name, header) or f" It has: {listed}."
+        if self.delimiter and len(header) == 1:
+            hint = f' Its header reads as the one column "{header[0]:.80}": set `delimiter`.'
+        raise BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')
+
     def file_lacking(
         self, names: Collection[str], rows: DataFrame | None = None
     ) -> tuple[str, str] | None:
-        """A file that has rows here and lacks one of these columns, and that column's spelling.
+        """A file that has rows here and lacks one of these columns, and that column's name.
 
-        `rows` narrows further than `where` can: some of the frame's rows, with their `marks`.
+        `rows` narrows further than `where` can: some of the frame's rows, with their `markers`.
         """
-        lacked = {
-            group: name
-            for name in names
-            if name in self.original_names
-            for group in self.patchy.get(name, ())
-        }
+        present = [name for name in names if name in self.original_names]
+        lacked = {group: name for name in present for group in self.partial_columns.get(name, ())}
         if not lacked:
             return None
         rows = (self.frame if rows is None else rows).where(~F.col(SKIPPED) & ~F.col(BROKEN))
         with reading(self.name):
-            found = rows.where(F.col(_GROUP).isin(*lacked)).select(FILE, _GROUP).first()
-        return (
-            None
-            if found is None
-            else (unquote(found[FILE]), self.original_names[lacked[found[_GROUP]]])
-        )
+            row = rows.where(F.col(_GROUP).isin(*lacked)).select(FILE, _GROUP).first()
+        return (unquote(row[FILE]), self.original_names[lacked[row[_GROUP]]]) if row else None
 
     def matched(self, wanted: Collection[str], aliases: Mapping[str, str]) -> "Scan":
         """Under the wanted names, where a column has another spelling or an alias of one."""
@@ -149,40 +157,22 @@ class Scan:
         return replace(
             self,
             frame=self.frame.toDF(*(new.get(name, name) for name in self.frame.columns)),
-            original_names={
-                new.get(name, name): original_name
-                for name, original_name in self.original_names.items()
+            original_names={new.get(n, n): original for n, original in self.original_names.items()},
+            partial_columns={
+                new.get(name, name): groups for name, groups in self.partial_columns.items()
             },
-            patchy={new.get(name, name): groups for name, groups in self.patchy.items()},
         )
 
-    def without(self, names: Collection[str]) -> "Scan":
-        original_names = {
-            name: original_name
-            for name, original_name in self.original_names.items()
-            if name not in names
-        }
-        return replace(self, frame=self.frame.drop(*names), original_names=original_names)
+    def drop(self, names: Collection[str]) -> "Scan":
+        kept = {n: original for n, original in self.original_names.items() if n not in names}
+        return replace(self, frame=self.frame.drop(*names), original_names=kept)
 
     def with_empty(self, name: str) -> "Scan":
         frame = self.frame.withColumn(name, F.lit(None).cast("string"))
         return replace(self, frame=frame, original_names=self.original_names | {name: name})
 
-    def lacks(self, setting: str, name: str) -> BadInput:
-        """The error for a setting that names a column which is not there."""
-        original_names = list(self.original_names.values())
-        listed = ", ".join(f"{name:.40}" for name in original_names[:12]) + (
-            ", ..." * (len(original_names) > 12)
-        )
-        hint = did_you_mean(name, original_names) or f" It has: {listed}."
-        if self.delimiter and len(original_names) == 1:
-            hint = (
-                f' Its header reads as the one column "{original_names[0]:.80}": set `delimiter`.'
-            )
-        return BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')
 
-
-def one_spelling(parts: Sequence[Scan]) -> list[Scan]:
+def align_names(parts: Sequence[Scan]) -> list[Scan]:
     """Names such as `deviceRisk` and `device_risk` are one column, unless a file has both."""
     known: dict[str, str] = {}
     renamed = []
@@ -192,26 +182,23 @@ def one_spelling(parts: Sequence[Scan]) -> list[Scan]:
     return renamed
 
 
-def stacked(parts: Sequence[Scan], name: str) -> Scan:
-    """Groups of files as one table. Each has FILE, and they spell their columns alike."""
+def union_scans(parts: Sequence[Scan], table: str) -> Scan:
+    """Groups of files as one table. Each has FILE, and their names are aligned."""
     original_names: dict[str, str] = {}
     for part in parts:
-        original_names |= {
-            own: original_name
-            for own, original_name in part.original_names.items()
-            if own not in original_names
-        }
-    lacking = {
-        own: [n for n, part in enumerate(parts) if own not in part.original_names]
-        for own in original_names
+        for name, original in part.original_names.items():
+            original_names.setdefault(name, original)
+    partial_columns = {
+        name: groups
+        for name in original_names
+        if (groups := [n for n, part in enumerate(parts) if name not in part.original_names])
     }
-    patchy = {own: groups for own, groups in lacking.items() if groups}
     frames = [
-        part.frame.withColumn(_GROUP, F.lit(n)) if patchy else part.frame.drop(FILE)
+        part.frame.withColumn(_GROUP, F.lit(n)) if partial_columns else part.frame.drop(FILE)
         for n, part in enumerate(parts)
     ]
     frame = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
-    return Scan(frame, name, original_names, patchy=patchy)
+    return Scan(frame, table, original_names, partial_columns=partial_columns)
 
 
 @contextmanager
@@ -221,7 +208,7 @@ def reading(table: str) -> Iterator[None]:
         yield
     except SPARK_FAILURES as error:
         trace = str(error)
-        for sign, problem in _DAMAGE.items():
-            if found := re.search(sign, trace):
-                raise BadInput(f"{table} cannot be read: {found.expand(problem)}.") from None
+        for pattern, problem in _READ_ERRORS.items():
+            if match := re.search(pattern, trace):
+                raise BadInput(f"{table} cannot be read: {match.expand(problem)}.") from None
         raise

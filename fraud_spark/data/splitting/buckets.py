@@ -81,11 +81,8 @@ def shares(counts: pd.DataFrame, by_class: bool = False, of_label: int | None = 
 
 def between(counts: pd.DataFrame, span: Span) -> pd.DataFrame:
     start, until = span
-    return counts[
-        counts["first"].between(
-            -np.inf if start is None else start, np.inf if until is None else until, "left"
-        )
-    ]
+    low, high = -np.inf if start is None else start, np.inf if until is None else until
+    return counts[counts["first"].between(low, high, "left")]
 
 
 def within(position: Column, counts: pd.DataFrame) -> Column:

@@ -1,4 +1,4 @@
-"""Parts the training rows into the folds that validate a model."""
+"""Splits the training rows into the folds that validate a model."""
 
 from dataclasses import dataclass, field
 from functools import reduce
@@ -24,7 +24,7 @@ from fraud_spark.runtime.clock import shift_time
 
 MIN_ROWS_PER_CLASS = 10
 OUT_OF_FOLD_BELOW = 1_000
-"""With fewer rows than this in the rarer class, none can be spared: validation is out of fold."""
+"""With a smaller minority class no rows can be spared, so validation is out of fold."""
 VALIDATION_EVENTS = 2_000
 MAX_VALIDATION_SHARE = 0.2
 
@@ -56,9 +56,9 @@ class Folds:
         held_out = [self.number == k for k in range(len(self.sizes))]
         if self.earlier:
             ends = zip(held_out, self.earlier, strict=True)
-            return [Fold(F.unix_micros(TIME) <= last, own, size) for own, (last, size) in ends]
+            return [Fold(F.unix_micros(TIME) <= last, held, size) for held, (last, size) in ends]
         return [
-            Fold(~own, own, self.whole - n) for own, n in zip(held_out, self.sizes, strict=True)
+            Fold(~held, held, self.whole - n) for held, n in zip(held_out, self.sizes, strict=True)
         ]
 
 
@@ -72,13 +72,8 @@ def validation_folds(
         return cross_validation(rows, config, count, span)
     size = ClassCounts.of(counts)
     held_out = 1 - min(MAX_VALIDATION_SHARE, VALIDATION_EVENTS / size.minority)
-    return _automatic(
-        rows,
-        counts,
-        config,
-        _even(count) if size.minority < OUT_OF_FOLD_BELOW else [held_out],
-        span,
-    )
+    cuts = _even_cuts(count) if size.minority < OUT_OF_FOLD_BELOW else [held_out]
+    return _by_time_or_stratified(rows, counts, config.seed, cuts, span)
 
 
 def cross_validation(rows: DataFrame, config: Config, count: int, span: Span) -> Folds:
@@ -86,29 +81,27 @@ def cross_validation(rows: DataFrame, config: Config, count: int, span: Span) ->
     if scheme == "grouped":
         # A row with no entity is a group of its own.
         group = F.pmod((F.xxhash64(F.lit(config.seed), F.coalesce(GROUP, ID))), F.lit(BUCKETS))
-        folds = _cut(count_by_bucket(rows, group, group), group, _even(count), by_class=False)
+        folds = _cut(count_by_bucket(rows, group, group), group, _even_cuts(count), by_class=False)
     elif scheme == "stratified" or start is None or until is None:
-        folds = _stratified(rows, config, _even(count))
+        folds = _stratified(rows, config.seed, _even_cuts(count))
     elif scheme == "rolling":
         return _rolling(count_by_time(rows, (start, until), []), config, count)
     else:
-        folds = _automatic(
-            rows, count_by_time(rows, (start, until), []), config, _even(count), span
-        )
+        counts = count_by_time(rows, (start, until), [])
+        folds = _by_time_or_stratified(rows, counts, config.seed, _even_cuts(count), span)
     if not all(size.minority and (folds.whole - size).minority for size in folds.sizes):
-        cause = (
-            "too few entities have both classes" if scheme == "grouped" else "a class is too rare"
-        )
+        is_grouped = scheme == "grouped"
+        cause = "too few entities have both classes" if is_grouped else "a class is too rare"
         raise BadInput(f"{folds.whole} cannot fill {count} folds: {cause}. Ask for fewer folds.")
     return folds
 
 
-def _automatic(
-    rows: DataFrame, counts: pd.DataFrame, config: Config, cuts: list[float], span: Span
+def _by_time_or_stratified(
+    rows: DataFrame, counts: pd.DataFrame, seed: int, cuts: list[float], span: Span
 ) -> Folds:
     """Runs of time where there are enough times, and otherwise a stratified draw."""
     if span[0] is None:
-        return _cut(counts, hash_bucket(config.seed), cuts, by_class=True)
+        return _cut(counts, hash_bucket(seed), cuts, by_class=True)
     folds = _cut(counts, F.unix_micros(TIME), cuts, by_class=False)
     most, whole = 0.75 if len(cuts) > 1 else 2 * MAX_VALIDATION_SHARE, folds.whole
     # Few distinct times can leave a fold without one class, or with most of the rows.
@@ -116,17 +109,17 @@ def _automatic(
         0 < n.minority <= most * whole.minority and n.rows <= 0.9 * whole.rows for n in folds.sizes
     ):
         return folds
-    return _stratified(rows, config, cuts)
+    return _stratified(rows, seed, cuts)
 
 
-def _stratified(rows: DataFrame, config: Config, cuts: list[float]) -> Folds:
-    position = hash_bucket(config.seed)
+def _stratified(rows: DataFrame, seed: int, cuts: list[float]) -> Folds:
+    position = hash_bucket(seed)
     return _cut(count_by_bucket(rows, position, position), position, cuts, by_class=True)
 
 
 def _rolling(counts: pd.DataFrame, config: Config, count: int) -> Folds:
     """The first of `count + 1` runs is only learned from."""
-    cuts, (setting, wait) = _even(count + 1)[1:], embargo(config)
+    cuts, (setting, wait) = _even_cuts(count + 1)[1:], embargo(config)
     folds = _cut(counts, F.unix_micros(TIME), cuts, by_class=False)
     reached, earlier = _reached(counts, False), []
     for number, (cut, size) in enumerate(zip(cuts, folds.sizes, strict=True), 1):
@@ -136,9 +129,9 @@ def _rolling(counts: pd.DataFrame, config: Config, count: int) -> Folds:
             known = counts[counts["last"] < ends]
         if not size.minority or ClassCounts.of(known).minority < MIN_ROWS_PER_CLASS:
             raise BadInput(
-                f"Rolling fold {number} of {count} would learn from {ClassCounts.of(known)} and be judged "
-                f"on {size}, which is too few. Ask for fewer folds"
-                + (f", or shorten the gap ({setting}: {wait})." if wait else ".")
+                f"Rolling fold {number} of {count} would learn from {ClassCounts.of(known)} and be "
+                f"judged on {size}, which is too few. Ask for fewer folds"
+                + (f", or shorten the embargo ({setting}: {wait})." if wait else ".")
             )
         earlier.append((int(known["last"].max()), ClassCounts.of(known)))
     return Folds(folds.number, folds.sizes, folds.whole, earlier)
@@ -153,7 +146,7 @@ def embargo(config: Config) -> tuple[str, str | None]:
     return "label_delay", config.label_delay
 
 
-def _even(count: int) -> list[float]:
+def _even_cuts(count: int) -> list[float]:
     return [-1, *(fold / count for fold in range(1, count))]
 
 
@@ -163,7 +156,7 @@ def _reached(counts: pd.DataFrame, by_class: bool) -> pd.Series:
 
 
 def _cut(counts: pd.DataFrame, position: Column, cuts: list[float], by_class: bool) -> Folds:
-    """A fold starts at each of these shares of the rarer class or, by class, of each."""
+    """A fold starts at each of these shares of the minority class or, by class, of each."""
     reached = _reached(counts, by_class)
     number = sum((reached > cut).astype(int) for cut in cuts) - 1
     passed = (from_on(position, counts[reached > cut], by_class).cast("int") for cut in cuts)

@@ -1,4 +1,4 @@
-"""Parts the rows into training and test rows before anything is learned."""
+"""Splits the rows into training and test rows before anything is learned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -85,17 +85,14 @@ def split_unlabelled(
         raise BadInput(_NO_TIME)
     wanted = to_span(config.split.train or Period(), config.timezone, unit)
     in_train, time = pruning.within(F.col(TIME), wanted), F.unix_micros(TIME)
-    count, first, last = (
-        rows.where(in_train).agg(F.count("*"), F.min(time), F.max(time)).collect()[0]
-    )
+    counted = rows.where(in_train).agg(F.count("*"), F.min(time), F.max(time))
+    count, first, last = counted.collect()[0]
     if count < 2 * MIN_ROWS_PER_CLASS:
         raise BadInput(
             f"There are {count} rows to train on, and {2 * MIN_ROWS_PER_CLASS} are needed."
         )
-    folds, span = (
-        Folds(F.lit(-1), [], ClassCounts(count, 0)),
-        (first, None if last is None else last + 1),
-    )
+    folds = Folds(F.lit(-1), [], ClassCounts(count, 0))
+    span = first, None if last is None else last + 1
     return Split(folds, ClassCounts(0, 0), in_train, F.lit(False), span)
 
 
@@ -131,22 +128,20 @@ def split_by_time(
     """
     given, wanted = config.split.train or Period(), config.split.test
     train_span = to_span(given, config.timezone, unit)
-    test_span = (
-        to_span(wanted, config.timezone, unit) if isinstance(wanted, Period) else (None, None)
-    )
+    test_span = to_span(wanted if isinstance(wanted, Period) else Period(), config.timezone, unit)
     setting, wait = embargo(config)
-    gap = partial(shift_time, duration=wait or "0s", timezone=config.timezone)
+    add_embargo = partial(shift_time, duration=wait or "0s", timezone=config.timezone)
     position = F.unix_micros(TIME)
     edges = [edge for edge in (*train_span, *test_span) if edge is not None]
-    edges += [gap(edge, times=times) for edge in edges for times in (-1, 1)]
+    edges += [add_embargo(edge, times=times) for edge in edges for times in (-1, 1)]
     counts = count_by_time(rows, extent, edges + ([] if full_history is None else [full_history]))
 
     train = between(counts, train_span)
-    test = _test_rows(counts, train, wanted, train_span[1], test_span, gap)
+    test = _test_rows(counts, train, wanted, train_span[1], test_span, add_embargo)
     notes, test_start = [], None
     if len(test):
         test_start = int(test["first"].min())
-        ends = gap(test_span[0] or test_start, times=-1)
+        ends = add_embargo(test_span[0] or test_start, times=-1)
         late = train[train["last"] >= ends]
         train = train[train["first"] < late["first"].min()] if len(late) else train
         if wait:
@@ -157,13 +152,12 @@ def split_by_time(
                 "when the test part began. Remove label_delay to wait for them."
             )
     elif isinstance(wanted, Period):
-        extent_told = f" {_dates('Labelled', counts, config)}" if len(counts) else ""
-        raise BadInput(f"split.test holds no labelled row.{extent_told}")
+        dates = f" {_dates('Labelled', counts, config.timezone)}" if len(counts) else ""
+        raise BadInput(f"split.test holds no labelled row.{dates}")
     elif wanted:
         notes.append("There is no test part: the labelled rows have too few distinct times.")
-    way_out = " Test on less (split.test)" + (
-        f" or shorten the gap ({setting}: {wait})." if wait else "."
-    )
+    shorten = f" or shorten the embargo ({setting}: {wait})" if wait else ""
+    way_out = f" Test on less (split.test){shorten}."
     _require_both_classes(train, way_out if len(test) else "")
 
     warm_up_until = None
@@ -180,10 +174,8 @@ def split_by_time(
             )
     in_train, in_test = within(position, train), within(position, test)
     used = pd.concat([train, test])
-    notes[:0] = [
-        _dates("Training", train, config),
-        *([_dates("Test", test, config)] if len(test) else []),
-    ]
+    parts = {"Training": train, "Test": test}
+    notes[:0] = [_dates(name, part, config.timezone) for name, part in parts.items() if len(part)]
     span = int(used["first"].min()), int(used["last"].max()) + 1
     folds = validation_folds(rows.where(in_train), train, config, span)
     return Split(
@@ -197,7 +189,7 @@ def _test_rows(
     wanted: float | Period,
     train_until: int | None,
     span: Span,
-    gap: Callable[[int], int],
+    add_embargo: Callable[[int], int],
 ) -> pd.DataFrame:
     if isinstance(wanted, Period):
         if train_until is not None and (span[0] is None or train_until > span[0]):
@@ -205,7 +197,7 @@ def _test_rows(
         return between(counts, span)
     # A share spares a given training range if there are later rows to test on.
     if train_until is not None:
-        later = between(counts[shares(counts) > 1 - wanted], (gap(train_until), None))
+        later = between(counts[shares(counts) > 1 - wanted], (add_embargo(train_until), None))
         if len(later):
             return later
     return train[shares(train) > 1 - wanted]
@@ -224,8 +216,7 @@ def _require_both_classes(train: pd.DataFrame, way_out: str) -> None:
         )
 
 
-def _dates(part: str, counts: pd.DataFrame, config: Config) -> str:
-    first, last = (
-        to_datetime(int(t), config.timezone) for t in (counts["first"].min(), counts["last"].max())
-    )
+def _dates(part: str, counts: pd.DataFrame, timezone: str) -> str:
+    first = to_datetime(int(counts["first"].min()), timezone)
+    last = to_datetime(int(counts["last"].max()), timezone)
     return f"{part} rows run from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}."

@@ -6,7 +6,7 @@ It is all plain values, because a model keeps the profile that it was trained wi
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fraud_spark.config.input import ColumnsConfig, ColumnType
 
@@ -37,23 +37,24 @@ class StatusMapping:
     """May also use `{time}` and `{outcome_time}`."""
 
 
-class DatasetProfile(BaseModel, frozen=True):
+class DatasetProfile(BaseModel, frozen=True, populate_by_name=True):
     name: str = ""
     signature: tuple[str, ...] = ()
     """A table that has all these columns is taken to be this one."""
     columns: ColumnsConfig = ColumnsConfig()
     label_delay: str | None = None
-    label_words: LabelMapping | None = None
+    label_mapping: LabelMapping | None = Field(default=None, alias="label_words")
     statuses: StatusMapping | None = None
+    """Loans with statuses may still be running, so their vintages have to mature."""
     aliases: dict[str, str] = {}
     kinds: dict[str, ColumnType] = {}
-    recipes: dict[str, ColumnExpression] = {}
+    expressions: dict[str, ColumnExpression] = Field(default={}, alias="recipes")
     percentages: dict[str, str] = {}
     """Columns that some files hold as fractions, each with a rate that is never under 1%."""
-    barred: dict[str, str] = {}
+    excluded: dict[str, str] = Field(default={}, alias="barred")
     """Columns that are no features, each with the reason."""
     allowed: list[str] | None = None
-    """Where given, any other column is barred as not known in time."""
+    """Where given, any other column is excluded as not known in time."""
     remarks: dict[str, str] = {}
     """What a reader of the results must know about how a feature was cleaned."""
     codes: dict[str, list[str]] = {}
@@ -64,16 +65,16 @@ class DatasetProfile(BaseModel, frozen=True):
     @property
     def names(self) -> set[str]:
         """Every stored column that the profile refers to."""
-        reads = [name for recipe in self.recipes.values() for name in recipe.reads]
-        return {*self.signature, *self.kinds, *self.barred, *(self.allowed or ()), *reads}
+        reads = [name for expression in self.expressions.values() for name in expression.reads]
+        return {*self.signature, *self.kinds, *self.excluded, *(self.allowed or ()), *reads}
 
-    def bars(self, name: str) -> str | None:
-        if name in self.barred or self.allowed is None or name in self.allowed:
-            return self.barred.get(name)
+    def exclusion_reason(self, name: str) -> str | None:
+        if name in self.excluded or self.allowed is None or name in self.allowed:
+            return self.excluded.get(name)
         return f"not among the features of the {self.name} profile"
 
-    def recipes_for(self, present: Collection[str]) -> dict[str, ColumnExpression]:
-        return {n: r for n, r in self.recipes.items() if all(c in present for c in r.reads)}
+    def expressions_for(self, present: Collection[str]) -> dict[str, ColumnExpression]:
+        return {n: e for n, e in self.expressions.items() if all(c in present for c in e.reads)}
 
 
 def years(name: str) -> ColumnExpression:

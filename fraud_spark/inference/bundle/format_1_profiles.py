@@ -1,6 +1,6 @@
 """The profiles as they were when bundles stored only a profile's name. Never edit these.
 
-They hold what reading by a layout needs, and not what only serves to choose one.
+They hold what reading by a schema needs, and not what only serves to infer one.
 """
 
 from typing import Any
@@ -15,8 +15,8 @@ _LETTER = "nullif(instr('ABCDEFG', upper(left({0}, 1))), 0)"
 _AGE = "months_between(trunc(issue_d, 'month'), trunc(earliest_cr_line, 'month'))"
 
 
-def _in_place(kind: str, **recipes: str) -> dict[str, Any]:
-    return {n: {"sql": sql.format(n), "reads": [n], "kind": kind} for n, sql in recipes.items()}
+def _in_place(kind: str, **sqls: str) -> dict[str, Any]:
+    return {n: {"sql": sql.format(n), "reads": [n], "kind": kind} for n, sql in sqls.items()}
 
 
 _LENDING_CLUB = {

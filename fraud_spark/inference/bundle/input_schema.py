@@ -31,7 +31,7 @@ class InputSchema(BaseModel):
     time_unit: TimeUnit | None = None
     amount: str | None = None
     label: str | None = None
-    label_words: LabelMapping | None = None
+    label_mapping: LabelMapping | None = Field(default=None, alias="label_words")
     """None where the label is 0/1, true/false or yes/no."""
     outcome_time: str | None = None
     identity: list[str] = Field(default_factory=list)
@@ -42,7 +42,7 @@ class InputSchema(BaseModel):
     """These two decide for a later file that is too small to show its own."""
 
     missing: list[str] = Field(default_factory=list)
-    """The values that stood for a gap in training, and so always will."""
+    """The values that meant missing in training, and so always will."""
     na_levels: dict[str, list[str]] = Field(default_factory=dict)
     """For each column, the usual words for a missing value that are levels in it."""
     na_values: list[str] = Field(default_factory=list)
@@ -52,15 +52,25 @@ class InputSchema(BaseModel):
 
     sensitive: dict[str, str] = Field(default_factory=dict)
     """The columns whose values are never written out, each with what it holds."""
-    patchy: list[str] = Field(default_factory=list)
+    partial_columns: list[str] = Field(default_factory=list, alias="patchy")
     """The columns that some of the training table's files lacked."""
     left_out: dict[str, str] = Field(default_factory=dict)
     original_names: dict[str, str] = Field(default_factory=dict, alias="spelt")
 
     @property
-    def lacks_good_words(self) -> bool:
-        """The label had no values yet when a model was trained without it."""
-        return self.label_words is not None and not self.label_words.good
+    def inputs(self) -> list[str]:
+        """The columns that features and rules are made from."""
+        return [*self.numbers, *self.categories, *self.entities, *self.rule_columns]
+
+    @property
+    def used_columns(self) -> list[str]:
+        roles = (self.id, self.time, self.amount, self.label, self.outcome_time)
+        return list(dict.fromkeys([*filter(None, roles), *self.inputs]))
+
+    @property
+    def knows_labels(self) -> bool:
+        """Not for a model that was trained with no label, or before the label had any values."""
+        return bool(self.label and (self.label_mapping is None or self.label_mapping.good))
 
     def original_name(self, name: str) -> str:
         """As the user's table has it."""

@@ -31,7 +31,9 @@ def _from_format_1(fields: Fields) -> Fields:
 
 def _with_label_wait(plan: Fields) -> Fields:
     """A month was always a twelfth of a year. The look-back is the longest window and the wait."""
-    windows = [seconds(one["window"]) for one in plan["entity_features"] if one["window"]]
+    windows = [
+        seconds(feature["window"]) for feature in plan["entity_features"] if feature["window"]
+    ]
     wait = plan["lookback_micros"] // 1_000_000 - max(windows, default=0)
     return plan | {"label_wait_seconds": wait or None}
 
@@ -40,13 +42,13 @@ def _never_missing(fields: Fields) -> list[str]:
     """By the sample that the drift bins were made from. Of the history features, only those that
     a sound row always has."""
     schema, profile = fields["layout"], fields["profile"]
-    own = {*schema["numbers"], *schema["categories"]}
+    inputs = {*schema["numbers"], *schema["categories"]}
     always = re.compile(r"__((fraud_)?count|sum|mean|max)_\d+[a-z]+$|__meetings$")
     columns = profile["numbers"] | profile["categories"]
     return [
         name
         for name, column in columns.items()
-        if not column["shares"][-1] and (name in own or always.search(name))
+        if not column["shares"][-1] and (name in inputs or always.search(name))
     ]
 
 

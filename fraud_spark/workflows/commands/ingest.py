@@ -1,6 +1,6 @@
 """`ingest`: any input as the typed `clean` table, and its `rejects`."""
 
-from fraud_spark.data.table import read_table
+from fraud_spark.data.table import read_all_columns
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.names import ID
 from fraud_spark.runtime.frames import checkpoint
@@ -11,7 +11,7 @@ from fraud_spark.workflows.stages import reading
 def ingest(job: Job) -> None:
     source = job.run.source = job.config.name
     with job.step("Reading"):
-        table = read_table(job.spark, job.config, every_column=True)
+        table = read_all_columns(job.spark, job.config)
         counts = reading.count_rows(job, table)
     reading.stop_on_rejects(job, table, counts, source)
     reading.stop_if_empty(table, counts)

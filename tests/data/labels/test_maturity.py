@@ -4,7 +4,8 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
-from fraud_spark.data.labels.maturity import mature_labels, with_label_times
+from fraud_spark.data.labels.maturity import mature_labels, needs_whole_table, with_label_times
+from fraud_spark.data.profiles import PROFILES
 from fraud_spark.errors import BadInput
 
 
@@ -52,6 +53,10 @@ def test_unlisted_rows_are_good_once_mature_and_young_frauds_wait(chargebacks):
     found, notes = labels(rows, labels=source)
     assert found == {"prompt": 1, "late": 1, "good": 0, "young": None, "young fraud": None}
     assert "3 reported frauds match a row and 1 match none" in notes
+
+
+def test_labels_as_of_ignores_later_reports(chargebacks):
+    rows, source = chargebacks
     earlier, _ = labels(rows, labels=source, labels_as_of="2024-02-15")
     assert earlier == {"prompt": 1, "late": 0, "good": None, "young": None, "young fraud": None}
 
@@ -91,8 +96,19 @@ def test_a_horizon_labels_every_loan_that_is_old_enough(spark):
     }
     rows = table(spark, [(name, *loan[:-1]) for name, loan in loans.items()])
     assert labels(rows, label_horizon="12m")[0] == {name: loan[-1] for name, loan in loans.items()}
+
+
+def test_a_horizon_needs_the_date_of_each_default(spark):
+    rows = table(spark, [("undated", "2020-01-01", 1, None, False)])
     with pytest.raises(BadInput, match=r"columns.outcome_time"):
-        labels(rows.withColumn("_outcome_time", F.lit(None).cast("timestamp")), label_horizon="1y")
+        labels(rows, label_horizon="1y")
+
+
+def test_a_profile_has_vintages_by_its_statuses_and_not_its_name(monkeypatch):
+    monkeypatch.setitem(PROFILES, "other_lender", PROFILES["lending_club"])
+    monkeypatch.setitem(PROFILES, "lending_club_cards", PROFILES["ulb"])
+    assert needs_whole_table(Config.checked({"input": {"profile": "other_lender"}}))
+    assert not needs_whole_table(Config.checked({"input": {"profile": "lending_club_cards"}}))
 
 
 def test_resolved_loans_of_a_running_vintage_are_left_out(spark):

@@ -54,7 +54,7 @@ def test_na_in_a_csv_is_a_level_only_among_two_letter_codes(read, values, frame)
 
 
 @pytest.mark.parametrize("entities", [[], ["x"]])
-def test_a_layout_of_format_1_reads_these_words_as_it_did(read, values, frame, entities):
+def test_a_schema_of_format_1_reads_these_words_as_it_did(read, values, frame, entities):
     rows = frame("NA", "ZA", "DE", "UNKNOWN")
     stored = read(rows, id="id", entities=entities).schema.model_dump()
     schema = InputSchema.model_validate(_schema_from_format_1(stored))

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraud_spark.data.parsing.numbers import commonest_mark, number_formats, number_sql
+from fraud_spark.data.parsing.numbers import infer_mark, number_formats, number_sql
 from fraud_spark.errors import BadInput
 
 STYLES = [
@@ -36,7 +36,7 @@ def written(amount: Decimal, style, mark):
 
 @given(amounts, st.sampled_from(STYLES), st.sampled_from(".,"))
 def test_a_value_with_cents_shows_its_decimal_mark(amount, style, mark):
-    assert commonest_mark([number_formats(Counter([written(amount, style, mark)]))]) == mark
+    assert infer_mark([number_formats(Counter([written(amount, style, mark)]))]) == mark
 
 
 @pytest.mark.parametrize("mark", ".,")

@@ -25,13 +25,24 @@ LOANS = f"""{HEADER}earliest_cr_line,loan_status,last_pymnt_d,recoveries,a_new_h
 LENDING_CLUB = {"profile": "lending_club"}
 
 
-def test_the_users_settings_win_and_filling_twice_changes_nothing():
-    settings = {"input": {"profile": "banksim"}, "columns": {"entities": ["customer"]}}
-    config = with_profile(Config.checked(settings | {"label_delay": None}))
+def banksim(**settings):
+    return with_profile(Config.checked({"input": {"profile": "banksim"}} | settings))
+
+
+def test_a_profile_fills_in_what_is_not_set():
+    config = banksim(columns={"entities": ["customer"]})
     assert (config.columns.label, config.columns.time_unit) == ("fraud", "day")
+    assert config.label_delay == "7d"
+
+
+def test_the_users_settings_win_over_the_profiles():
+    config = banksim(columns={"entities": ["customer"]}, label_delay=None)
     assert (config.columns.entities, config.label_delay) == (["customer"], None)
+
+
+def test_applying_a_profile_twice_changes_nothing():
+    config = banksim(label_delay=None)
     assert with_profile(config) == config
-    assert with_profile(Config.checked(settings)).label_delay == "7d"
 
 
 @pytest.mark.parametrize("name", PROFILES)
@@ -82,7 +93,7 @@ def test_a_loan_without_an_id_keeps_its_hash_as_it_is_repaid(read, values):
     issued = read(f"{header},5000,Mar-19,Issued,0,\n", input=LENDING_CLUB)
     repaid = read(f"{header},5000,Mar-19,Fully Paid,5600,Jun-19\n", input=LENDING_CLUB)
     assert issued.schema.id is None
-    assert values(issued, "_id") == values(repaid, "_id")
+    assert values(issued, "_id") == values(repaid, "_id") != []
 
 
 def test_applicants_are_scored_as_of_the_day(read, values):
@@ -141,7 +152,7 @@ def test_the_unit_of_a_lone_small_rate_is_asked_for(read, values):
 
 def test_a_model_reads_by_the_profile_that_it_was_trained_with(read, values, monkeypatch):
     saved = read(LOANS, input=LENDING_CLUB).schema.model_dump_json()
-    edited = {"recipes": {"term": ColumnExpression("0", ("term",))}, "statuses": None}
+    edited = {"expressions": {"term": ColumnExpression("0", ("term",))}, "statuses": None}
     monkeypatch.setitem(
         PROFILES, "lending_club", PROFILES["lending_club"].model_copy(update=edited)
     )
@@ -149,7 +160,7 @@ def test_a_model_reads_by_the_profile_that_it_was_trained_with(read, values, mon
     assert values(table, "term", "grade", "_label")[:2] == [(36, 2, 0), (60, 3, 1)]
 
 
-def test_a_layout_of_format_1_gains_its_profile(read, values):
+def test_a_schema_of_format_1_gains_its_profile(read, values):
     stored = read(LOANS, input=LENDING_CLUB).schema.model_dump(exclude={"saved_profile"})
     schema = InputSchema.model_validate(_schema_from_format_1(stored))
     table = read(LOANS, input=LENDING_CLUB, schema=schema)

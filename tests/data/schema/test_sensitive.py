@@ -43,6 +43,9 @@ def test_ordinary_long_numbers_are_not_taken_for_cards():
         ["2024-01-31 10:11:12", "123456789"],
     ]
     assert [contents("x", Counter(values)) for values in columns] == [None] * 4
+
+
+def test_a_flag_named_after_an_identifier_is_not_sensitive():
     assert contents("has_ssn", Counter("01")) is None
 
 
@@ -61,10 +64,13 @@ def test_neither_a_segment_nor_a_listing_makes_such_a_feature(read, values, feat
     assert "Left out (card numbers, which are never written out): ref, copy." in table.notes
 
 
-def test_allow_lets_in_a_protected_attribute_and_changes_no_made_id(read, values):
-    barred, allowed = read(PEOPLE), read(PEOPLE, allow=["sex", "ref"])
-    assert (barred.schema.categories, allowed.schema.categories) == ([], ["sex"])
-    assert values(barred, "_id") == values(allowed, "_id")
+def test_allow_lets_in_a_protected_attribute_and_changes_no_hashed_id(read, values):
+    excluded, allowed = read(PEOPLE), read(PEOPLE, allow=["sex", "ref"])
+    assert (excluded.schema.categories, allowed.schema.categories) == ([], ["sex"])
+    assert values(excluded, "_id") == values(allowed, "_id") != []
+
+
+def test_a_protected_attribute_is_no_entity(read):
     with pytest.raises(BadInput, match=r'entities has "Sex".*columns\.allow'):
         read(PEOPLE, entities=["sex"])
 
@@ -74,9 +80,12 @@ def test_card_numbers_stored_as_integers_are_no_feature(spark, read):
     assert read(rows, id="id").schema.numbers == []
 
 
-def test_no_message_quotes_a_card_number(read):
+def test_card_numbers_are_no_segment(read):
     with pytest.raises(BadInput, match=r'segments is "ref", which holds card numbers'):
         read(PEOPLE, config={"segments": ["ref"]})
+
+
+def test_no_message_quotes_a_card_number(read):
     for fail in (
         lambda: read(PEOPLE, id="ref").check_ids(),
         lambda: read(PEOPLE, label="ref").count(),
@@ -108,4 +117,4 @@ def test_a_reject_holds_only_the_columns_in_use(read, every):
 def test_the_message_for_a_side_table_quotes_only_the_columns_in_use(spark, tmp_path):
     (tmp_path / "rows.csv").write_text("id,name,x\n1,Ann,1.5\n2,Bob,lots\n")
     with pytest.raises(BadInput, match=r'not a number: \{"x":"lots"\}'):
-        read_columns(spark, SourceConfig(path=str(tmp_path)), {"x": "number"}, timezone="UTC")
+        read_columns(spark, SourceConfig(path=str(tmp_path)), {"x": "number"})

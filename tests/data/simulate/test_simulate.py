@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from fraud_spark.data.simulate import random_sql as dice
+from fraud_spark.data.simulate import random_sql
 from fraud_spark.data.simulate.loans import loans as simulate_loans
 from fraud_spark.data.simulate.payments import payments as simulate_payments
 from fraud_spark.errors import BadInput
@@ -34,14 +34,14 @@ def precision_on_later_rows(features, label):
         return average_precision_score(label[cut:], model.predict_proba(features[cut:])[:, 1])
 
 
-def test_payments_fill_120_days_in_order_with_rare_fraud_and_gaps(payments):
+def test_payments_fill_120_days_in_order_with_rare_fraud_and_missing_values(payments):
     assert payments.payment_id.tolist() == list(range(1, 100_002))
     assert payments.booked_at.is_monotonic_increasing
     assert set((payments.booked_at - NEW_YEAR) // DAY) == set(range(120))
     assert 0.014 < payments.is_fraud.mean() < 0.021
     assert payments.amount.min() > 0
-    gappy = set(payments.columns[payments.isna().any()])
-    assert gappy == {"category", "country", "account_age_days", "distance_km"}
+    with_missing = set(payments.columns[payments.isna().any()])
+    assert with_missing == {"category", "country", "account_age_days", "distance_km"}
 
 
 def test_history_clearly_helps_and_nothing_is_near_perfect(payments):
@@ -79,7 +79,7 @@ def test_rows_depend_on_the_seed_and_not_on_the_partitions(spark, generate, monk
         return [row[0] for row in table.select(F.xxhash64(*table.columns)).collect()]
 
     first = fingerprint(generate(spark, 1000))
-    monkeypatch.setattr(dice, "PARTITION_ROWS", 140)
+    monkeypatch.setattr(random_sql, "PARTITION_ROWS", 140)
     assert fingerprint(generate(spark, 1000)) == first
     assert not set(first) & set(fingerprint(generate(spark, 1000, seed=1)))
 

@@ -29,8 +29,7 @@ words = st.text("ab,;\t|\"' \né", max_size=8).map(lambda inner: f"x{inner}y")
 )
 def test_the_header_is_found(text, header):
     assert (
-        csv_header.read_header(text, "t", *csv_header.dialect(text, SourceConfig())).header
-        == header
+        csv_header.read_header(text, "t", *csv_header.dialect(text, SourceConfig())).names == header
     )
 
 

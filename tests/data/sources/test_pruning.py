@@ -51,6 +51,5 @@ def test_a_month_partition_is_kept_for_a_day_in_it(read, hours):
 def test_hash_ids_do_not_depend_on_the_span(read, values, hours):
     whole = read(hours, time="at")
     day = read(hours.repartition(3), schema=whole.schema, span=SECOND_DAY)
-    assert set(values(day, "_id", "id")) == {
-        r for r in values(whole, "_id", "id") if 24 <= r[1] < 48
-    }
+    expected = [row for row in values(whole, "_id", "id") if 24 <= row[1] < 48]
+    assert (values(day, "_id", "id"), len(expected)) == (expected, 24)

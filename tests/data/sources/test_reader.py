@@ -32,7 +32,9 @@ def test_a_file_that_lacks_a_column_is_named_if_it_has_selected_rows(spark, tmp_
     assert scan.file_lacking(["amount", "device_risk"]) == (f"file:{old}", "deviceRisk")
     assert scan.file_lacking(["amount"]) is None
     assert scan.where(F.col("day") == 2).file_lacking(["device_risk"]) is None
-    assert scan.file_lacking(["device_risk"], scan.frame.where("id = 2").select(scan.marks)) is None
+    assert (
+        scan.file_lacking(["device_risk"], scan.frame.where("id = 2").select(scan.markers)) is None
+    )
 
 
 def test_training_says_which_columns_some_parquet_files_lack(read, tmp_path):

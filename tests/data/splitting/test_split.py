@@ -37,7 +37,7 @@ def parts(rows, split):
     return train, test
 
 
-def test_the_latest_rows_are_tested_after_a_gap_of_the_label_delay(spark):
+def test_the_latest_rows_are_tested_after_an_embargo_of_the_label_delay(spark):
     rows = hourly(spark)
     train, test = parts(rows, by_time(rows, label_delay="7d"))
     assert (train.n.min(), train.n.max(), test.n.min(), test.n.max()) == (0, 1919 - 168, 1920, 2399)

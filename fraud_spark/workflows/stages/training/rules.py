@@ -14,8 +14,7 @@ from fraud_spark.models.training.specs import ModelSpec
 def conditions_of(
     specs: Sequence[ModelSpec], schema: InputSchema, history: HistoryPlan | None
 ) -> dict[str, Condition]:
-    readable = {*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns}
-    readable |= {*(history.features if history else ())}
+    readable = {*schema.inputs, *(history.features if history else ())}
     known = {*readable, *schema.original_names}
     conditions = {}
     for spec in specs:
