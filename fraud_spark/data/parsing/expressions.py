@@ -42,7 +42,7 @@ def resolve_names(sql: str, columns: Collection[str]) -> tuple[str, list[str]]:
 def check_deterministic(sql: str, columns: Collection[str], setting: str) -> None:
     """Refuse an expression whose value does not follow from the columns that it names."""
     syntax = _parse(sql, columns)
-    if syntax.tree is None:
+    if not syntax.is_parsed:
         raise BadInput(
             f'{setting} cannot be checked. Syntax error, or syntax that is not supported, in "'
             f'{sql:.80}". Write one expression, with any name that is a keyword between backticks.'

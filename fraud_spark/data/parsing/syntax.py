@@ -4,7 +4,7 @@ Only names and their positions are taken from the tree. SQL is never generated f
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import ClassVar
@@ -42,36 +42,32 @@ class _Parser(SparkParser):
 class Syntax:
     names: list[Token]
     """What stands for a column, in order. Where the SQL could not be parsed, every word."""
-    tree: exp.Expr | None
-
-    @property
-    def calls(self) -> list[tuple[str, int]]:
-        """Each function in lower case, with the number of its arguments."""
-        calls = self.tree.find_all(exp.Anonymous) if self.tree else ()
-        return [(call.name.lower(), len(call.expressions)) for call in calls]
-
-    @property
-    def has_star(self) -> bool:
-        return bool(self.tree and self.tree.find(exp.Star))
-
-    @property
-    def has_subquery(self) -> bool:
-        return bool(self.tree and self.tree.find(exp.Select, exp.Subquery, exp.Table))
+    is_parsed: bool = False
+    calls: Sequence[tuple[str, int]] = ()
+    """Each function in lower case, with the number of its arguments."""
+    has_star: bool = False
+    has_subquery: bool = False
 
 
 def parse(sql: str, columns: Collection[str]) -> Syntax:
     try:
         tokens = _Tokenizer("spark").tokenize(sql)
     except SqlglotError:
-        return Syntax([], None)
+        return Syntax([])
     words = [token for token in tokens if _is_word(token, sql)]
     # Spark takes nearly any keyword for a name, as in `from = 'GB'`, and sqlglot does not.
     named = {word.start for word in words if column_names.find(word.text, columns)}
     tree = _tree(list(_as_identifiers(tokens, named)), sql) or _tree(tokens, sql)
     if tree is None:
-        return Syntax(words, None)
+        return Syntax(words)
     starts = {c.parts[0].meta.get("start") for c in tree.find_all(exp.Column) if _is_column(c)}
-    return Syntax([word for word in words if word.start in starts], tree)
+    return Syntax(
+        [word for word in words if word.start in starts],
+        is_parsed=True,
+        calls=[(call.name.lower(), len(call.expressions)) for call in tree.find_all(exp.Anonymous)],
+        has_star=bool(tree.find(exp.Star)),
+        has_subquery=bool(tree.find(exp.Select, exp.Subquery, exp.Table)),
+    )
 
 
 def _is_word(token: Token, sql: str) -> bool:

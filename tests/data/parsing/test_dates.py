@@ -54,11 +54,17 @@ def test_months_offsets_and_impossible_dates(spark):
     assert dict(zip(expected, parsed(spark, list(expected)), strict=True)) == expected
 
 
-def test_an_ambiguous_date_names_its_column_and_the_setting(read, values):
-    text = "id,Booked\na,03/04/2020\nb,05/04/2020\n"
+AMBIGUOUS = "id,Booked\na,03/04/2020\nb,05/04/2020\n"
+UNUSUAL = "id,at\na,31.01.2020 09h30\n"
+
+
+def test_an_ambiguous_date_names_its_column_and_the_setting(read):
     with pytest.raises(BadInput, match=r'"Booked".*input\.date_order'):
-        read(text, id="id", time="booked")
-    table = read(text, id="id", time="booked", input={"date_order": "day_first"})
+        read(AMBIGUOUS, id="id", time="booked")
+
+
+def test_date_order_settles_an_ambiguous_date(read, values):
+    table = read(AMBIGUOUS, id="id", time="booked", input={"date_order": "day_first"})
     assert values(table, "_time") == ["2020-04-03 00:00:00", "2020-04-05 00:00:00"]
 
 
@@ -68,11 +74,12 @@ def test_a_single_day_is_scored_in_the_order_that_training_saw(read, values):
     assert values(table, "_time") == ["2020-05-01 00:00:00"]
 
 
-def test_a_pattern_reads_any_other_spelling(read, values):
-    text = "id,at\na,31.01.2020 09h30\n"
+@pytest.mark.parametrize("source", [{}, {"date_format": "jj"}])
+def test_an_unusual_format_asks_for_a_valid_pattern(read, source):
     with pytest.raises(BadInput, match="date_format"):
-        read(text, id="id", time="at")
-    with pytest.raises(BadInput, match="date_format"):
-        read(text, id="id", time="at", input={"date_format": "jj"}).count()
-    table = read(text, id="id", time="at", input={"date_format": "dd.MM.yyyy HH'h'mm"})
+        read(UNUSUAL, id="id", time="at", input=source).count()
+
+
+def test_a_pattern_reads_any_other_format(read, values):
+    table = read(UNUSUAL, id="id", time="at", input={"date_format": "dd.MM.yyyy HH'h'mm"})
     assert values(table, "_time") == ["2020-01-31 09:30:00"]

@@ -9,10 +9,18 @@ from fraud_spark.data.parsing.expressions import (
     resolve_names,
 )
 from fraud_spark.errors import BadInput
+from fraud_spark.inference.bundle.input_schema import InputSchema
 
 ROWS = "id,Amount,Old Balance,day,clock,y\n1,5,10,2020-01-02,10:30,1\n2,5,0,2020-01-03,11:00,0\n"
 
 
+SCHEMA = InputSchema(
+    kinds={"id": "text", "amount": "number", "old_balance": "number"},
+    derived={"share": "amount / `old_balance`", "size": "IF(share > 0.1, 'big', '')"},
+    categories=["size"],
+    id="id",
+    original_names={"old_balance": "Old Balance"},
+)
 COLUMNS = ["old_balance", "day", "end", "from", "release", "month", "x", "y"]
 
 
@@ -97,15 +105,20 @@ def test_a_label_named_in_a_keyword_or_a_comment_is_not_read(read, values):
     assert values(read("id,amount\n1,5\n2,1\n", schema=schema), "big") == [1, 0]
 
 
-def test_derived_columns_are_features_and_work_at_scoring(read, values):
+def test_derived_columns_are_features(read, values):
     derived = {"Share": "amount / `Old Balance`", "size": "IF(share > 0.1, 'big', '')"}
     table = read(ROWS, id="id", label="y", features=["amount"], derived=derived)
     assert (table.schema.numbers, table.schema.categories) == (["amount", "share"], ["size"])
     assert values(table, "share", "size") == [(0.5, "big"), (None, None)]
-    schema = table.schema
-    assert values(read("id,amount,old_balance\n3,1,2\n", schema=schema), "size") == ["big"]
+
+
+def test_derived_columns_are_computed_at_scoring(read, values):
+    assert values(read("id,amount,old_balance\n3,1,2\n", schema=SCHEMA), "size") == ["big"]
+
+
+def test_scoring_needs_what_a_derived_column_reads(read):
     with pytest.raises(BadInput, match='lacks "Old Balance"'):
-        read("id,amount\n3,1\n", schema=schema)
+        read("id,amount\n3,1\n", schema=SCHEMA)
 
 
 def test_the_time_can_be_derived_from_a_date_and_a_clock(read, values):

@@ -23,19 +23,23 @@ def test_a_placeholder_is_no_entity(read, values, frame, derived):
     assert values(table, name) == [None] * 5 + ["unknown shop", "0"]
 
 
-def test_a_listed_number_is_missing_however_it_is_written(read, values, frame):
-    source = {"input": {"missing": [99_999_999, -1.0]}, "id": "id"}
+LISTED = {"input": {"missing": [99_999_999, -1.0]}, "id": "id"}
+
+
+def test_a_listed_number_is_missing_however_it_is_written(read, values):
     written = csv("99999999", "99999999.0", "9.9999999e7", '"99,999,999.00"', "-1", "2.5")
-    table = read(written, **source)
+    table = read(written, **LISTED)
     assert (values(table, "x"), table.count().rejected) == ([None] * 5 + [2.5], 0)
-    for kind in ("double", "float"):
-        assert values(read(frame(99_999_999.0, -1.0, 2.5, kind=kind), **source), "x") == [
-            None,
-            None,
-            2.5,
-        ]
-    assert values(read(frame(-1, 2, kind="int"), **source), "x") == [None, 2]
-    assert values(read(csv("-1.00", "-01", "a", "b"), **source), "x") == [None, "-01", "a", "b"]
+
+
+@pytest.mark.parametrize(("kind", "cast"), [("double", float), ("float", float), ("int", int)])
+def test_a_listed_number_is_missing_however_it_is_stored(read, values, frame, kind, cast):
+    rows = frame(*map(cast, (99_999_999, -1, 2)), kind=kind)
+    assert values(read(rows, **LISTED), "x") == [None, None, 2]
+
+
+def test_a_code_that_only_looks_like_a_listed_number_is_kept(read, values):
+    assert values(read(csv("-1.00", "-01", "a", "b"), **LISTED), "x") == [None, "-01", "a", "b"]
 
 
 def test_stored_text_is_kept_and_a_csv_follows_training(read, values, frame):
@@ -46,8 +50,11 @@ def test_stored_text_is_kept_and_a_csv_follows_training(read, values, frame):
     assert values(scored, "x") == ["NA", None, "Europe", None]
 
 
-def test_na_in_a_csv_is_a_level_only_among_two_letter_codes(read, values, frame):
+def test_na_in_a_csv_is_a_level_among_two_letter_codes(read, values):
     assert values(read(csv("NA", "", "ZA", "DE"), id="id"), "x") == ["NA", None, "ZA", "DE"]
+
+
+def test_na_that_was_missing_in_training_is_so_in_any_format(read, values, frame):
     trained = read(csv("NA", "web", "shop"), id="id")
     scored = read(frame("NA", "web", "shop"), schema=trained.schema)
     assert values(trained, "x") == values(scored, "x") == [None, "web", "shop"]

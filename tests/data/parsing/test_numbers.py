@@ -56,11 +56,16 @@ def test_misplaced_separators_are_not_read_as_thousands(spark):
     assert read == [None, None, None, None, 120_000, 1_000]
 
 
-def test_an_ambiguous_number_names_its_column_and_the_setting(read, values):
-    text = 'id,Total Due\na,"1,200"\nb,"3,400"\n'
+AMBIGUOUS = 'id,Total Due\na,"1,200"\nb,"3,400"\n'
+
+
+def test_an_ambiguous_number_names_its_column_and_the_setting(read):
     with pytest.raises(BadInput, match=r'"Total Due".*input\.decimal'):
-        read(text, id="id")
-    assert values(read(text, id="id", input={"decimal": ","}), "total_due") == [1.2, 3.4]
+        read(AMBIGUOUS, id="id")
+
+
+def test_decimal_settles_an_ambiguous_number(read, values):
+    assert values(read(AMBIGUOUS, id="id", input={"decimal": ","}), "total_due") == [1.2, 3.4]
 
 
 def test_the_other_columns_settle_an_ambiguous_one_and_the_output_says_so(read, values):
