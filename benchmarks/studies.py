@@ -3,7 +3,7 @@
     python benchmarks/studies.py DATA_FOLDER            every run
     python benchmarks/studies.py DATA_FOLDER a a_raw    some of them
 
-docs/studies.md names the files that the folder must hold.
+docs/results.md names the files that the folder must hold.
 """
 
 from pathlib import Path

@@ -73,7 +73,7 @@ def score_new(
             F.col(ID).alias("id"), f"{_STORED}.score"
         )
         with job.step("Scoring"):
-            gates.stop_if_broken(batch, marked.where(_CHANGED))
+            _stop_if_broken(batch, marked)
             rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
             with checked_scores(batch, count, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
@@ -85,6 +85,15 @@ def score_new(
     job.terminal.say(
         f"Scored {job.run.counts['scored']:,} new or changed rows with model {bundle.version}."
     )
+
+
+def _stop_if_broken(batch: SelectedRows, marked: DataFrame) -> None:
+    """Rows that are corrected together are often alike, so they are judged with their whole day."""
+    arrived = F.col(_STORED).isNull()
+    corrected = marked.where(F.col(_CHANGED) & ~arrived).select(batch.day).distinct().collect()
+    gates.stop_if_broken(batch, marked.where(arrived))
+    if corrected:
+        gates.stop_if_broken(batch, marked.where(batch.day.isin([row[0] for row in corrected])))
 
 
 def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
