@@ -50,7 +50,7 @@ def main(loans: Path, seed: int = 0) -> None:
 
     median = errors(np.nanmedian(known, axis=0))
     found = {
-        name: errors(step.learned(names, known, seed).apply(batch).matrix()[:, : len(names)])
+        name: errors(step.fit_sample(names, known, seed).apply(batch).matrix()[:, : len(names)])
         / median
         for name, step in IMPUTERS.items()
     }

@@ -18,7 +18,8 @@ from fraud_spark.models.tuning.search import Searcher
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.runtime.session import job_settings
 from fraud_spark.workflows.job import Job
-from fraud_spark.workflows.stages.training.rows import training_rows
+from fraud_spark.workflows.stages.training.features import build_features
+from fraud_spark.workflows.stages.training.rows import split_features, training_rows
 
 SAMPLERS = ("harmony", "tpe", "random")
 
@@ -35,9 +36,10 @@ def main(data: Path, profile: str = "bank_loan", trials: int = 40, seeds: int = 
     job = Job.of("train", Config.checked(settings), Terminal(quiet=True))
     with job_settings(job.spark, "UTC"):
         models = model_specs(job.config)
-        table = training_rows(job, models)
-        preparers = (Preprocessor(table.rows, fold, 1, 0) for fold in table.split.each_fold())
-        folds = [own.training(models.specs[0].steps, [], reused=True)[0] for own in preparers]
+        features = build_features(job, models)
+        split = split_features(features, job.config)
+        rows, steps = training_rows(job, features, split).rows, models.specs[0].steps
+        folds = [Preprocessor(rows, fold, 1, 0).training_set(steps) for fold in split.each_fold()]
         print(f"Best cross-validated log loss of {trials} trials, for each of {seeds} seeds")
         for spec in models.specs:
             assert spec.tuning

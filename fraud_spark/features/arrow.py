@@ -1,4 +1,4 @@
-"""Runs numpy code on prepared rows, and gives rows back."""
+"""Runs numpy code on preprocessed rows, and gives rows back."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -8,7 +8,7 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, DoubleType, StringType, StructField, StructType
 
-from fraud_spark.features.columns import categories_of, numbers_of, own_columns, width_of
+from fraud_spark.features.columns import categories_of, internal_columns, numbers_of, width_of
 from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.names import VECTOR
 from fraud_spark.runtime.frames import checkpoint
@@ -35,25 +35,25 @@ def map_batches(rows: DataFrame, task: Task) -> DataFrame:
 
 
 def apply_transform(rows: DataFrame, apply: Callable[[FeatureBatch], FeatureBatch]) -> DataFrame:
-    """The rows with their features as a kernel leaves them, computed once."""
-    numbers, categories, own = numbers_of(rows), categories_of(rows), own_columns(rows)
-    shape = apply(_blank(rows))
+    """The rows with their features as a fitted transform leaves them, computed once."""
+    numbers, categories, internal = numbers_of(rows), categories_of(rows), internal_columns(rows)
+    example = apply(_zero_row(rows))
     fields = [
-        *(rows.schema[name] for name in own),
-        *(StructField(name, DoubleType()) for name in shape.numbers),
-        *(StructField(name, StringType()) for name in shape.categories),
-        *([] if shape.vector is None else [StructField(VECTOR, ArrayType(DoubleType()))]),
+        *(rows.schema[name] for name in internal),
+        *(StructField(name, DoubleType()) for name in example.numbers),
+        *(StructField(name, StringType()) for name in example.categories),
+        *([] if example.vector is None else [StructField(VECTOR, ArrayType(DoubleType()))]),
     ]
     names = [field.name for field in fields]
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            done = apply(FeatureBatch.of(batch, numbers, categories))
+            output = apply(FeatureBatch.of(batch, numbers, categories))
             arrays = [
-                *batch.select(own).columns,
-                *(pa.array(v.astype(float), from_pandas=True) for v in done.numbers.values()),
-                *done.categories.values(),
-                *([] if done.vector is None else [as_lists(done.vector)]),
+                *batch.select(internal).columns,
+                *(pa.array(v.astype(float), from_pandas=True) for v in output.numbers.values()),
+                *output.categories.values(),
+                *([] if output.vector is None else [as_lists(output.vector)]),
             ]
             yield pa.record_batch(arrays, names)
 
@@ -61,8 +61,8 @@ def apply_transform(rows: DataFrame, apply: Callable[[FeatureBatch], FeatureBatc
     return checkpoint(_with_vector(result, rows))
 
 
-def _blank(rows: DataFrame) -> FeatureBatch:
-    """One row of zeros, to learn which columns a kernel makes."""
+def _zero_row(rows: DataFrame) -> FeatureBatch:
+    """One row of zeros, to learn which columns a transform makes."""
     numbers = {name: np.zeros(1) for name in numbers_of(rows)}
     vector = np.zeros((1, width_of(rows) - len(numbers))) if VECTOR in rows.columns else None
     return FeatureBatch(1, numbers, {name: pa.array([""]) for name in categories_of(rows)}, vector)

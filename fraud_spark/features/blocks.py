@@ -1,9 +1,10 @@
-"""Prepared rows as blocks of a matrix, for fits that make distributed passes in numpy."""
+"""Preprocessed rows as blocks of a matrix, for fits that make distributed passes in numpy."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ _PICKLED = "pickled binary"
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Single-precision features with NaN for a gap, and each row's label and weight."""
+    """Single-precision features with NaN where missing, and each row's label and weight."""
 
     matrix: np.ndarray
     label: np.ndarray
@@ -51,13 +52,15 @@ class Blocks:
     @classmethod
     def of(cls, rows: DataFrame) -> "Blocks":
         numbers = numbers_of(rows)
-        own = [name for name in (LABEL, FIT_WEIGHT, FITTING, VECTOR) if name in rows.columns]
-        frame = for_arrow(rows.selectExpr(*all_quoted([*numbers, *own])), "float32")
+        internal = [name for name in (LABEL, FIT_WEIGHT, FITTING, VECTOR) if name in rows.columns]
+        frame = for_arrow(rows.selectExpr(*all_quoted([*numbers, *internal])), "float32")
         return cls(frame, width_of(rows), partial(_from_rows, numbers))
 
     def packed(self) -> "Blocks":
         """Spark then moves a block as one value, so a later pass costs little but its own work."""
         read = self.read
+        if read is _from_packed:
+            return self
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
@@ -79,22 +82,21 @@ class Blocks:
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             yield _pickled(work(block for batch in batches for block in read(batch)))
 
-        return [
-            pickle.loads(row[0]) for row in self.frame.mapInArrow(task, _PICKLED, barrier).collect()
-        ]
+        results = self.frame.mapInArrow(task, _PICKLED, barrier).collect()
+        return [pickle.loads(row[0]) for row in results]
 
     def summed(self, measure: Callable[[Block], np.ndarray]) -> np.ndarray:
         return np.asarray(sum(self.each_task(lambda blocks: sum(map(measure, blocks)))))
 
     def collected(self) -> Block:
         """The caller bounds the rows."""
-        return Block.joined([block for own in self.each_task(list) for block in own], self.width)
+        return Block.joined([*chain.from_iterable(self.each_task(list))], self.width)
 
 
 def sample_of(rows: DataFrame, names: Sequence[str] | None = None) -> Block:
     """The bounded sample of the training rows: their whole matrix, or some of their numbers."""
-    own = [name for name in (LABEL, FITTING, SAMPLED, FIT_WEIGHT) if name in rows.columns]
-    chosen = rows if names is None else rows.selectExpr(*all_quoted([*names, *own]))
+    internal = [name for name in (LABEL, FITTING, SAMPLED, FIT_WEIGHT) if name in rows.columns]
+    chosen = rows if names is None else rows.selectExpr(*all_quoted([*names, *internal]))
     return Blocks.of(chosen.where(SAMPLED)).collected()
 
 

@@ -5,6 +5,7 @@ numbers in order, then the vector.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from pyspark.ml.feature import VectorAssembler
 from pyspark.sql import Column, DataFrame
@@ -14,7 +15,17 @@ from pyspark.sql.types import NumericType, StringType
 from fraud_spark.inference.transforms.batch import MISSING_LEVEL
 from fraud_spark.names import FIT_WEIGHT, VECTOR
 
-LEVEL_GROUPS = "level_groups"
+_ONE_HOT_SOURCES, _ONE_HOT_LEVELS = "one_hot_sources", "one_hot_levels"
+
+
+class Feature(NamedTuple):
+    """A column of the matrix."""
+
+    name: str
+    source: str | None
+    """The model input that it comes from, or None if it mixes several."""
+    encoding: Literal["missing", "rate", "one_hot"] | None = None
+    """Set where it stands for a category: a missing indicator, a target encoding or one level."""
 
 
 def model_inputs(numbers: Sequence[str], categories: Sequence[str]) -> list[str]:
@@ -51,30 +62,55 @@ def with_expressions(rows: DataFrame, expressions: Mapping[str, str]) -> DataFra
 
 
 def numbers_of(rows: DataFrame) -> list[str]:
-    return _named(rows, NumericType)
+    return _columns_of_type(rows, NumericType)
 
 
 def categories_of(rows: DataFrame) -> list[str]:
-    return _named(rows, StringType)
+    return _columns_of_type(rows, StringType)
 
 
-def own_columns(rows: DataFrame) -> list[str]:
+def internal_columns(rows: DataFrame) -> list[str]:
     """The product's columns, which travel with the features: id, label, fold and so on."""
     return [name for name in rows.columns if name.startswith("_") and name != VECTOR]
 
 
 def width_of(rows: DataFrame) -> int:
     """How many columns the matrix has."""
-    vector = rows.schema[VECTOR].metadata["ml_attr"]["num_attrs"] if VECTOR in rows.columns else 0
-    return len(numbers_of(rows)) + int(vector)
+    return len(numbers_of(rows)) + _vector_size(rows)
 
 
-def level_groups(rows: DataFrame) -> list[int]:
-    """How many places each category takes, where the vector is one-hot."""
-    return rows.schema[VECTOR].metadata.get(LEVEL_GROUPS, []) if VECTOR in rows.columns else []
+def features_of(rows: DataFrame) -> list[Feature]:
+    """The columns of the matrix, in order."""
+    features = [*map(_number_feature, numbers_of(rows))]
+    metadata = rows.schema[VECTOR].metadata if VECTOR in rows.columns else {}
+    if _ONE_HOT_SOURCES not in metadata:
+        return features + [Feature(f"pca__{n}", None) for n in range(_vector_size(rows))]
+    levels = zip(metadata[_ONE_HOT_SOURCES], metadata[_ONE_HOT_LEVELS], strict=True)
+    return features + [Feature(f"{name}={level}", name, "one_hot") for name, level in levels]
 
 
-def _named(rows: DataFrame, kind: type) -> list[str]:
+def with_one_hot_names(rows: DataFrame, levels: Mapping[str, Sequence[str]]) -> DataFrame:
+    """Records the category and the level of each position in the vector."""
+    names = {
+        _ONE_HOT_SOURCES: [name for name in levels for _ in levels[name]],
+        _ONE_HOT_LEVELS: [level for name in levels for level in levels[name]],
+    }
+    return rows.withMetadata(VECTOR, rows.schema[VECTOR].metadata | names)
+
+
+def _number_feature(name: str) -> Feature:
+    """A step names its output `input__suffix`, and numbers those that mix the inputs."""
+    source, _, suffix = name.rpartition("__")
+    if source and suffix in ("missing", "rate"):
+        return Feature(name, source, "missing" if suffix == "missing" else "rate")
+    return Feature(name, None if source and suffix.isdigit() else name)
+
+
+def _vector_size(rows: DataFrame) -> int:
+    return rows.schema[VECTOR].metadata["ml_attr"]["num_attrs"] if VECTOR in rows.columns else 0
+
+
+def _columns_of_type(rows: DataFrame, kind: type) -> list[str]:
     fields = rows.schema.fields
     return [f.name for f in fields if isinstance(f.dataType, kind) and not f.name.startswith("_")]
 

@@ -7,7 +7,7 @@ and one straight line does not fit a forest.
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, Field
 
 from fraud_spark.inference.bundle.training_profile import weighted_quantiles
 
@@ -16,18 +16,16 @@ BINS_PER_UNIT, MARGIN_LIMIT = 100, 30
 _SATURATION = 25.0
 
 
-class CalibrationModel(BaseModel):
-    """`slopes` has one entry more than `bends`. The default is the plain logistic function."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class CalibrationModel(BaseModel, frozen=True, extra="forbid", populate_by_name=True):
+    """`slopes` has one entry more than `knots`. The default is the plain logistic function."""
 
     intercept: float = 0.0
-    bends: list[float] = []
+    knots: list[float] = Field([], alias="bends")
     slopes: list[float] = [1.0]
 
     def probability(self, margin: np.ndarray) -> np.ndarray:
         log_odds = np.full(len(margin), self.intercept)
-        for slope, piece in zip(self.slopes, spline_basis(margin, self.bends), strict=True):
+        for slope, piece in zip(self.slopes, spline_basis(margin, self.knots), strict=True):
             log_odds += slope * piece
         # Doubles run out near a probability of 1, so the far ends rise only logarithmically.
         inside = np.clip(log_odds, -_SATURATION, _SATURATION)
@@ -35,10 +33,8 @@ class CalibrationModel(BaseModel):
         return 1 / (1 + np.exp(-inside - np.sign(beyond) * np.log1p(np.abs(beyond))))
 
 
-class Percentiles(BaseModel):
+class Percentiles(BaseModel, frozen=True, extra="forbid"):
     """For a model that had no labels: the share of its training rows with a lower margin."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     margins: list[float]
     shares: list[float]
@@ -58,10 +54,10 @@ class Percentiles(BaseModel):
         return inside / (1 + below) + (1 - inside) * above / (1 + above)
 
 
-def spline_basis(margin: np.ndarray, bends: list[float]) -> list[np.ndarray]:
-    """The part of each margin that lies between each pair of bends. They sum to the margin."""
-    lows, highs = [-np.inf, *bends], [*bends, np.inf]
-    starts = [0.0, *bends]
+def spline_basis(margin: np.ndarray, knots: list[float]) -> list[np.ndarray]:
+    """The part of each margin that lies between each pair of knots. They sum to the margin."""
+    lows, highs = [-np.inf, *knots], [*knots, np.inf]
+    starts = [0.0, *knots]
     pieces = zip(starts, lows, highs, strict=True)
     return [np.clip(margin, low, high) - start for start, low, high in pieces]
 
@@ -80,9 +76,7 @@ class QuantileMap:
     @classmethod
     def of(cls, source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> "QuantileMap":
         """From two models' margins for the same rows."""
-        return cls(
-            *(np.array(weighted_quantiles(own, weights, _SHARES)) for own in (source, target))
-        )
+        return cls(*(np.array(weighted_quantiles(m, weights, _SHARES)) for m in (source, target)))
 
     def apply(self, margin: np.ndarray, tie_break: np.ndarray) -> np.ndarray:
         """Rows that tie, as in a tree's leaf, are shared pro rata among the margins they span."""

@@ -14,11 +14,11 @@ Typical = Mapping[str, float | str | None]
 def contributions(
     pipeline: PipelineModel, typical: Typical, exact: bool = False
 ) -> Callable[[pa.RecordBatch], np.ndarray]:
-    """A function from rows to a matrix with a column for each of `scorer.columns`.
+    """A function from rows to a matrix with a column for each of `pipeline.columns`.
 
     The model's own terms are summed back through the encoding, and a member's through its own
-    contributions. Where it has none, or a step
-    mixes the columns as PCA does, each gets the change in the margin when it alone is made typical.
+    contributions. Where it has none, or a step mixes the columns as PCA does, each gets the change
+    in the margin when it alone is made typical.
     `exact` asks trees for SHAP values, which cost about a hundred times their path contributions.
     """
     texts = set(pipeline.categories)
@@ -29,18 +29,18 @@ def contributions(
     usual = pa.record_batch(cells, pipeline.columns)
     if not is_additive(pipeline, usual):
         return _by_replacement(pipeline, usual)
-    prepared, precision = pipeline.prepared(usual), pipeline.predictor.precision
-    terms = pipeline.predictor.terms(prepared.matrix(precision)[0], exact)
+    typical_row, precision = pipeline.transform(usual), pipeline.predictor.precision
+    terms = pipeline.predictor.terms(typical_row.matrix(precision)[0], exact)
     names = _term_sources(pipeline)
-    owner = np.array(prepared.sources(names))[:, None] == np.array(names)
-    members = [(own.columns, contributions(own, typical)) for own in pipeline.members]
+    owner = np.array(typical_row.sources(names))[:, None] == np.array(names)
+    members = [(member.columns, contributions(member, typical)) for member in pipeline.members]
 
     def by_column(rows: pa.RecordBatch) -> np.ndarray:
-        found = terms(pipeline.prepared(rows).matrix(precision)) @ owner
-        own, of_members = np.hsplit(found, [len(pipeline.columns)])
+        by_source = terms(pipeline.transform(rows).matrix(precision)) @ owner
+        direct, of_members = np.hsplit(by_source, [len(pipeline.columns)])
         for term, (columns, member) in zip(of_members.T, members, strict=True):
-            own[:, [*map(names.index, columns)]] += _rescale(member(rows), term)
-        return own
+            direct[:, [*map(names.index, columns)]] += _rescale(member(rows), term)
+        return direct
 
     return by_column
 
@@ -48,7 +48,7 @@ def contributions(
 def is_additive(pipeline: PipelineModel, row: pa.RecordBatch) -> bool:
     """Whether the model has terms of its own, each of which belongs to one input or member."""
     has_terms = type(pipeline.predictor).terms is not Predictor.terms
-    return has_terms and pipeline.prepared(row).sources(_term_sources(pipeline)) is not None
+    return has_terms and pipeline.transform(row).sources(_term_sources(pipeline)) is not None
 
 
 def _term_sources(pipeline: PipelineModel) -> list[str]:

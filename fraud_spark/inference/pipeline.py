@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf
+from pydantic import BaseModel, Field, InstanceOf
 
 from fraud_spark.inference.calibration import TIE_BREAK, CalibrationModel, Percentiles, QuantileMap
 from fraud_spark.inference.predictors.base import Margin
@@ -16,10 +16,8 @@ from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.inference.transforms.kinds import AnyTransform
 
 
-class PipelineModel(BaseModel):
+class PipelineModel(BaseModel, frozen=True, extra="forbid"):
     """From typed columns to a probability. Without a calibration it gives the raw margin."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     numbers: list[str]
     categories: list[str]
@@ -33,7 +31,7 @@ class PipelineModel(BaseModel):
     quantile_map: InstanceOf[QuantileMap] | None = Field(None, exclude=True)
     """For a fold's fit, which stands in for the saved model and is never stored."""
     fill_values: dict[str, float] = {}
-    """For numbers that were never missing in training. A tree would take a gap for an extreme."""
+    """For numbers that were never missing in training. A tree would take NaN for an extreme."""
 
     @property
     def columns(self) -> list[str]:
@@ -43,35 +41,35 @@ class PipelineModel(BaseModel):
     def gives_percentiles(self) -> bool:
         return isinstance(self.calibration, Percentiles)
 
-    def prepared(self, rows: pa.RecordBatch) -> FeatureBatch:
-        return ScoringCache().prepared(self, rows, {})
+    def transform(self, rows: pa.RecordBatch) -> FeatureBatch:
+        return ScoringCache().transform(self, rows, {})
 
     def load(self) -> Callable[[pa.RecordBatch], np.ndarray]:
         cache = ScoringCache()
         return lambda rows: cache.scores([self], rows)[0]
 
-    def filling(self, values: Mapping[str, float]) -> "PipelineModel":
-        members = [member.filling(values) for member in self.members]
+    def with_fill_values(self, values: Mapping[str, float]) -> "PipelineModel":
+        members = [member.with_fill_values(values) for member in self.members]
         return self.model_copy(update={"fill_values": dict(values), "members": members})
 
 
 class ScoringCache:
-    """Runs several scorers on a batch. A step or a member that they share is computed once."""
+    """Runs several pipelines on a batch. A step or a member that they share is computed once."""
 
     def __init__(self) -> None:
         self._loaded: dict[int, Margin] = {}
 
     def scores(self, pipelines: Sequence[PipelineModel], rows: pa.RecordBatch) -> list[np.ndarray]:
-        done: dict[Hashable, Any] = {}
-        return [self._score(pipeline, rows, done) for pipeline in pipelines]
+        results: dict[Hashable, Any] = {}
+        return [self._score(pipeline, rows, results) for pipeline in pipelines]
 
-    def prepared(
-        self, pipeline: PipelineModel, rows: pa.RecordBatch, done: dict[Hashable, Any]
+    def transform(
+        self, pipeline: PipelineModel, rows: pa.RecordBatch, results: dict[Hashable, Any]
     ) -> FeatureBatch:
-        scores = [self._score(member, rows, done) for member in pipeline.members]
+        scores = [self._score(member, rows, results) for member in pipeline.members]
         start = type(pipeline.predictor).features
-        key: tuple = (start, *pipeline.conditions, *(id(own.predictor) for own in pipeline.members))
-        if key not in done:
+        key: tuple = (start, *pipeline.conditions, *(id(m.predictor) for m in pipeline.members))
+        if key not in results:
             batch = FeatureBatch.of(
                 rows, [*pipeline.numbers, *pipeline.conditions], pipeline.categories
             )
@@ -81,23 +79,23 @@ class ScoringCache:
                 if rows[name].null_count
             }
             inputs = replace(batch, numbers=batch.numbers | filled)
-            done[key] = start(inputs, {member_column(n): own for n, own in enumerate(scores)})
+            results[key] = start(inputs, {member_column(n): s for n, s in enumerate(scores)})
         for step in pipeline.steps:
             before, key = key, (*key, id(step))
-            if key not in done:
-                done[key] = step.apply(done[before])
-        return done[key]
+            if key not in results:
+                results[key] = step.apply(results[before])
+        return results[key]
 
     def _score(
-        self, pipeline: PipelineModel, rows: pa.RecordBatch, done: dict[Hashable, Any]
+        self, pipeline: PipelineModel, rows: pa.RecordBatch, results: dict[Hashable, Any]
     ) -> np.ndarray:
         predictor, key = pipeline.predictor, id(pipeline.predictor)
         if key not in self._loaded:
             self._loaded[key] = predictor.load()
-        if key not in done:
-            matrix = self.prepared(pipeline, rows, done).matrix(predictor.precision)
-            done[key] = self._loaded[key](matrix)
-        margin = done[key]
+        if key not in results:
+            matrix = self.transform(pipeline, rows, results).matrix(predictor.precision)
+            results[key] = self._loaded[key](matrix)
+        margin = results[key]
         if pipeline.quantile_map:
             margin = pipeline.quantile_map.apply(margin, rows[TIE_BREAK].to_numpy())
         return pipeline.calibration.probability(margin) if pipeline.calibration else margin

@@ -12,7 +12,7 @@ from fraud_spark.inference.contributions import Typical, contributions
 from fraud_spark.inference.pipeline import PipelineModel
 
 TOP = 3
-LEAST_SHARE = 0.05
+MIN_SHARE = 0.05
 _LONGEST_VALUE = 60
 
 
@@ -44,52 +44,55 @@ class Explainer:
             if not alert.any():
                 return pa.nulls(len(alert), pa.list_(pa.string()))
             alerts = rows.filter(alert)
-            lists = self._worded(alerts, added_by(alerts))
+            lists = self._format_reasons(alerts, added_by(alerts))
             return lists.take(pa.array(alert.cumsum() - 1, mask=~alert))
 
         return reasons
 
-    def _worded(self, rows: pa.RecordBatch, added: np.ndarray) -> pa.Array:
+    def _format_reasons(self, rows: pa.RecordBatch, added: np.ndarray) -> pa.Array:
         """A column that hardly raises the score is no reason, but an alert always has its first."""
         top = np.argsort(-added, axis=1, kind="stable")[:, :TOP]
         sizes = np.take_along_axis(added, top, axis=1)
-        raises = sizes > np.maximum(LEAST_SHARE * sizes[:, :1], 0)
+        raises = sizes > np.maximum(MIN_SHARE * sizes[:, :1], 0)
         raises[:, 0] = True
         row, column = np.nonzero(raises)[0], top[raises]
         before, after, missing = (texts.take(column) for texts in self._phrases)
-        texts = pc.binary_join_element_wise(before, self._shown(rows, row, column), after, "")
+        texts = pc.binary_join_element_wise(
+            before, self._format_values(rows, row, column), after, ""
+        )
         ends = np.r_[0, raises.sum(axis=1).cumsum()].astype(np.int32)
         return pa.ListArray.from_arrays(ends, pc.coalesce(texts, missing))
 
-    def _shown(self, rows: pa.RecordBatch, row: np.ndarray, column: np.ndarray) -> pa.Array:
-        """The value in each of these cells. All the numbers are spelt in one go."""
+    def _format_values(self, rows: pa.RecordBatch, row: np.ndarray, column: np.ndarray) -> pa.Array:
+        """The value in each of these cells. All the numbers are formatted in one go."""
         numbers, roughly = np.full(len(row), np.nan), np.zeros(len(row), bool)
-        words, place = [pa.nulls(1, pa.string())], np.zeros(len(row), int)
+        words, positions = [pa.nulls(1, pa.string())], np.zeros(len(row), int)
         for number in np.unique(column):
             name, here = self.pipeline.columns[number], column == number
             values, wording = rows[name], self.wordings[name]
             if pa.types.is_string(values.type):
                 named = pc.utf8_slice_codeunits(values.take(row[here]), 0, _LONGEST_VALUE)
             else:
-                own = values.to_numpy(zero_copy_only=False)[row[here]].astype(float)
-                numbers[here], roughly[here] = own * wording.factor, wording.after != ""
+                picked = values.to_numpy(zero_copy_only=False)[row[here]].astype(float)
+                numbers[here], roughly[here] = picked * wording.factor, wording.after != ""
                 if not wording.codes:
                     continue
                 codes = pa.array(np.arange(len(wording.codes)) + 1.0)
-                named = pa.array(list(wording.codes)).take(pc.index_in(own, codes))
-            place[here] = sum(map(len, words)) + np.arange(len(named))
+                named = pa.array(list(wording.codes)).take(pc.index_in(picked, codes))
+            positions[here] = sum(map(len, words)) + np.arange(len(named))
             words.append(named)
-        return pc.coalesce(pa.concat_arrays(words).take(place), _readable(numbers, roughly))
+        return pc.coalesce(
+            pa.concat_arrays(words).take(positions), _format_numbers(numbers, roughly)
+        )
 
     @cached_property
     def _phrases(self) -> list[pa.Array]:
-        own = [self.wordings[name] for name in self.pipeline.columns]
-        return [
-            pa.array([getattr(one, part) for one in own]) for part in ("before", "after", "missing")
-        ]
+        wordings = [self.wordings[name] for name in self.pipeline.columns]
+        parts = ("before", "after", "missing")
+        return [pa.array([getattr(wording, part) for wording in wordings]) for part in parts]
 
 
-def _readable(values: np.ndarray, roughly: np.ndarray) -> pa.Array:
+def _format_numbers(values: np.ndarray, roughly: np.ndarray) -> pa.Array:
     """To the cent, or to one place for a ratio, and to two digits for what is smaller."""
     with np.errstate(divide="ignore"):
         places = np.clip(np.nan_to_num(1 - np.floor(np.log10(np.abs(values)))), 2 - roughly, 12)

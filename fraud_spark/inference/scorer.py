@@ -6,7 +6,7 @@ import pyarrow as pa
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.reasons import Explainer
 from fraud_spark.inference.row_warnings import RowWarnings
-from fraud_spark.inference.wording import own_inputs, wordings
+from fraud_spark.inference.wording import row_inputs, wordings
 from fraud_spark.names import ALERT, REASONS, SCORE, WARNINGS
 
 
@@ -20,11 +20,9 @@ class Scorer:
     def __init__(self, bundle: Bundle) -> None:
         self._threshold = bundle.alert_threshold
         self._predict = bundle.pipeline.load()
-        typical = bundle.profile.typical()
-        self._reasons = Explainer(
-            bundle.pipeline, typical, wordings(bundle), self._threshold
-        ).load()
-        self._warnings = RowWarnings(bundle.limits, bundle.profile, own_inputs(bundle)).load()
+        typical, phrases = bundle.profile.typical(), wordings(bundle)
+        self._reasons = Explainer(bundle.pipeline, typical, phrases, self._threshold).load()
+        self._warnings = RowWarnings(bundle.limits, bundle.profile, row_inputs(bundle)).load()
 
     def predict(self, features: pa.RecordBatch) -> np.ndarray:
         return self._predict(features)

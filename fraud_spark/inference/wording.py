@@ -10,7 +10,7 @@ def titles(bundle: Bundle) -> dict[str, str]:
     """The user's own name for an input, and a noun phrase for a history feature."""
     original_names, history = bundle.input_schema.original_names, bundle.history
     named = {name: original_names.get(name, name) for name in bundle.pipeline.columns}
-    named |= {column: f"rule {own.name}" for column, own in bundle.pipeline.conditions.items()}
+    named |= {column: f"rule {rule.name}" for column, rule in bundle.pipeline.conditions.items()}
     if history is None:
         return named
     for name in history.features:
@@ -31,8 +31,8 @@ def wordings(bundle: Bundle) -> dict[str, Wording]:
         for name, title in titles(bundle).items()
     }
     return worded | {
-        column: Wording(f"rule {own.name} ", "", "", codes=[f"holds: {own.sql}"])
-        for column, own in bundle.pipeline.conditions.items()
+        column: Wording(f"rule {rule.name} ", "", "", codes=[f"holds: {rule.sql}"])
+        for column, rule in bundle.pipeline.conditions.items()
     }
 
 
@@ -59,11 +59,11 @@ def _noun(entity: str) -> str:
     return re.sub(r"(?i)[ _-]id$", "", entity).replace("_", " ")
 
 
-def own_inputs(bundle: Bundle) -> dict[str, str]:
+def row_inputs(bundle: Bundle) -> dict[str, str]:
     """The titles of the inputs that come from the row itself. An entity is no input, but its count
     is missing exactly when it is."""
     schema = bundle.input_schema
     features = bundle.history.entity_features if bundle.history else ()
-    counts = {one.entities[0]: one.name for one in features if one.statistic == "count"}
-    own = {name: name for name in (*schema.numbers, *schema.categories)} | counts
-    return {column: schema.original_name(name) for name, column in own.items()}
+    counts = {f.entities[0]: f.name for f in features if f.statistic == "count"}
+    columns = {name: name for name in (*schema.numbers, *schema.categories)} | counts
+    return {column: schema.original_name(name) for name, column in columns.items()}

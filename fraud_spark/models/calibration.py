@@ -15,11 +15,11 @@ def fit_calibration(margin: np.ndarray, rows: np.ndarray, bad: np.ndarray) -> Ca
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    bends = _knots(margin, bad)
-    design = np.column_stack([np.ones(len(margin)), *spline_basis(margin, bends)])
+    knots = _knots(margin, bad)
+    design = np.column_stack([np.ones(len(margin)), *spline_basis(margin, knots)])
     # Neighbouring slopes are drawn together, and weakly towards 1, so few events give a line.
-    steps = np.diff(np.eye(len(bends) + 1), axis=0)
-    stiffness = _STIFFNESS * steps.T @ steps + np.eye(len(bends) + 1)
+    steps = np.diff(np.eye(len(knots) + 1), axis=0)
+    stiffness = _STIFFNESS * steps.T @ steps + np.eye(len(knots) + 1)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds, offset = design @ weights, weights[1:] - 1
@@ -27,10 +27,10 @@ def fit_calibration(margin: np.ndarray, rows: np.ndarray, bad: np.ndarray) -> Ca
         gradient = design.T @ (rows * expit(log_odds) - bad) + np.r_[0, stiffness @ offset]
         return value, gradient
 
-    start = np.r_[0.0, np.ones(len(bends) + 1)]
-    bounds = [(None, None)] + [(MIN_SLOPE, None)] * (len(bends) + 1)
+    start = np.r_[0.0, np.ones(len(knots) + 1)]
+    bounds = [(None, None)] + [(MIN_SLOPE, None)] * (len(knots) + 1)
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
-    return CalibrationModel(intercept=best[0], bends=bends, slopes=best[1:].tolist())
+    return CalibrationModel(intercept=best[0], knots=knots, slopes=best[1:].tolist())
 
 
 def _knots(margin: np.ndarray, bad: np.ndarray) -> list[float]:

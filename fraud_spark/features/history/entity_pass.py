@@ -52,8 +52,8 @@ class EntityPass:
                 rows.add(page.rows)
                 events.add(Events.of(page.rows, self.lookback))
             events.flush()
-            for some in rows:
-                yield some, self._values(some, Events.of(some, self.lookback), events.tally)
+            for table in rows:
+                yield table, self._values(table, Events.of(table, self.lookback), events.tally)
 
     def _values(self, rows: pa.Table, events: Events, tally: Tally) -> np.ndarray:
         wanted = rows[WANTED].to_numpy()
@@ -72,7 +72,10 @@ class EntityPass:
 
         for line, feature in zip(values, self.features, strict=True):
             statistic = STATISTICS[feature.statistic]
-            readings = (read(it.quantity, self._scope(feature, it)) for it in statistic.readings)
+            readings = (
+                read(reading.quantity, self._scope(feature, reading))
+                for reading in statistic.readings
+            )
             line[:] = statistic.formula(amount, *readings)
         for entity in self.entities:
             values[:, rows[entity].is_null().to_numpy()[wanted]] = np.nan
@@ -96,5 +99,6 @@ def entity_passes(plan: HistoryPlan, page_rows: int = PAGE_ROWS) -> list[EntityP
     for feature in plan.entity_features:
         groups[feature.entities].append(feature)
     return [
-        EntityPass(it, plan.lookback_micros, page_rows) for it in sorted(groups.values(), key=len)
+        EntityPass(features, plan.lookback_micros, page_rows)
+        for features in sorted(groups.values(), key=len)
     ]

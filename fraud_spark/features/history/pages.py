@@ -20,14 +20,14 @@ class Page(NamedTuple):
 def paginate(
     batches: Iterable[pa.RecordBatch], entities: Sequence[str], size: int
 ) -> Iterator[Page]:
-    held: list[pa.RecordBatch] = []
+    buffered: list[pa.RecordBatch] = []
     large_entities, unfinished = 0, False
     for batch in chain(batches, [None]):
         if batch is not None:
-            held.append(batch)
+            buffered.append(batch)
         # One row beyond the page shows whether its last entity goes on.
-        while sum(map(len, held)) > (0 if batch is None else size):
-            rows = pa.Table.from_batches(held)
+        while sum(map(len, buffered)) > (0 if batch is None else size):
+            rows = pa.Table.from_batches(buffered)
             new_entity = _new_entity(rows.slice(0, size + 1), entities)
             ends = np.flatnonzero(np.append(new_entity[1:], len(rows) <= size)) + 1
             if not len(ends):
@@ -37,7 +37,7 @@ def paginate(
             large_entities += large and not unfinished
             unfinished = not len(ends)
             yield Page(rows.slice(0, cut), new_entity[:cut], large_entities if large else None)
-            held = rows.slice(cut).to_batches()
+            buffered = rows.slice(cut).to_batches()
 
 
 def _new_entity(rows: pa.Table, entities: Sequence[str]) -> np.ndarray:

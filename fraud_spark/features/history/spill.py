@@ -94,7 +94,7 @@ class SpilledEvents:
         reported = events.fraud_after < self._lookback
         self._write(events[~reported])
         self._reported.append(events[reported])
-        if sum(len(some.time) for some in self._reported) >= self._page_rows:
+        if sum(len(part.time) for part in self._reported) >= self._page_rows:
             self.flush()
 
     def flush(self) -> None:

@@ -25,7 +25,7 @@ _DAY = 86_400e6
 
 
 class Quantity(NamedTuple):
-    """A figure about some events, finished from the moments and one tally for each measure."""
+    """A number about some events, finished from the moments and one tally for each measure."""
 
     measures: tuple[Measure, ...]
     finish: Callable[..., np.ndarray]
@@ -35,8 +35,8 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.where(below == 0, np.nan, below)
 
 
-def _days(micros: np.ndarray, found: np.ndarray) -> np.ndarray:
-    return np.where(found == NO_TIME, np.nan, micros / _DAY)
+def _days(micros: np.ndarray, time: np.ndarray) -> np.ndarray:
+    return np.where(time == NO_TIME, np.nan, micros / _DAY)
 
 
 _COUNT = Quantity((COUNT,), lambda at, count: count)
@@ -80,26 +80,19 @@ STATISTICS = {
     "mean": Statistic((Reading(_MEAN, "seen"),)),
     "max": Statistic((Reading(_MAX, "seen"),)),
     "amount_to_mean": Statistic((Reading(_MEAN, "earlier"),), _ratio),
-    "amount_to_good_mean": Statistic(
-        (Reading(_MEAN, "good"),),
-        _ratio,
-    ),
+    "amount_to_good_mean": Statistic((Reading(_MEAN, "good"),), _ratio),
     "max_to_mean": Statistic(
         (Reading(_MAX, "seen"), Reading(_MEAN, "earlier", whole_lookback=True)),
         lambda amount, largest, usual: _ratio(largest, usual),
     ),
     "days_since_last": Statistic((Reading(_SINCE_LAST, "earlier"),)),
-    "days_since_first": Statistic(
-        (Reading(_SINCE_FIRST, "earlier"),),
-    ),
+    "days_since_first": Statistic((Reading(_SINCE_FIRST, "earlier"),)),
     "fraud_count": Statistic((Reading(_COUNT, "fraud"),)),
     "fraud_rate": Statistic(
         (Reading(_COUNT, "fraud"), Reading(_COUNT, "good")),
         lambda amount, frauds, goods: _ratio(frauds, frauds + goods),
     ),
-    "days_since_first_fraud": Statistic(
-        (Reading(_SINCE_FIRST, "fraud"),),
-    ),
+    "days_since_first_fraud": Statistic((Reading(_SINCE_FIRST, "fraud"),)),
     "days_since_last_fraud": Statistic((Reading(_SINCE_LAST, "fraud"),)),
     "days_since_last_good": Statistic((Reading(_SINCE_LAST, "good"),)),
     "days_of_fraud_run": Statistic(

@@ -1,7 +1,6 @@
 """Trains autoencoders with JAX, and replaces the features with their code."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +10,6 @@ from pyspark.sql import DataFrame
 
 from fraud_spark.config.base import Settings
 from fraud_spark.errors import BadInput
-from fraud_spark.features.arrow import apply_transform
 from fraud_spark.features.blocks import sample_of
 from fraud_spark.features.preprocessing.base import FittedStage, Step
 from fraud_spark.inference.transforms.autoencoder import (
@@ -38,7 +36,7 @@ class AutoencoderParams(Settings):
         width = sample.shape[1]
         sizes = [*pairwise([width, *hidden, code, *reversed(hidden), width])]
         scales = np.zeros(width), np.ones(width)
-        return self._trained("dense", sizes, len(hidden) + 1, sample, scales, seed)
+        return self._train("dense", sizes, len(hidden) + 1, sample, scales, seed)
 
     def convolutional(
         self, sample: np.ndarray, filters: tuple[int, int], seed: int
@@ -47,9 +45,9 @@ class AutoencoderParams(Settings):
         sizes = [(KERNEL_SIZE * before, after) for before, after in pairwise(channels)]
         spans = np.ptp(sample, axis=0)
         scales = sample.min(axis=0), 1 / np.where(spans > 0, spans, np.inf)
-        return self._trained("convolutional", sizes, POOLS, sample, scales, seed)
+        return self._train("convolutional", sizes, POOLS, sample, scales, seed)
 
-    def _trained(
+    def _train(
         self,
         shape: Shape,
         sizes: Sequence[tuple[int, int]],
@@ -62,7 +60,7 @@ class AutoencoderParams(Settings):
         import optax
 
         random, optimiser = np.random.default_rng(seed), optax.adam(self.learning_rate)
-        seen = ((sample - scales[0]) * scales[1]).astype(np.float32)
+        scaled = ((sample - scales[0]) * scales[1]).astype(np.float32)
         layers = [
             (
                 random.normal(0, size[0] ** -0.5, size).astype(np.float32),
@@ -74,17 +72,17 @@ class AutoencoderParams(Settings):
         def loss(layers: Weights, rows: Any) -> Any:
             return ((reconstruct(jax.numpy, shape, layers, encoders, rows) - rows) ** 2).mean()
 
-        def descend(state: Any, rows: Any) -> Any:
+        def update_step(state: Any, rows: Any) -> Any:
             value, gradient = jax.value_and_grad(loss)(state[0], rows)
             change, momentum = optimiser.update(gradient, state[1])
             return (optax.apply_updates(state[0], change), momentum), value
 
-        epoch = jax.jit(lambda state, batches: jax.lax.scan(descend, state, batches))
-        size = min(self.batch_size, len(seen))
+        epoch = jax.jit(lambda state, batches: jax.lax.scan(update_step, state, batches))
+        size = min(self.batch_size, len(scaled))
         state, losses = (layers, optimiser.init(layers)), []
         for _ in range(self.epochs):
-            order = random.permutation(len(seen))[: len(seen) // size * size]
-            state, values = epoch(state, seen[order.reshape(-1, size)])
+            order = random.permutation(len(scaled))[: len(scaled) // size * size]
+            state, values = epoch(state, scaled[order.reshape(-1, size)])
             losses.append(float(values.mean()))
         if not np.isfinite(losses[-1]):
             raise BadInput("the autoencoder diverged. Lower its learning_rate.")
@@ -108,7 +106,8 @@ class Autoencoder(AutoencoderParams, Step):
     components: PositiveInt = 8
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        return _stage(self.dense(sample_of(rows).matrix, self.hidden, self.components, seed))
+        network = self.dense(sample_of(rows).matrix, self.hidden, self.components, seed)
+        return FittedStage(EncoderModel(network=network))
 
 
 class ConvAutoencoder(AutoencoderParams, Step):
@@ -121,9 +120,5 @@ class ConvAutoencoder(AutoencoderParams, Step):
     filters: tuple[PositiveInt, PositiveInt] = (8, 2)
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        return _stage(self.convolutional(sample_of(rows).matrix, self.filters, seed))
-
-
-def _stage(network: AutoencoderNetwork) -> FittedStage:
-    fitted_transform = EncoderModel(network=network)
-    return FittedStage(fitted_transform, partial(apply_transform, apply=fitted_transform.apply))
+        network = self.convolutional(sample_of(rows).matrix, self.filters, seed)
+        return FittedStage(EncoderModel(network=network))

@@ -1,4 +1,4 @@
-"""Fills gaps, and keeps the fact that there was one."""
+"""Fills missing values, and adds indicators of where they were."""
 
 from functools import partial
 from typing import Literal
@@ -23,19 +23,18 @@ class Imputer(Step):
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = numbers_of(rows)
         sample = in_one_task(rows)
-        size, *counts = sample.selectExpr(
-            *map("count({})".format, ["*", *all_quoted(names)])
-        ).collect()[0]
+        aggregates = map("count({})".format, ["*", *all_quoted(names)])
+        size, *counts = sample.selectExpr(*aggregates).collect()[0]
         present = dict(zip(names, counts, strict=True))
-        fitted_transform = ImputerModel(
+        model = ImputerModel(
             numbers=dict.fromkeys(names, 0.0)
-            | self._fills(sample, [n for n in names if present[n]]),
+            | self._fill_values(sample, [n for n in names if present[n]]),
             categories=_modes(sample) if self.categories == "mode" else {},
             flagged=[name for name in names if self.flags and 0 < present[name] < size],
         )
-        return FittedStage(fitted_transform, partial(_impute, fitted_transform))
+        return FittedStage(model, partial(_impute, model))
 
-    def _fills(self, sample: DataFrame, names: list[str]) -> dict[str, float]:
+    def _fill_values(self, sample: DataFrame, names: list[str]) -> dict[str, float]:
         if not names:
             return {}
         doubles = sample.selectExpr(*map("double({0}) AS {0}".format, all_quoted(names)))
@@ -48,7 +47,7 @@ class Imputer(Step):
 def _modes(sample: DataFrame) -> dict[str, str]:
     levels = common_levels(sample, categories_of(sample), 2, 1)
     real = {name: [row.level for row in rows if row.level.strip()] for name, rows in levels.items()}
-    return {name: found[0] for name, found in real.items() if found}
+    return {name: ranked[0] for name, ranked in real.items() if ranked}
 
 
 def _impute(model: ImputerModel, rows: DataFrame) -> DataFrame:

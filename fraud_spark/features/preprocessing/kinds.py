@@ -1,4 +1,4 @@
-"""The preparation steps, and the order in which a model's steps run."""
+"""The preprocessing steps, and the order in which a model's steps run."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -48,7 +48,7 @@ FOR_TREES = (TargetEncoder(),)
 DENSE = (Imputer(), OneHot(), Scaler())
 
 
-def preparation(defaults: Sequence[Step], given: Sequence[Step], where: str) -> tuple[Step, ...]:
+def order_steps(defaults: Sequence[Step], given: Sequence[Step], where: str) -> tuple[Step, ...]:
     """Steps on the inputs come first, and then the defaults. A given step replaces the default in
     its slot, and the others follow in the order given."""
     slots = [step.slot for step in given]

@@ -1,13 +1,11 @@
 """Fisher's linear discriminant, from one distributed pass, and the step that reduces to it."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from pydantic import Field
 from pyspark.sql import DataFrame
 
-from fraud_spark.features.arrow import apply_transform
 from fraud_spark.features.blocks import Block, Blocks
 from fraud_spark.features.preprocessing.base import FittedStage, Step
 from fraud_spark.inference.transforms.reduction import LdaModel
@@ -35,10 +33,9 @@ class Discriminant:
 
 def _products(block: Block) -> np.ndarray:
     """For each class, the weighted products of every pair among 1 and the columns."""
-    rows = (
-        np.column_stack([np.ones(len(block.label)), block.matrix]) * np.sqrt(block.weight)[:, None]
-    )
-    return np.array([own.T @ own for own in (rows[block.label == c] for c in (0, 1))])
+    rows = np.column_stack([np.ones(len(block.label)), block.matrix])
+    rows *= np.sqrt(block.weight)[:, None]
+    return np.array([part.T @ part for part in (rows[block.label == c] for c in (0, 1))])
 
 
 class Lda(Step):
@@ -49,7 +46,5 @@ class Lda(Step):
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         direction = Discriminant.of(Blocks.of(rows), self.shrinkage).direction
-        fitted_transform = LdaModel(
-            direction=(direction / (np.linalg.norm(direction) or 1)).tolist()
-        )
-        return FittedStage(fitted_transform, partial(apply_transform, apply=fitted_transform.apply))
+        unit = direction / (np.linalg.norm(direction) or 1)
+        return FittedStage(LdaModel(direction=unit.tolist()))

@@ -4,11 +4,14 @@ from pydantic import Field
 from pyspark.ml.feature import OneHotEncoder, StringIndexerModel
 from pyspark.sql import DataFrame
 
-from fraud_spark.features.columns import LEVEL_GROUPS, assemble, categories_of, level_of
+from fraud_spark.features.columns import assemble, categories_of, level_of, with_one_hot_names
 from fraud_spark.features.preprocessing.base import FittedStage, Step
 from fraud_spark.features.preprocessing.levels import common_levels
 from fraud_spark.inference.transforms.encoding import OneHotEncoderModel
-from fraud_spark.names import SAMPLED, VECTOR
+from fraud_spark.names import SAMPLED
+
+_INFREQUENT = "<INFREQUENT>"
+"""In capitals, which no level's key has."""
 
 
 class OneHot(Step):
@@ -18,17 +21,16 @@ class OneHot(Step):
     min_rows: int = Field(20, ge=1)
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
-        found = common_levels(
-            rows.where(SAMPLED), categories_of(rows), self.max_levels, self.min_rows
+        sample = rows.where(SAMPLED)
+        common = common_levels(sample, categories_of(rows), self.max_levels, self.min_rows)
+        model = OneHotEncoderModel(
+            levels={name: [row.level for row in top] for name, top in common.items() if top}
         )
-        fitted_transform = OneHotEncoderModel(
-            levels={name: [row.level for row in top] for name, top in found.items() if top}
-        )
-        keys = {name: [row.key for row in found[name]] for name in fitted_transform.levels}
-        return FittedStage(fitted_transform, lambda rows: _encoded(rows, keys))
+        keys = {name: [row.key for row in common[name]] for name in model.levels}
+        return FittedStage(model, lambda rows: _encode(rows, keys))
 
 
-def _encoded(rows: DataFrame, keys: dict[str, list[str]]) -> DataFrame:
+def _encode(rows: DataFrame, keys: dict[str, list[str]]) -> DataFrame:
     categories = categories_of(rows)
     if not keys:
         return rows.drop(*categories)
@@ -40,5 +42,4 @@ def _encoded(rows: DataFrame, keys: dict[str, list[str]]) -> DataFrame:
     # The encoder takes its sizes from the indexer's metadata, so this fit reads no rows.
     encoder = OneHotEncoder(inputCols=indexed, outputCols=encoded, dropLast=False).fit(rows)
     rows = assemble(encoder.transform(rows).drop(*categories, *indexed), encoded)
-    sizes = [len(levels) + 1 for levels in keys.values()]
-    return rows.withMetadata(VECTOR, rows.schema[VECTOR].metadata | {LEVEL_GROUPS: sizes})
+    return with_one_hot_names(rows, {name: [*keys[name], _INFREQUENT] for name in names})

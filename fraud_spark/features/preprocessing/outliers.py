@@ -19,7 +19,7 @@ from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.inference.transforms.scaling import ClipperModel
 from fraud_spark.names import FITTING, LABEL
 
-_ON_THE_BORDER = 1e-5
+_BOUNDARY_TOLERANCE = 1e-5
 
 
 class _Outliers(Step):
@@ -52,17 +52,16 @@ class ZscoreOutliers(_Outliers):
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names, limits = numbers_of(rows), {}
-        for name, column in zip(
-            names, sample_of(rows, names).matrix.T if names else (), strict=True
-        ):
+        columns = sample_of(rows, names).matrix.T if names else ()
+        for name, column in zip(names, columns, strict=True):
             values = column[~np.isnan(column)].astype(float)
             # The rarer value of a yes-or-no column is no outlier.
             if len(np.unique(values)) > 2:
                 reach = self.threshold * values.std()
                 limits[name] = float(values.mean() - reach), float(values.mean() + reach)
         if self.action == "clip":
-            fitted_transform = ClipperModel(limits=limits)
-            return FittedStage(fitted_transform, partial(_clip, fitted_transform))
+            model = ClipperModel(limits=limits)
+            return FittedStage(model, partial(_clip, model))
         beyond = [f"`{n}` NOT BETWEEN {low!r}D AND {high!r}D" for n, (low, high) in limits.items()]
         kept = f"{self._spared} OR NOT array_max(array({', '.join([*beyond, 'false'])}))"
         done = f"{self._removed} with a number beyond {self.threshold:g} standard deviations"
@@ -70,7 +69,7 @@ class ZscoreOutliers(_Outliers):
 
 
 class SvmOutliers(_Outliers):
-    """A one-class SVM draws a border round the rows. Clipping keeps to the ranges inside it."""
+    """A one-class SVM draws a boundary round the rows. Clipping keeps to the ranges inside it."""
 
     slot = "svm_outliers"
     needs_dense = True
@@ -84,37 +83,35 @@ class SvmOutliers(_Outliers):
 
         names = numbers_of(rows)
         sample = np.random.default_rng(seed).permutation(sample_of(rows).matrix)[: self.rows]
-        # A wide kernel gives one smooth border. A narrow one wraps each sampled row, and then
+        # A wide kernel gives one smooth boundary. A narrow one wraps each sampled row, and then
         # most other rows fall outside.
         gamma = self.gamma or 0.1 / max(float(sample.var(axis=0).sum()), 1e-9)
         svm = OneClassSVM(nu=self.nu, gamma=gamma, tol=1e-6).fit(sample)
-        support, pull = svm.support_vectors_, svm.dual_coef_[0]
-        depths = rbf_kernel(sample.astype(float), support, gamma) @ pull
-        # Among few distinct rows, many lie on the border itself, and those are no outliers.
-        border = np.quantile(depths, self.nu, method="lower") * (1 - _ON_THE_BORDER)
+        support, dual_coef = svm.support_vectors_, svm.dual_coef_[0]
+        decision = rbf_kernel(sample.astype(float), support, gamma) @ dual_coef
+        # Among few distinct rows, many lie on the boundary itself, and those are no outliers.
+        boundary = np.quantile(decision, self.nu, method="lower") * (1 - _BOUNDARY_TOLERANCE)
         if self.action == "clip":
-            inside = sample[depths >= border].T.tolist()
-            ranges = {name: (min(own), max(own)) for name, own in zip(names, inside, strict=False)}
+            inside = sample[decision >= boundary].T.tolist()
+            ranges = {name: (min(v), max(v)) for name, v in zip(names, inside, strict=False)}
             # A rare flag may be 1 in no row inside, and must not be wiped out.
-            fitted_transform = ClipperModel(
+            model = ClipperModel(
                 limits={n: ends for n, ends in ranges.items() if ends[0] < ends[1]}
             )
-            return FittedStage(fitted_transform, partial(_clip, fitted_transform))
+            return FittedStage(model, partial(_clip, model))
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 matrix = FeatureBatch.of(batch, names, ()).matrix(float)
-                inside = rbf_kernel(matrix, support, gamma) @ pull >= border
+                inside = rbf_kernel(matrix, support, gamma) @ dual_coef >= boundary
                 yield batch.filter(inside | batch["_spared"].to_numpy(zero_copy_only=False))
 
         def transform(rows: DataFrame) -> DataFrame:
-            return map_batches(with_expressions(rows, {"_spared": self._spared}), task).drop(
-                "_spared"
-            )
+            marked = with_expressions(rows, {"_spared": self._spared})
+            return map_batches(marked, task).drop("_spared")
 
-        return FittedStage(
-            ResamplingNote(done=f"{self._removed} outside a one-class SVM"), transform
-        )
+        note = ResamplingNote(done=f"{self._removed} outside a one-class SVM")
+        return FittedStage(note, transform)
 
 
 def _clip(model: ClipperModel, rows: DataFrame) -> DataFrame:

@@ -14,7 +14,7 @@ MAX_COPIES = 100_000
 
 
 class Balancing(Step):
-    """`ratio` is how many rows of the rarer class are wanted for each of the other."""
+    """`ratio` is how many rows of the minority class are wanted for each of the other."""
 
     uses_labels = True
 
@@ -25,14 +25,11 @@ class Balancing(Step):
         return True
 
     def shortfall(self, rows: DataFrame) -> tuple[int, int, float]:
-        """The rarer label, its rows, and how many times more of them `ratio` asks for."""
+        """The minority label, its rows, and how many times more of them `ratio` asks for."""
         counts = rows.agg(*(F.count_if(F.col(LABEL) == label) for label in (0, 1))).collect()[0]
         minority = int(counts[1] <= counts[0])
-        return (
-            minority,
-            counts[minority],
-            max(1, self.ratio * counts[1 - minority] / counts[minority]),
-        )
+        size = counts[minority]
+        return minority, size, max(1, self.ratio * counts[1 - minority] / size)
 
 
 def of_class(label: int) -> Column:
@@ -53,13 +50,13 @@ def unit_weight(rows: DataFrame, by_class: bool) -> Column:
     return (F.col(FIT_WEIGHT) / mean).cast("float").cast("double")
 
 
-def _repeated(rows: DataFrame, times: Column, seed: int, purpose: str) -> DataFrame:
+def _repeat(rows: DataFrame, times: Column, seed: int, purpose: str) -> DataFrame:
     """Each row that many times on average, and each copy with an id of its own."""
     copies = F.array_repeat(F.lit(0), F.floor(hash_uniform(seed, purpose) + times).cast("int"))
     copied = rows.select("*", F.posexplode(copies).alias("_copy", "_zero"))
     number = F.col("_copy") + 1
-    own = F.when(number > 1, F.concat_ws("/copy ", ID, number)).otherwise(F.col(ID))
-    return copied.withColumn(ID, own).drop("_copy", "_zero")
+    copy_id = F.when(number > 1, F.concat_ws("/copy ", ID, number)).otherwise(F.col(ID))
+    return copied.withColumn(ID, copy_id).drop("_copy", "_zero")
 
 
 class Resample(Step):
@@ -82,7 +79,7 @@ class Resample(Step):
         even = F.when(F.col(FITTING), 1.0).otherwise(F.col(FIT_WEIGHT))
         return FittedStage(
             ResamplingNote(done="Drew the training rows by their weights"),
-            lambda rows: _repeated(rows, times, seed, self.slot).withColumn(FIT_WEIGHT, even),
+            lambda rows: _repeat(rows, times, seed, self.slot).withColumn(FIT_WEIGHT, even),
         )
 
 
@@ -105,12 +102,13 @@ class Oversample(Balancing):
         copies = F.when(of_class(minority), times).otherwise(1)
         done = f"Repeated each training row of the rarer class {times:,.1f} times on average"
         return FittedStage(
-            ResamplingNote(done=done), lambda rows: _repeated(rows, copies, seed, self.slot)
+            ResamplingNote(done=done), lambda rows: _repeat(rows, copies, seed, self.slot)
         )
 
 
 class ClassWeights(Balancing):
     slot = "class_weights"
+    needs_weights = True
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         minority, _, times = self.shortfall(rows)

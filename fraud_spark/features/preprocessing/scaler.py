@@ -25,12 +25,11 @@ class Scaler(Step):
         if names:
             sample = assemble(in_one_task(rows.selectExpr(*all_quoted(names), SAMPLED)), names)
             scaler = StandardScaler(inputCol=VECTOR, outputCol="_scaled").fit(sample)
-            for name, mean, spread in zip(
-                names, scaler.mean.toArray(), scaler.std.toArray(), strict=True
-            ):
-                means[name], factors[name] = mean, 1 / spread if spread else 0.0
-        fitted_transform = ScalerModel(means=means, factors=factors, clip=self.clip)
-        return FittedStage(fitted_transform, partial(_scale, fitted_transform))
+            moments = zip(names, scaler.mean.toArray(), scaler.std.toArray(), strict=True)
+            for name, mean, std in moments:
+                means[name], factors[name] = mean, 1 / std if std else 0.0
+        model = ScalerModel(means=means, factors=factors, clip=self.clip)
+        return FittedStage(model, partial(_scale, model))
 
 
 def _scale(model: ScalerModel, rows: DataFrame) -> DataFrame:

@@ -24,7 +24,7 @@ _FOREST = {
     "nthread": 1,
 }
 BORUTA_CELLS_PER_CLASS = 10_000_000
-_FEWEST_PAIRS = 30
+_MIN_PAIRS = 30
 
 
 class CorrelationFilter(Step):
@@ -40,8 +40,8 @@ class CorrelationFilter(Step):
         names, kept, rejected = numbers_of(rows), list[str](), {}
         if names:
             sample = sample_of(rows, names)
-            found = correlations(np.column_stack([sample.matrix, sample.label]), sample.weight)
-            sizes = pd.DataFrame(np.abs(found), [*names, LABEL], [*names, LABEL])
+            pearson = correlations(np.column_stack([sample.matrix, sample.label]), sample.weight)
+            sizes = pd.DataFrame(np.abs(pearson), [*names, LABEL], [*names, LABEL])
             for name in sorted(names, key=lambda name: -sizes.loc[name, LABEL]):
                 alike = sizes.loc[name, kept]
                 if sizes.loc[name, LABEL] < self.min_label_correlation:
@@ -50,26 +50,26 @@ class CorrelationFilter(Step):
                     rejected[name] = alike.idxmax()
                 else:
                     kept.append(name)
-        return _dropping(
+        return _drop_rejected(
             SelectorModel(method="The correlation filter", confirmed=kept, rejected=rejected)
         )
 
 
 def correlations(matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Pearson's, of each pair of columns over the rows that have both. 0 where undefined."""
-    known = (~np.isnan(matrix)).astype(float)
+    present = (~np.isnan(matrix)).astype(float)
     values = np.nan_to_num(matrix.astype(float))
-    values = (values - values.sum(axis=0) / known.sum(axis=0).clip(1)) * known
+    values = (values - values.sum(axis=0) / present.sum(axis=0).clip(1)) * present
     with np.errstate(invalid="ignore", divide="ignore"):
-        size = (known.T * weight) @ known
-        mean, square = ((own.T * weight) @ known / size for own in (values, values**2))
+        size = (present.T * weight) @ present
+        mean, square = ((terms.T * weight) @ present / size for terms in (values, values**2))
         spread = np.sqrt(np.where(square - mean**2 > 1e-12 * square, square - mean**2, np.nan))
-        found = ((values.T * weight) @ values / size - mean * mean.T) / (spread * spread.T)
-    return np.where(known.T @ known >= _FEWEST_PAIRS, np.nan_to_num(found).round(12), 0)
+        pearson = ((values.T * weight) @ values / size - mean * mean.T) / (spread * spread.T)
+    return np.where(present.T @ present >= _MIN_PAIRS, np.nan_to_num(pearson).round(12), 0)
 
 
 class Boruta(Step):
-    """A column scores a hit when a forest leans on it more than on every shuffled copy."""
+    """A column scores a hit when it is more important to a forest than every shuffled copy."""
 
     slot = "boruta"
     on_inputs = uses_labels = True
@@ -83,26 +83,25 @@ class Boruta(Step):
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         names = [*numbers_of(rows), *categories_of(rows)]
         sizes: dict[int, int] = dict(rows.groupBy(LABEL).count().collect())
-        most = min(self.rows_per_class, BORUTA_CELLS_PER_CLASS // len(names))
-        chosen = {c: hash_sample(most / sizes.get(c, 1), seed) for c in (0, 1)}
+        limit = min(self.rows_per_class, BORUTA_CELLS_PER_CLASS // len(names))
+        chosen = {c: hash_sample(limit / sizes.get(c, 1), seed) for c in (0, 1)}
         sample = rows.where(F.when(F.col(LABEL) == 1, chosen[1]).otherwise(chosen[0]))
         sample = sample.withColumn(FIT_WEIGHT, fit_weight(rows))
-        table: pd.DataFrame = sample.selectExpr(
-            *all_quoted([ID, LABEL, FIT_WEIGHT, *names])
-        ).toPandas()
+        columns = all_quoted([ID, LABEL, FIT_WEIGHT, *names])
+        table: pd.DataFrame = sample.selectExpr(*columns).toPandas()
         table = table.sort_values(ID)
         # Numbered without the label, or a category would beat its shuffled copy for nothing.
         codes = {name: pd.factorize(table[name], sort=True)[0] for name in categories_of(rows)}
         matrix = table.assign(**codes)[names].to_numpy(np.float32)
         weight = table[FIT_WEIGHT] / table.groupby(LABEL)[FIT_WEIGHT].transform("mean")
-        found = self.verdicts(matrix, table[LABEL].to_numpy(), seed, weight.to_numpy())
-        verdicts = dict(zip(names, found, strict=True))
+        results = self.verdicts(matrix, table[LABEL].to_numpy(), seed, weight.to_numpy())
+        verdicts = dict(zip(names, results, strict=True))
         if max(verdicts.values()) < 0:
             raise BadInput(
                 "boruta found no column that does better than a shuffled one. Remove the step, or "
                 "check columns.label."
             )
-        return _dropping(
+        return _drop_rejected(
             SelectorModel(
                 method="Boruta",
                 confirmed=[name for name in names if verdicts[name] > 0],
@@ -120,15 +119,15 @@ class Boruta(Step):
         random, width = np.random.default_rng(seed), matrix.shape[1]
         weight = np.ones(len(label)) if weight is None else weight
         hits, verdicts = np.zeros(width), np.zeros(width, int)
-        for done in range(1, self.rounds + 1):
+        for rounds in range(1, self.rounds + 1):
             # On the same rows each time, a column that fits them by luck would always win.
             half, alive = random.random(len(label)) < 0.5, verdicts >= 0
             both = np.hstack([matrix[:, alive], random.permuted(matrix, axis=0)])
             gains = self._gains(both, label, weight, half, int(random.integers(2**31)))
             hits[alive] += gains[: alive.sum()] > gains[alive.sum() :].max()
-            open_, level = verdicts == 0, self.alpha / width
-            verdicts[open_ & (binom.sf(hits - 1, done, 0.5) < level)] = 1
-            verdicts[open_ & (binom.cdf(hits, done, 0.5) < level)] = -1
+            undecided, level = verdicts == 0, self.alpha / width
+            verdicts[undecided & (binom.sf(hits - 1, rounds, 0.5) < level)] = 1
+            verdicts[undecided & (binom.cdf(hits, rounds, 0.5) < level)] = -1
             if verdicts.all():
                 break
         return verdicts
@@ -149,5 +148,5 @@ class Boruta(Step):
         return weight * (label - np.average(label, weights=weight)) @ added
 
 
-def _dropping(model: SelectorModel) -> FittedStage:
+def _drop_rejected(model: SelectorModel) -> FittedStage:
     return FittedStage(model, lambda rows: rows.drop(*model.rejected))

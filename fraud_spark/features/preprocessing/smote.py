@@ -1,7 +1,7 @@
-"""SMOTE: new rows of the rarer class, each between a real one and one of its nearest."""
+"""SMOTE: new rows of the minority class, each between a real one and one of its nearest."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import groupby
 from math import ceil
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import Field
 from pyspark.sql import DataFrame
 
 from fraud_spark.features.arrow import as_lists, map_batches
-from fraud_spark.features.columns import level_groups, numbers_of, with_expressions
+from fraud_spark.features.columns import Feature, features_of, numbers_of, with_expressions
 from fraud_spark.features.preprocessing.base import FittedStage
 from fraud_spark.features.preprocessing.resampling import Balancing, of_class
 from fraud_spark.inference.transforms.base import ResamplingNote
@@ -19,7 +19,7 @@ from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.names import ID, VECTOR
 
 _BATCH = 10_000
-_MOST_LEVELS = 1001
+_MAX_LEVELS = 1001
 
 
 class Smote(Balancing):
@@ -32,25 +32,26 @@ class Smote(Balancing):
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         minority, count, times = self.shortfall(rows)
         names, tasks = numbers_of(rows), ceil(count / self.rows_per_task)
-        groups = _categories(names, level_groups(rows))
+        groups = _categorical_slices(features_of(rows))
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            if held := list(batches):
-                real = pa.Table.from_batches(held).sort_by(ID).combine_chunks().to_batches()[0]
-                yield from self._made(real, names, groups, round(len(real) * (times - 1)), seed)
+            if received := list(batches):
+                real = pa.Table.from_batches(received).sort_by(ID).combine_chunks().to_batches()[0]
+                yield from self._synthesise(
+                    real, names, groups, round(len(real) * (times - 1)), seed
+                )
 
         def transform(rows: DataFrame) -> DataFrame:
             rows = with_expressions(rows, {name: f"double(`{name}`)" for name in names})
-            return rows.union(
-                map_batches(rows.where(of_class(minority)).repartition(tasks, ID), task)
-            )
+            parents = rows.where(of_class(minority)).repartition(tasks, ID)
+            return rows.union(map_batches(parents, task))
 
         done = (
             f"Made about {count * (times - 1):,.0f} training rows by SMOTE from {count:,} real ones"
         )
         return FittedStage(ResamplingNote(done=done), transform)
 
-    def _made(
+    def _synthesise(
         self, real: pa.RecordBatch, names: list[str], groups: list[slice], count: int, seed: int
     ) -> Iterator[pa.RecordBatch]:
         matrix, made = FeatureBatch.of(real, names, ()).matrix(float), 0
@@ -83,8 +84,8 @@ def synthetic(
     spread = np.median(matrix[:, is_number].std(axis=0)) if is_number.any() else 1
     levels = [np.unique(matrix[:, group], axis=0, return_inverse=True) for group in groups]
     # The rates of very many levels are left out of the distance: nearly all of them differ.
-    few = [(len(values), own.ravel()) for values, own in levels if len(values) <= _MOST_LEVELS]
-    apart = [np.eye(size)[own] * spread / np.sqrt(2) for size, own in few]
+    few = [(len(values), codes.ravel()) for values, codes in levels if len(values) <= _MAX_LEVELS]
+    apart = [np.eye(size)[codes] * spread / np.sqrt(2) for size, codes in few]
     search = NearestNeighbors(n_neighbors=min(neighbours, len(matrix) - 1))
     nearest = search.fit(np.hstack([matrix[:, is_number], *apart])).kneighbors()[1]
     for start in range(0, count, _BATCH):
@@ -92,15 +93,21 @@ def synthetic(
         parents = random.integers(len(matrix), size=size)
         partners = nearest[parents, random.integers(nearest.shape[1], size=size)]
         made = matrix[parents] + random.random((size, 1)) * (matrix[partners] - matrix[parents])
-        for group, (values, own) in zip(groups, levels, strict=True):
-            met = own.ravel()[nearest[parents]]
-            votes = (met[:, :, None] == met[:, None, :]).sum(axis=2) + random.random(met.shape)
-            made[:, group] = values[met[np.arange(size), votes.argmax(axis=1)]]
+        for group, (values, codes) in zip(groups, levels, strict=True):
+            nearby = codes.ravel()[nearest[parents]]
+            votes = (nearby[:, :, None] == nearby[:, None, :]).sum(axis=2) + random.random(
+                nearby.shape
+            )
+            made[:, group] = values[nearby[np.arange(size), votes.argmax(axis=1)]]
         yield parents, made
 
 
-def _categories(numbers: Sequence[str], one_hot: Sequence[int]) -> list[slice]:
-    """Flags for gaps and the rates of levels are categories too."""
-    coded = [n for n, name in enumerate(numbers) if name.endswith(("__missing", "__rate"))]
-    ends = accumulate(one_hot, initial=len(numbers))
-    return [*(slice(n, n + 1) for n in coded), *(slice(*pair) for pair in pairwise(ends))]
+def _categorical_slices(features: Sequence[Feature]) -> list[slice]:
+    """The columns of each encoded category. A missing indicator is a category too."""
+    slices, start = [], 0
+    for (_, encoding), group in groupby(features, lambda f: (f.source, f.encoding)):
+        stop = start + len(list(group))
+        if encoding:
+            slices.append(slice(start, stop))
+        start = stop
+    return slices

@@ -39,17 +39,17 @@ class TargetEncoder(Step):
             for k in range(FOLDS)
         ]
         sliced, overall = rows.withColumn("_slice", _fold()), F.sum(weight * label) / F.sum(weight)
-        prior, found = run_both(
+        prior, common = run_both(
             lambda: rows.agg(overall).collect()[0][0] if names else 0.0,
             lambda: common_levels(sliced, names, self.max_levels, self.min_rows, terms),
         )
         tables = {
             name: {row.key: self._rates(row, prior) for row in levels}
-            for name, levels in found.items()
+            for name, levels in common.items()
         }
-        whole = {n: {row.level: tables[n][row.key][FOLDS] for row in found[n]} for n in found}
-        fitted_transform = TargetEncoderModel(prior=prior, rates=whole)
-        return FittedStage(fitted_transform, lambda rows: _encoded(rows, prior, tables))
+        whole = {n: {row.level: tables[n][row.key][FOLDS] for row in common[n]} for n in common}
+        model = TargetEncoderModel(prior=prior, rates=whole)
+        return FittedStage(model, lambda rows: _encode(rows, prior, tables))
 
     def _rates(self, level: Row, prior: float) -> list[float]:
         """The rate without each fold in turn, then with all of them."""
@@ -62,7 +62,7 @@ def _fold() -> Column:
     return F.pmod(F.xxhash64(F.lit("target_encode"), ID), F.lit(FOLDS)).cast("int")
 
 
-def _encoded(rows: DataFrame, prior: float, tables: dict[str, dict[str, list[float]]]) -> DataFrame:
+def _encode(rows: DataFrame, prior: float, tables: dict[str, dict[str, list[float]]]) -> DataFrame:
     if not tables:
         return rows
     kept = set(rows.columns) - set(tables)

@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, model_validator
 
 from fraud_spark.config.periods import seconds
 from fraud_spark.errors import BadInput
@@ -48,10 +48,8 @@ CALENDAR_PHRASES = {
 }
 
 
-class HistoryFeature(BaseModel):
+class HistoryFeature(BaseModel, frozen=True):
     """A statistic of one entity, or of a pair, over a window or else the whole look-back."""
-
-    model_config = ConfigDict(frozen=True)
 
     entities: tuple[str, ...]
     statistic: str
@@ -77,10 +75,8 @@ class HistoryFeature(BaseModel):
         return PHRASES[self.statistic].format(entity=entity, window=window)
 
 
-class HistoryPlan(BaseModel):
+class HistoryPlan(BaseModel, frozen=True):
     """Saved with a model. It lists each feature, so a change of defaults leaves the model alone."""
-
-    model_config = ConfigDict(frozen=True)
 
     lookback_micros: int
     entity_features: tuple[HistoryFeature, ...]
@@ -90,7 +86,7 @@ class HistoryPlan(BaseModel):
 
     @model_validator(mode="after")
     def _known_to_this_release(self) -> "HistoryPlan":
-        unknown = [each.name for each in self.entity_features if each.statistic not in PHRASES]
+        unknown = [f.name for f in self.entity_features if f.statistic not in PHRASES]
         unknown += [name for name in self.calendar_features if name not in CALENDAR_PHRASES]
         if unknown:
             raise BadInput(
@@ -111,4 +107,4 @@ class HistoryPlan(BaseModel):
         """A noun phrase for an analyst."""
         if feature in self.calendar_features:
             return CALENDAR_PHRASES[feature]
-        return {each.name: each for each in self.entity_features}[feature].phrase
+        return {f.name: f for f in self.entity_features}[feature].phrase

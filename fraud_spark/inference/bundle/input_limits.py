@@ -10,8 +10,6 @@ _SPANS_BEYOND = 10
 
 
 class InputLimits(BaseModel, frozen=True):
-    """What held for all the training rows."""
-
     never_missing: list[str]
     ranges: dict[str, tuple[float, float]]
     """Far wider than the values were, so that growth and heavy tails stay inside."""

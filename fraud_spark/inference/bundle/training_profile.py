@@ -28,12 +28,10 @@ class NumberProfile(BaseModel, frozen=True):
     def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "NumberProfile":
         weights = np.ones(len(values)) if weights is None else weights
         known = np.isfinite(values)
-        present, own = values[known].astype(float), weights[known]
-        edges, median = (
-            _edges(present, own),
-            next(iter(weighted_quantiles(present, own, [0.5])), None),
-        )
-        blank = cls(edges=edges, shares=[], median=median, sizes=size_quartiles(present, own))
+        present, mass = values[known].astype(float), weights[known]
+        edges = _edges(present, mass)
+        median = next(iter(weighted_quantiles(present, mass, [0.5])), None)
+        blank = cls(edges=edges, shares=[], median=median, sizes=size_quartiles(present, mass))
         shares = np.bincount(blank.bins(pa.array(values)), weights, len(edges) + 2) / weights.sum()
         return blank.model_copy(update={"shares": shares.tolist()})
 
@@ -56,8 +54,8 @@ class CategoryProfile(BaseModel, frozen=True):
         common = ranked.filter(pc.field("counts") > 1)["values"][:MAX_LEVELS]
         blank = cls(levels=common.to_pylist(), shares=[])
         rows = np.bincount(blank.bins(column), weights, len(common) + 2)
-        lucky = rows[:-2] * _lucky_shares(ranked["counts"].to_numpy(), len(common))
-        rows += [*-lucky, lucky.sum(), 0]
+        unseen = rows[:-2] * _unseen_shares(ranked["counts"].to_numpy(), len(common))
+        rows += [*-unseen, unseen.sum(), 0]
         return cls(levels=blank.levels, shares=(rows / weights.sum()).tolist())
 
     @cached_property
@@ -65,10 +63,8 @@ class CategoryProfile(BaseModel, frozen=True):
         return pa.array(self.levels, pa.string())
 
     def bins(self, column: pa.Array) -> np.ndarray:
-        found = level_positions(column, self._known)
-        return np.where(
-            column.is_null().to_numpy(zero_copy_only=False), len(self.levels) + 1, found
-        )
+        missing = column.is_null().to_numpy(zero_copy_only=False)
+        return np.where(missing, len(self.levels) + 1, level_positions(column, self._known))
 
 
 class ScoreBand(BaseModel, frozen=True):
@@ -111,7 +107,7 @@ class TrainingProfile(BaseModel, frozen=True):
         )
 
     def typical(self) -> dict[str, float | str | None]:
-        """An ordinary row: each column's median or commonest level, or a gap where most are."""
+        """An ordinary row: each column's median or commonest level, or None if mostly missing."""
         usual: dict[str, float | str | None] = {
             name: number.median if number.shares[-1] < 0.5 else None
             for name, number in self.numbers.items()
@@ -130,8 +126,8 @@ def sample_weights(sample: pa.RecordBatch) -> np.ndarray:
 
 def size_quartiles(values: np.ndarray, weights: np.ndarray | None = None) -> list[float]:
     sized = np.isfinite(values) & (values != 0)
-    own = np.ones(sized.sum()) if weights is None else weights[sized]
-    return weighted_quantiles(np.abs(values[sized]), own, [0.25, 0.5, 0.75])
+    mass = np.ones(sized.sum()) if weights is None else weights[sized]
+    return weighted_quantiles(np.abs(values[sized]), mass, [0.25, 0.5, 0.75])
 
 
 def _edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
@@ -139,16 +135,15 @@ def _edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
 
     Plain deciles would collapse on such a value, and hide whatever moves on either side of it.
     """
-    distinct, place = np.unique(values, return_inverse=True)
-    mass, edges, bins = np.bincount(place, weights), [], BINS
+    distinct, inverse = np.unique(values, return_inverse=True)
+    mass, edges, bins = np.bincount(inverse, weights), [], BINS
     while bins and mass.any() and mass.max() * bins >= mass.sum():
         tied = distinct[mass.argmax()]
         # The number next below 0 is subnormal, and some libraries have the processor drop those.
         edges += [min(np.nextafter(tied, -np.inf), tied - np.finfo(float).tiny), tied]
         mass[mass.argmax()], bins = 0, bins - 1
-    return np.unique(
-        [*edges, *weighted_quantiles(distinct, mass, np.arange(1, bins) / bins)]
-    ).tolist()
+    edges += weighted_quantiles(distinct, mass, np.arange(1, bins) / bins)
+    return np.unique(edges).tolist()
 
 
 def _ranked_levels(column: pa.Array) -> pa.Table:
@@ -159,12 +154,11 @@ def _ranked_levels(column: pa.Array) -> pa.Table:
     levels = keyed.group_by("key", use_threads=False).aggregate(
         [("values", "first"), ("counts", "sum")]
     )
-    return pa.table({"values": levels["values_first"], "counts": levels["counts_sum"]}).sort_by(
-        order
-    )
+    ranked = pa.table({"values": levels["values_first"], "counts": levels["counts_sum"]})
+    return ranked.sort_by(order)
 
 
-def _lucky_shares(counts: np.ndarray, kept: int) -> np.ndarray:
+def _unseen_shares(counts: np.ndarray, kept: int) -> np.ndarray:
     """Of each kept level's rows, the share that would find it unseen but for their own count.
 
     Later rows had no say in the choice of levels, so without these they would seem to drift.

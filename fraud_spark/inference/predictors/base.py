@@ -1,5 +1,6 @@
 """What every fitted model provides."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -23,8 +24,18 @@ class Predictor(BaseModel):
     precision: ClassVar[type] = np.float32
     """Of the matrix that it takes."""
 
-    unit: ClassVar[str] = "log-odds"
-    """Of its terms."""
+    @property
+    def unit(self) -> str:
+        """Of its terms."""
+        return "log-odds"
+
+    @property
+    def max_exact_rows(self) -> int:
+        """How many rows get their exact terms in about a second."""
+        return sys.maxsize
+
+    def describe_terms(self, exact: bool) -> str:
+        return "The model's exact terms, beside a typical row"
 
     @property
     def decision(self) -> float | None:
@@ -34,7 +45,7 @@ class Predictor(BaseModel):
     @staticmethod
     def features(inputs: FeatureBatch, members: Mapping[str, np.ndarray]) -> FeatureBatch:
         """What its pipeline's steps start from, given the inputs and the members' scores."""
-        scores = {name: own.astype(np.float32) for name, own in members.items()}
+        scores = {name: values.astype(np.float32) for name, values in members.items()}
         return replace(inputs, numbers=inputs.numbers | scores)
 
     @abstractmethod

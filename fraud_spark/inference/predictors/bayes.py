@@ -28,15 +28,15 @@ class BayesianNetworkModel(Predictor):
         evidence = np.array(self.evidence)
 
         def added(matrix: np.ndarray) -> np.ndarray:
-            bins, found = bin_indices(matrix[:, self.columns], self.edges), np.zeros(matrix.shape)
-            found[:, self.columns] = evidence[np.arange(bins.shape[1]), bins[:, self.parents], bins]
-            return found
+            bins, terms = bin_indices(matrix[:, self.columns], self.edges), np.zeros(matrix.shape)
+            terms[:, self.columns] = evidence[np.arange(bins.shape[1]), bins[:, self.parents], bins]
+            return terms
 
         return added
 
 
 def bin_indices(matrix: np.ndarray, edges: Edges) -> np.ndarray:
-    """Bin 0 is for gaps."""
+    """Bin 0 is for missing values."""
     pairs = zip(matrix.T, edges, strict=True)
     return np.array([np.where(np.isnan(v), 0, np.searchsorted(e, v) + 1) for v, e in pairs]).T
 

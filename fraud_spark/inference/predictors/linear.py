@@ -8,7 +8,7 @@ from fraud_spark.inference.predictors.base import Margin, Predictor, compress_lo
 
 
 class LinearModel(Predictor):
-    """A gap adds nothing."""
+    """A missing value adds nothing."""
 
     kind: Literal["linear"] = "linear"
     intercept: float
@@ -24,11 +24,10 @@ class LinearModel(Predictor):
 
         def margin(matrix: np.ndarray) -> np.ndarray:
             total = matrix @ coefficients
-            if (gappy := np.isnan(total)).any():
-                total[gappy] = np.nan_to_num(matrix[gappy]) @ coefficients
-            return (
-                compress_log_odds(total + self.intercept) if self.soften else total + self.intercept
-            )
+            if (incomplete := np.isnan(total)).any():
+                total[incomplete] = np.nan_to_num(matrix[incomplete]) @ coefficients
+            total += self.intercept
+            return compress_log_odds(total) if self.soften else total
 
         return margin
 

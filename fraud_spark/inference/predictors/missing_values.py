@@ -1,7 +1,7 @@
-"""Trees over rows with no gaps, which XGBoost grows and walks faster, with the same splits.
+"""Trees over rows with no NaN, which XGBoost grows and walks faster, with the same splits.
 
-A gap becomes the lowest number. A split that sends gaps right reads a copy of its column instead,
-in which they are the highest.
+A missing value becomes the lowest number. A split that sends them right reads a copy of its column
+instead, in which they are the highest.
 """
 
 import json
@@ -20,8 +20,8 @@ _FAR = np.float32(1e37)
 
 
 @dataclass(frozen=True)
-class Copies:
-    """The columns whose copies follow the `width` columns of a matrix."""
+class Sentinels:
+    """Fills a matrix of `width` columns, and appends a copy of each of `columns`."""
 
     width: int
     columns: list[int]
@@ -32,17 +32,17 @@ class Copies:
         np.fmin(matrix[:, self.columns], _FAR, out=both[:, self.width :])
         return both
 
-    def with_gaps(self, booster: "Booster") -> "Booster":
+    def with_missing(self, booster: "Booster") -> "Booster":
         """Trees that were grown on filled rows, for rows as they are."""
         model, origin = json.loads(booster.save_raw("json")), [*range(self.width), *self.columns]
         for tree, node in _splits(model):
             column = tree["split_indices"][node]
             tree["split_indices"][node] = origin[column]
             tree["default_left"][node] = int(column in self.columns)
-        return _loaded(model, self.width)
+        return _load(model, self.width)
 
 
-def without_gaps(booster: "Booster") -> tuple["Booster", Copies] | None:
+def without_missing(booster: "Booster") -> tuple["Booster", Sentinels] | None:
     """The same trees for filled rows, unless one of them splits too far out for that."""
     model, width = json.loads(booster.save_raw("json")), booster.num_features()
     copies: dict[int, int] = {}
@@ -52,7 +52,7 @@ def without_gaps(booster: "Booster") -> tuple["Booster", Copies] | None:
         if not tree["default_left"][node]:
             columns = tree["split_indices"]
             columns[node] = copies.setdefault(columns[node], width + len(copies))
-    return _loaded(model, width + len(copies)), Copies(width, list(copies))
+    return _load(model, width + len(copies)), Sentinels(width, list(copies))
 
 
 def _trees(model: dict[str, Any]) -> list[dict[str, Any]]:
@@ -65,7 +65,7 @@ def _splits(model: dict[str, Any]) -> Iterator[tuple[dict[str, Any], int]]:
         yield from ((tree, node) for node, child in enumerate(tree["left_children"]) if child > 0)
 
 
-def _loaded(model: dict[str, Any], width: int) -> "Booster":
+def _load(model: dict[str, Any], width: int) -> "Booster":
     from xgboost import Booster
 
     learner = model["learner"]

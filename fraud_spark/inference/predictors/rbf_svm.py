@@ -13,7 +13,6 @@ def squared_distances(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def rbf_kernel(rows: np.ndarray, centres: np.ndarray, gamma: float) -> np.ndarray:
-    """The radial basis function kernel."""
     return np.exp(-gamma * squared_distances(rows, centres))
 
 

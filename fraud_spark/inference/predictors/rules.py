@@ -15,7 +15,7 @@ class Condition(BaseModel, frozen=True):
 
 
 class ThresholdTest(BaseModel, frozen=True):
-    """Of the column at `place` in the matrix. A gap passes no test."""
+    """Of the column at `place` in the matrix. A missing value passes no test."""
 
     column: str
     place: int
@@ -38,17 +38,17 @@ class RulesModel(Predictor):
         return 0.5
 
     def load(self) -> Margin:
+        rules = self.rules.values()
         # Logarithmic, so that any number of rules stays within what calibration resolves.
-        return lambda matrix: np.log2(1.0 + sum(_holds(own, matrix) for own in self.rules.values()))
+        return lambda matrix: np.log2(1.0 + sum(_holds(tests, matrix) for tests in rules))
 
     def terms(self, usual: np.ndarray, exact: bool) -> Margin:
         def added(matrix: np.ndarray) -> np.ndarray:
-            found = np.zeros(matrix.shape)
+            terms = np.zeros(matrix.shape)
             for tests in self.rules.values():
-                found[:, [test.place for test in tests]] += _holds(tests, matrix)[:, None] / len(
-                    tests
-                )
-            return found
+                share = _holds(tests, matrix)[:, None] / len(tests)
+                terms[:, [test.place for test in tests]] += share
+            return terms
 
         return added
 

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from fraud_spark.inference.predictors.base import Margin, Predictor
-from fraud_spark.inference.predictors.missing_values import Copies, without_gaps
+from fraud_spark.inference.predictors.missing_values import Sentinels, without_missing
 
 if TYPE_CHECKING:
     from xgboost import Booster
 
 
 Output = Literal["log_odds", "probability", "isolation"]
+_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
+_SHAP_BUDGET = 150_000_000
+"""Rows times bytes of trees that exact SHAP gets through in about a second."""
 _FLOOR = 1e-5
 """Keeps the log-odds of a forest's vote of 0 or 1 finite."""
 _REWRITE_BYTES, _REWRITE_AFTER_ROWS = 2_000_000, 50_000
@@ -27,13 +30,27 @@ class TreeModel(Predictor):
 
     @classmethod
     def of(cls, booster: "Booster", output: Output) -> "TreeModel":
-        # The matrix has no names; the scorer fixes the order of its columns.
+        # The matrix has no names; the pipeline fixes the order of its columns.
         booster.feature_names = booster.feature_types = None
         raw = bytes(booster.save_raw("ubj"))
         return cls(output=output, rounds=booster.num_boosted_rounds(), booster=raw)
 
+    @property
+    def unit(self) -> str:
+        return _UNITS[self.output]
+
+    @property
+    def max_exact_rows(self) -> int:
+        return _SHAP_BUDGET // len(self.booster)
+
+    def describe_terms(self, exact: bool) -> str:
+        approximate = "Path contributions, a fast stand-in for SHAP values in large trees"
+        return "Exact SHAP values" if exact else approximate
+
     def load(self) -> Margin:
-        predict = _Predictor(self._loaded(), may_rewrite=len(self.booster) < _REWRITE_BYTES)
+        predict = _BatchPredictor(
+            self._load_booster(), may_rewrite=len(self.booster) < _REWRITE_BYTES
+        )
 
         def margin(matrix: np.ndarray) -> np.ndarray:
             raw = predict(matrix).astype(float)
@@ -47,29 +64,29 @@ class TreeModel(Predictor):
     def terms(self, usual: np.ndarray, exact: bool) -> Margin:
         from xgboost import DMatrix
 
-        booster = self._loaded()
+        booster = self._load_booster()
         options = {"pred_contribs": True, "approx_contribs": not exact}
         return lambda matrix: booster.predict(DMatrix(matrix, nthread=1), **options)[:, :-1]
 
-    def _loaded(self) -> "Booster":
+    def _load_booster(self) -> "Booster":
         from xgboost import Booster  # Takes a second, which the driver of a scoring job saves.
 
         return Booster({"nthread": 1}, model_file=bytearray(self.booster))
 
 
 @dataclass
-class _Predictor:
-    """In a long task, it is worth rewriting small trees for rows with no gaps."""
+class _BatchPredictor:
+    """In a long task, it is worth rewriting small trees for rows with no missing values."""
 
     booster: "Booster"
     may_rewrite: bool
     rows: int = 0
-    copies: Copies | None = None
+    sentinels: Sentinels | None = None
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
         self.rows += len(matrix)
         if self.may_rewrite and self.rows > _REWRITE_AFTER_ROWS and np.isnan(matrix).any():
-            self.booster, self.copies = without_gaps(self.booster) or (self.booster, None)
+            self.booster, self.sentinels = without_missing(self.booster) or (self.booster, None)
             self.may_rewrite = False
-        filled = self.copies.filled(matrix) if self.copies else matrix
+        filled = self.sentinels.filled(matrix) if self.sentinels else matrix
         return self.booster.inplace_predict(filled, predict_type="margin")

@@ -10,7 +10,7 @@ from fraud_spark.inference.transforms.batch import FeatureBatch
 
 _SPAN = 8.0
 """The margins from one vote to all of them, which is about the range of their log-odds."""
-_GAP = 0.05
+_SEPARATION = 0.05
 _TINY = 1e-12
 
 
@@ -45,7 +45,9 @@ class VotingModel(Predictor):
             if self.thresholds is None:
                 return np.log((mean + _TINY) / (1 - mean + _TINY))
             votes = (scores >= self.thresholds).sum(axis=1)
-            voted = (votes - 1 + _GAP + (1 - 2 * _GAP) * mean) * _SPAN / len(self.weights)
-            return np.where(votes > 0, voted, np.log(mean + _TINY) - _GAP)
+            voted = (
+                (votes - 1 + _SEPARATION + (1 - 2 * _SEPARATION) * mean) * _SPAN / len(self.weights)
+            )
+            return np.where(votes > 0, voted, np.log(mean + _TINY) - _SEPARATION)
 
         return margin

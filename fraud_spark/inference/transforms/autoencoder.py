@@ -5,17 +5,15 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 POOLS, KERNEL_SIZE = 2, 3
 Shape = Literal["dense", "convolutional"]
 Weights = Sequence[tuple[Any, Any]]
 
 
-class AutoencoderNetwork(BaseModel):
+class AutoencoderNetwork(BaseModel, frozen=True, extra="forbid"):
     """It sees `(row - low) * factor`. The first `encoders` layers make the code."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     shape: Shape
     low: list[float]
@@ -31,34 +29,34 @@ class AutoencoderNetwork(BaseModel):
         return [(np.array(w), np.array(b)) for w, b in zip(self.weights, self.biases, strict=True)]
 
     def code(self, matrix: np.ndarray) -> np.ndarray:
-        code = _encoded(np, self.shape, self._layers[: self.encoders], self._seen(matrix))
+        code = _encode(np, self.shape, self._layers[: self.encoders], self._scale(matrix))
         return code.reshape(len(matrix), -1)
 
     def errors(self, matrix: np.ndarray) -> np.ndarray:
-        seen = self._seen(matrix)
-        return reconstruct(np, self.shape, self._layers, self.encoders, seen) - seen
+        scaled = self._scale(matrix)
+        return reconstruct(np, self.shape, self._layers, self.encoders, scaled) - scaled
 
-    def _seen(self, matrix: np.ndarray) -> np.ndarray:
+    def _scale(self, matrix: np.ndarray) -> np.ndarray:
         return (matrix - np.array(self.low)) * np.array(self.factor)
 
 
-def _encoded(xp: Any, shape: Shape, layers: Weights, rows: Any) -> Any:
+def _encode(xp: Any, shape: Shape, layers: Weights, rows: Any) -> Any:
     if shape == "dense":
         return _dense(xp, layers, rows)
     signal = xp.pad(rows, ((0, 0), (0, -rows.shape[1] % 2**POOLS)))[:, :, None]
     for layer in layers:
-        signal = xp.tanh(_convolved(xp, layer, signal))
+        signal = xp.tanh(_convolve(xp, layer, signal))
         signal = xp.maximum(signal[:, ::2], signal[:, 1::2])
     return signal
 
 
 def reconstruct(xp: Any, shape: Shape, layers: Weights, encoders: int, rows: Any) -> Any:
-    signal = _encoded(xp, shape, layers[:encoders], rows)
+    signal = _encode(xp, shape, layers[:encoders], rows)
     if shape == "dense":
         return _dense(xp, layers[encoders:], signal)
     for layer in layers[encoders:-1]:
-        signal = xp.repeat(xp.tanh(_convolved(xp, layer, signal)), 2, axis=1)
-    return _convolved(xp, layers[-1], signal)[:, : rows.shape[1], 0]
+        signal = xp.repeat(xp.tanh(_convolve(xp, layer, signal)), 2, axis=1)
+    return _convolve(xp, layers[-1], signal)[:, : rows.shape[1], 0]
 
 
 def _dense(xp: Any, layers: Weights, signal: Any) -> Any:
@@ -68,7 +66,7 @@ def _dense(xp: Any, layers: Weights, signal: Any) -> Any:
     return signal @ layers[-1][0] + layers[-1][1]
 
 
-def _convolved(xp: Any, layer: tuple[Any, Any], signal: Any) -> Any:
+def _convolve(xp: Any, layer: tuple[Any, Any], signal: Any) -> Any:
     rows, length, _ = signal.shape
     padded = xp.pad(signal, ((0, 0), (1, 1), (0, 0)))
     windows = xp.concatenate([padded[:, tap : tap + length] for tap in range(KERNEL_SIZE)], axis=2)

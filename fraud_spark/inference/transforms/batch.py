@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 from fraud_spark.names import VECTOR
 
 MISSING_LEVEL = " "
-"""Stands for a null category. Input text is trimmed, so no real level is spelt this way."""
+"""Stands for a null category. Input text is trimmed, so no real level is written this way."""
 
 
 def component_batch(size: int, name: str, values: np.ndarray) -> "FeatureBatch":
     """The output of a step that replaces every column with a few of its own."""
-    return FeatureBatch(
-        size, {f"{name}__{n}": column for n, column in enumerate(values.T)}, {}, None, None
-    )
+    columns = {f"{name}__{n}": column for n, column in enumerate(values.T)}
+    return FeatureBatch(size, columns, {}, None, None)
 
 
 def casefold(values: pa.Array) -> pa.Array:
@@ -30,16 +29,16 @@ def level_positions(values: pa.Array, levels: pa.Array) -> np.ndarray:
 
     Any other value, and a null, is one past the end.
     """
-    found = pc.index_in(values, levels)
-    if found.null_count > values.null_count:
-        unmatched = found.is_null()
+    positions = pc.index_in(values, levels)
+    if positions.null_count > values.null_count:
+        unmatched = positions.is_null()
         rest = values.filter(unmatched).dictionary_encode()
         folded = pc.index_in(casefold(rest.dictionary), casefold(levels))
-        found = pc.replace_with_mask(found, unmatched, folded.take(rest.indices))
-    return found.fill_null(len(levels)).to_numpy()
+        positions = pc.replace_with_mask(positions, unmatched, folded.take(rest.indices))
+    return positions.fill_null(len(levels)).to_numpy()
 
 
-def _unpacked(vectors: pa.ListArray) -> np.ndarray:
+def _as_matrix(vectors: pa.ListArray) -> np.ndarray:
     return vectors.flatten().to_numpy().reshape(len(vectors), -1)
 
 
@@ -50,7 +49,7 @@ class FeatureBatch:
     categories: dict[str, pa.Array]
     vector: np.ndarray | None = None
     vector_sources: Sequence[str] | None = ()
-    """The column behind each place in the vector, or None once a step has mixed them."""
+    """The column behind each position in the vector, or None once a step has mixed them."""
 
     @classmethod
     def of(
@@ -60,7 +59,7 @@ class FeatureBatch:
             rows.num_rows,
             {name: rows[name].to_numpy(zero_copy_only=False) for name in numbers},
             {name: rows[name] for name in categories},
-            _unpacked(rows[VECTOR]) if VECTOR in rows.schema.names else None,
+            _as_matrix(rows[VECTOR]) if VECTOR in rows.schema.names else None,
         )
 
     def positions(self, name: str, levels: pa.Array) -> np.ndarray:
@@ -70,8 +69,8 @@ class FeatureBatch:
         """The input behind each column of the matrix. A step names its output `input__suffix`."""
         if self.vector_sources is None:
             return None
-        own = [name if name in inputs else name.rpartition("__")[0] for name in self.numbers]
-        return [*own, *self.vector_sources]
+        of_numbers = [name if name in inputs else name.rpartition("__")[0] for name in self.numbers]
+        return [*of_numbers, *self.vector_sources]
 
     def matrix(self, dtype: type = np.float32) -> np.ndarray:
         vector = [] if self.vector is None else list(self.vector.T)

@@ -42,20 +42,19 @@ class MultivariateImputerModel(FittedTransform):
     flagged: list[str]
 
     @abstractmethod
-    def completed(self, standard: np.ndarray) -> np.ndarray:
-        """Rows with gaps, without them. A row's result must not depend on the other rows."""
+    def impute(self, standard: np.ndarray) -> np.ndarray:
+        """Fills every missing value. A row's result must not depend on the other rows."""
 
     def apply(self, batch: FeatureBatch) -> FeatureBatch:
         if not self.columns:
             return batch
         values = np.array([batch.numbers[name] for name in self.columns], float).T
-        gaps = np.isnan(values)
-        if (gappy := gaps.any(axis=1)).any():
+        missing = np.isnan(values)
+        if (incomplete := missing.any(axis=1)).any():
             medians, spreads = np.array(self.medians), np.array(self.spreads)
-            guessed = self.completed(
-                ((values[gappy] - medians) / spreads).clip(-MAX_Z_SCORE, MAX_Z_SCORE)
-            )
-            values[gappy] = np.where(gaps[gappy], guessed * spreads + medians, values[gappy])
+            rows = values[incomplete]
+            imputed = self.impute(((rows - medians) / spreads).clip(-MAX_Z_SCORE, MAX_Z_SCORE))
+            values[incomplete] = np.where(missing[incomplete], imputed * spreads + medians, rows)
         flags = {f"{n}__missing": np.isnan(batch.numbers[n]).astype(float) for n in self.flagged}
         return replace(batch, numbers=dict(zip(self.columns, values.T, strict=True)) | flags)
 
@@ -76,20 +75,20 @@ class Equation(BaseModel, frozen=True):
     def _pool(self) -> np.ndarray:
         return np.array(self.pool).T
 
-    def predicted(self, rows: np.ndarray) -> np.ndarray:
+    def predict(self, rows: np.ndarray) -> np.ndarray:
         # Term by term: a matrix product rounds differently in batches of different sizes.
         total = np.full(len(rows), self.intercept)
         for column, slope in zip(self.predictors, self.slopes, strict=True):
             total += slope * rows[:, column]
         return total
 
-    def matched(self, rows: np.ndarray, keys: np.ndarray, donors: int, draws: int) -> np.ndarray:
+    def match(self, rows: np.ndarray, keys: np.ndarray, donors: int, draws: int) -> np.ndarray:
         """The middle of some draws among the true values whose predictions lie nearest."""
         predictions, values = self._pool
         donors = min(donors, len(values))
-        first = np.searchsorted(predictions, self.predicted(rows)) - donors // 2
-        dice = _mixed(keys[:, None] + np.arange(draws, dtype=np.uint64)) % np.uint64(donors)
-        drawn = values[first.clip(0, len(values) - donors)[:, None] + dice.astype(int)]
+        first = np.searchsorted(predictions, self.predict(rows)) - donors // 2
+        picks = _hash(keys[:, None] + np.arange(draws, dtype=np.uint64)) % np.uint64(donors)
+        drawn = values[first.clip(0, len(values) - donors)[:, None] + picks.astype(int)]
         return np.sort(drawn, axis=1)[:, draws // 2]
 
 
@@ -101,23 +100,23 @@ class IterativeImputerModel(MultivariateImputerModel):
     draws: int = 1
     seed: int = 0
 
-    def completed(self, standard: np.ndarray) -> np.ndarray:
-        gaps, rows = np.isnan(standard), np.nan_to_num(standard)
-        # Chance comes from the row's own values, so that it is the same in any partition.
+    def impute(self, standard: np.ndarray) -> np.ndarray:
+        missing, rows = np.isnan(standard), np.nan_to_num(standard)
+        # Randomness comes from the row's own values, so that it is the same in any partition.
         keys = np.full(len(rows), self.seed, np.uint64)
         for column in rows.T if self.donors else ():
-            keys = _mixed(keys ^ column.astype(np.float32).view(np.uint32))
+            keys = _hash(keys ^ column.astype(np.float32).view(np.uint32))
         for equation in self.equations * self.rounds:
-            wanted, keys = gaps[:, equation.target], _mixed(keys)
+            wanted, keys = missing[:, equation.target], _hash(keys)
             rows[wanted, equation.target] = (
-                equation.matched(rows[wanted], keys[wanted], self.donors, self.draws)
+                equation.match(rows[wanted], keys[wanted], self.donors, self.draws)
                 if self.donors
-                else equation.predicted(rows[wanted])
+                else equation.predict(rows[wanted])
             )
         return rows
 
 
-def _mixed(keys: np.ndarray) -> np.ndarray:
+def _hash(keys: np.ndarray) -> np.ndarray:
     keys = (keys + np.uint64(1)) * _ODD
     return keys ^ (keys >> np.uint64(29))
 
@@ -140,7 +139,7 @@ class KnnImputerModel(MultivariateImputerModel):
         imputer = KNNImputer(n_neighbors=self.neighbours, keep_empty_features=True)
         return imputer.fit(np.array(self.donors, float))
 
-    def completed(self, standard: np.ndarray) -> np.ndarray:
+    def impute(self, standard: np.ndarray) -> np.ndarray:
         from sklearn import config_context
 
         with config_context(working_memory=_WORKING_MEGABYTES):

@@ -25,9 +25,8 @@ class LdaModel(FittedTransform):
     direction: list[float]
 
     def apply(self, batch: FeatureBatch) -> FeatureBatch:
-        return component_batch(
-            batch.size, "lda", batch.matrix(np.float64) @ np.array(self.direction)[:, None]
-        )
+        projection = batch.matrix(np.float64) @ np.array(self.direction)[:, None]
+        return component_batch(batch.size, "lda", projection)
 
 
 class PcaModel(FittedTransform):

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
@@ -13,10 +14,10 @@ from fraud_spark.config import column_names
 from fraud_spark.config.base import Settings
 from fraud_spark.config.search import Space
 from fraud_spark.errors import BadInput, did_you_mean
-from fraud_spark.features.blocks import Blocks
-from fraud_spark.features.columns import assemble, numbers_of, width_of
+from fraud_spark.features.blocks import Block, Blocks, sample_of
+from fraud_spark.features.columns import Feature, assemble, features_of, numbers_of
 from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import DENSE
+from fraud_spark.features.preprocessing.kinds import DENSE, FOR_TREES
 from fraud_spark.inference.predictors.base import Predictor
 from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, SAMPLED, VECTOR
 from fraud_spark.runtime.frames import checkpoint
@@ -25,9 +26,9 @@ from fraud_spark.runtime.threads import SharedCache
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingSet:
-    """Prepared rows. The counts are of those marked as fitting; the rest are held out."""
+    """Preprocessed rows. The counts are of those marked as fitting; the rest are held out."""
 
     rows: DataFrame
     size: int
@@ -38,35 +39,67 @@ class TrainingSet:
     workers: int
     seed: int
     amount: str | None = None
-    reused: bool = False
-    """Whether several fits will read these rows."""
-    _forms: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
+    transforms: Sequence[Any] = ()
+    """What the steps that made these rows have learned."""
+    _persisted: bool = field(default=False, init=False)
+    _cache: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """The name and source of each column of the matrix that a predictor takes."""
+        return features_of(self.rows)
 
     @property
     def width(self) -> int:
-        return width_of(self.rows)
+        return len(self.features)
+
+    @property
+    def numbers(self) -> list[str]:
+        """The features that are columns of `rows`. They lead the matrix."""
+        return numbers_of(self.rows)
+
+    def position(self, name: str, setting: str) -> int:
+        """Where the number that a setting names is in the matrix."""
+        numbers = self.numbers
+        if match := name if name in numbers else column_names.find(name, numbers):
+            return [feature.name for feature in self.features].index(match)
+        raise BadInput(
+            f'{setting} names "{name}", which is no numeric feature.{did_you_mean(name, numbers)}'
+        )
+
+    def persist(self) -> Self:
+        """For several fits: `blocks` is then computed once, when it is first read."""
+        self._persisted = True
+        return self
+
+    @property
+    def fitting_rows(self) -> DataFrame:
+        return self.rows.where(FITTING)
+
+    def sample(self) -> Block:
+        return sample_of(self.fitting_rows)
 
     @property
     def blocks(self) -> Blocks:
         """For XGBoost and numpy, with the held-out rows."""
         blocks = Blocks.of(self.rows)
-        return self._forms.get("blocks", blocks.packed) if self.reused else blocks
+        return self._cache.get("blocks", blocks.packed) if self._persisted else blocks
 
     @property
     def vectors(self) -> DataFrame:
         """For Spark ML, without the held-out rows.
 
-        Each of its iterations is a job, and would otherwise ship the whole preparation with it.
+        Each of its iterations is a job, and would otherwise ship the whole preprocessing with it.
         """
 
         def assembled() -> DataFrame:
-            rows = assemble(self.rows.where(FITTING), numbers_of(self.rows))
-            own = [F.col(n) for n in (LABEL, SAMPLED, FIT_WEIGHT) if n in rows.columns]
+            rows = assemble(self.fitting_rows, self.numbers)
+            internal = [F.col(n) for n in (LABEL, SAMPLED, FIT_WEIGHT) if n in rows.columns]
             # Marked as categories, one-hot columns crash LightGBM on more than one executor.
             plain = F.col(VECTOR).alias(VECTOR, metadata={"ml_attr": {"num_attrs": self.width}})
-            return checkpoint(rows.select(*own, plain))
+            return checkpoint(rows.select(*internal, plain))
 
-        return self._forms.get("vectors", assembled)
+        return self._cache.get("vectors", assembled)
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -78,9 +111,15 @@ class TrainingSet:
 class ModelKind(Settings):
     """The fields of a kind are its `params`."""
 
+    takes: ClassVar[frozenset[str]] = frozenset({"steps", "search", "detectors"})
+    """The other keys that a model of this kind may have in the config."""
+
+    is_detector: ClassVar[bool] = False
+    """Whether it never sees a label, so that its scores can be features of other models."""
+
 
 class Learner(ModelKind):
-    """A kind that is fitted on prepared rows."""
+    """A kind that is fitted on preprocessed rows."""
 
     space: ClassVar[Space] = {}
     """What a search tries unless it is told otherwise."""
@@ -104,23 +143,23 @@ class Learner(ModelKind):
     def uses_gpu(self) -> bool:
         return False
 
-    @abstractmethod
-    def default_steps(self) -> Sequence[Step]: ...
+    @property
+    def condition_columns(self) -> list[str]:
+        """The SQL conditions that it reads, which follow the features in the matrix."""
+        return []
+
+    def needs_synapseml(self, local: bool) -> bool:
+        return False
+
+    def default_steps(self) -> Sequence[Step]:
+        return FOR_TREES
 
     @abstractmethod
     def fit(self, training: TrainingSet) -> Predictor: ...
 
-    def settled(self, fold_fits: Sequence[Predictor]) -> Self:
+    def for_refit(self, fold_fits: Sequence[Predictor]) -> Self:
         """The learner for a last fit with no rows held out, given what the folds chose."""
         return self
-
-
-def number_named(name: str, numbers: Sequence[str], setting: str) -> str:
-    if found := name if name in numbers else column_names.find(name, numbers):
-        return found
-    raise BadInput(
-        f'{setting} names "{name}", which is no numeric feature.{did_you_mean(name, numbers)}'
-    )
 
 
 class DenseLearner(Learner):

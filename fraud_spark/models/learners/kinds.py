@@ -1,12 +1,12 @@
 """The kinds of model."""
 
-from fraud_spark.models.ensembles.voting import HardVote, SoftVote
+from fraud_spark.models.ensembles.voting import HardVote, SoftVote, Vote
 from fraud_spark.models.learners.anomaly.autoencoder_error import AutoencoderError
 from fraud_spark.models.learners.anomaly.isolation_forest import IsolationForest
 from fraud_spark.models.learners.anomaly.kmeans_distance import KMeansDistance
 from fraud_spark.models.learners.anomaly.pca_error import PcaError
 from fraud_spark.models.learners.anomaly.regression_residual import RegressionResidual
-from fraud_spark.models.learners.base import ModelKind
+from fraud_spark.models.learners.base import Learner, ModelKind
 from fraud_spark.models.learners.supervised.adaboost import AdaBoost
 from fraud_spark.models.learners.supervised.bagging import Bagging
 from fraud_spark.models.learners.supervised.bayesian_network import BayesianNetwork
@@ -23,7 +23,7 @@ from fraud_spark.models.learners.supervised.rbf_svm import RbfSvm
 from fraud_spark.models.learners.supervised.rules import Rules
 from fraud_spark.models.learners.supervised.xgboost import XGBoost
 
-KINDS: dict[str, type[ModelKind]] = {
+LEARNERS: dict[str, type[Learner]] = {
     "xgboost": XGBoost,
     "lightgbm": LightGBM,
     "random_forest": RandomForest,
@@ -39,11 +39,11 @@ KINDS: dict[str, type[ModelKind]] = {
     "bayesian_network": BayesianNetwork,
     "mlp": Mlp,
     "rules": Rules,
-    "hard_vote": HardVote,
-    "soft_vote": SoftVote,
     "isolation_forest": IsolationForest,
     "kmeans_distance": KMeansDistance,
     "regression_residual": RegressionResidual,
     "pca_error": PcaError,
     "autoencoder_error": AutoencoderError,
 }
+VOTES: dict[str, type[Vote]] = {"hard_vote": HardVote, "soft_vote": SoftVote}
+KINDS: dict[str, type[ModelKind]] = {**LEARNERS, **VOTES}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -26,7 +27,6 @@ from fraud_spark.inference.calibration import (
 )
 from fraud_spark.inference.pipeline import PipelineModel, ScoringCache, append_columns
 from fraud_spark.models.calibration import fit_calibration
-from fraud_spark.models.ensembles.voting import HardVote, SoftVote
 from fraud_spark.models.training.fit import FittedModel
 from fraud_spark.models.training.specs import EnsembleSpec, ModelSpecs
 from fraud_spark.names import FOLD, ID, LABEL, PART, SCORE, WEIGHT
@@ -48,7 +48,7 @@ def score_by_fold(rows: DataFrame, models: Sequence[FittedModel], keep: Sequence
             folds = batch[FOLD].fill_null(-1).to_numpy()
             for fold in (present := np.unique(folds)):
                 picked = batch.filter(folds == fold) if len(present) > 1 else batch
-                scores = cache.scores([own[fold] for own in pipelines], picked)
+                scores = cache.scores([by_fold[fold] for by_fold in pipelines], picked)
                 yield append_columns(picked.select(keep), dict(zip(names, scores, strict=True)))
 
     columns = dict.fromkeys([*keep, FOLD, *(name for m in models for name in m.final.columns)])
@@ -69,15 +69,13 @@ def calibrate_models(
 ) -> list[FittedModel]:
     """All the models, in the config's order. `rows` are the validation rows or, with no labels,
     the training rows."""
-    done = _scaled(rows, rescale(fitted))
+    models = _calibrate(rows, rescale(fitted))
     for ensembles in all_specs.ensembles:
-        hard = [ensemble for ensemble in ensembles if isinstance(ensemble.vote, HardVote)]
-        voters = [
-            done[name] for name in dict.fromkeys(n for ensemble in hard for n in ensemble.members)
-        ]
-        own = dict(zip((v.name for v in voters), thresholds(voters), strict=True)) if hard else {}
-        done |= _scaled(rows, rescale([_vote(ensemble, done, own) for ensemble in ensembles]))
-    return [done[name] for name in all_specs.names]
+        names = dict.fromkeys(n for e in ensembles if e.vote.uses_thresholds for n in e.members)
+        voters = [models[name] for name in names]
+        cuts = dict(zip(names, thresholds(voters), strict=True)) if voters else {}
+        models |= _calibrate(rows, rescale([_vote(spec, models, cuts) for spec in ensembles]))
+    return [models[name] for name in all_specs.names]
 
 
 def on_saved_scale(
@@ -87,30 +85,31 @@ def on_saved_scale(
     if not split.out_of_fold or all(m.by_fold[0].predictor is m.final.predictor for m in models):
         return models
     fits = [FittedModel(m.name, [], pipeline) for m in models for pipeline in (*m.by_fold, m.final)]
-    most = min(_MAPPED_ROWS_PER_CLASS, _MAPPED_CELLS_PER_CLASS // len(fits))
+    limit = min(_MAPPED_ROWS_PER_CLASS, _MAPPED_CELLS_PER_CLASS // len(fits))
     sizes = split.train.rows - split.train.bad, split.train.bad
-    good, bad = (min(1.0, most / size) for size in sizes)
+    good, bad = (min(1.0, limit / size) for size in sizes)
     share = F.when(F.col(LABEL) == 1, bad).otherwise(good)
     weight = (F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1.0)) / share
-    learned = {f"_learned_{n}": fold.fitting for n, fold in enumerate(split.each_fold())}
+    fitted_on = {f"_fitted_on_{n}": fold.fitting for n, fold in enumerate(split.each_fold())}
     sample = rows.where((F.col(PART) == "train") & (hash_uniform(0, "quantile map") < share))
-    sample = sample.withColumns(learned | {WEIGHT: weight}).withColumn(FOLD, F.lit(-1))
-    table: pd.DataFrame = score_by_fold(sample, fits, [WEIGHT, *learned]).toPandas()
-    weights, rows_of = table[WEIGHT].to_numpy(), [table[name].to_numpy() for name in learned]
-    margins, found = (table[score_column(n)].to_numpy() for n in range(len(fits))), []
+    sample = sample.withColumns(fitted_on | {WEIGHT: weight}).withColumn(FOLD, F.lit(-1))
+    table: pd.DataFrame = score_by_fold(sample, fits, [WEIGHT, *fitted_on]).toPandas()
+    weights, masks = table[WEIGHT].to_numpy(), [table[name].to_numpy() for name in fitted_on]
+    margins, rescaled = (table[score_column(n)].to_numpy() for n in range(len(fits))), []
     for model in models:
-        *by_fold, final = islice(margins, len(learned) + 1)
+        *by_fold, final = islice(margins, len(fitted_on) + 1)
         maps = [
-            QuantileMap.of(margin[own], final[own], weights[own])
-            for margin, own in zip(by_fold, rows_of, strict=True)
+            QuantileMap.of(margin[mask], final[mask], weights[mask])
+            for margin, mask in zip(by_fold, masks, strict=True)
         ]
         mapped = zip(model.by_fold, maps, strict=True)
-        folds = [pipeline.model_copy(update={"quantile_map": own}) for pipeline, own in mapped]
-        found.append(replace(model, by_fold=folds))
-    return found
+        folds = [fit.model_copy(update={"quantile_map": map_}) for fit, map_ in mapped]
+        rescaled.append(replace(model, by_fold=folds))
+    return rescaled
 
 
-def own_threshold(pipeline: PipelineModel) -> float | None:
+def fixed_threshold(pipeline: PipelineModel) -> float | None:
+    """Where the model itself, and no policy, says which rows are alerts."""
     decision = pipeline.predictor.decision
     if decision is None or pipeline.calibration is None:
         return None
@@ -120,19 +119,13 @@ def own_threshold(pipeline: PipelineModel) -> float | None:
 def _vote(
     ensemble: EnsembleSpec, models: Mapping[str, FittedModel], thresholds: Mapping[str, float]
 ) -> FittedModel:
-    if isinstance(ensemble.vote, HardVote):
-        ballot = ensemble.vote.ballot([thresholds[name] for name in ensemble.members])
-    else:
-        assert isinstance(ensemble.vote, SoftVote)
-        ballot = ensemble.vote.ballot(len(ensemble.members))
-
     def of(*members: PipelineModel) -> PipelineModel:
         return PipelineModel(
             numbers=members[0].numbers,
             categories=members[0].categories,
             steps=[],
-            predictor=ballot.model_copy(),
-            conditions={name: sql for own in members for name, sql in own.conditions.items()},
+            predictor=ensemble.vote.combine(ensemble.members, thresholds),
+            conditions={name: sql for member in members for name, sql in member.conditions.items()},
             members=list(members),
         )
 
@@ -141,27 +134,24 @@ def _vote(
     return FittedModel(ensemble.name, by_fold, of(*(member.final for member in members)))
 
 
-def _scaled(rows: DataFrame, models: Sequence[FittedModel]) -> dict[str, FittedModel]:
-    counts, found = _by_margin(rows, models), {}
+def _calibrate(rows: DataFrame, models: Sequence[FittedModel]) -> dict[str, FittedModel]:
+    counts, calibrated = _count_by_margin(rows, models), {}
     for position, model in enumerate(models):
         bins, size, bad, squares = counts[counts[:, 0] == position, 1:].T
         margins = bins / BINS_PER_UNIT
         if not np.isfinite(margins).all():
             raise BadInput(f'Model "{model.name}" failed: it gives some rows no score.')
         scale = (
-            _calibration(margins, size, bad, squares)
+            _fit_weighted(margins, size, bad, squares)
             if model.by_fold
             else Percentiles.of(margins, size)
         )
-        *by_fold, final = (
-            pipeline.model_copy(update={"calibration": scale})
-            for pipeline in (*model.by_fold, model.final)
-        )
-        found[model.name] = replace(model, by_fold=by_fold, final=final)
-    return found
+        update = {"calibration": scale}
+        calibrated[model.name] = model.map(partial(PipelineModel.model_copy, update=update))
+    return calibrated
 
 
-def _by_margin(rows: DataFrame, models: Sequence[FittedModel]) -> np.ndarray:
+def _count_by_margin(rows: DataFrame, models: Sequence[FittedModel]) -> np.ndarray:
     """For each model and bin: the weight of all rows, that of the bad ones, and its square."""
     kept = [name for name in (LABEL, WEIGHT) if name in rows.columns]
     margin = F.greatest(F.lit(-MARGIN_LIMIT), F.least(F.lit(MARGIN_LIMIT), F.col(SCORE)))
@@ -178,7 +168,7 @@ def _by_margin(rows: DataFrame, models: Sequence[FittedModel]) -> np.ndarray:
     )
 
 
-def _calibration(
+def _fit_weighted(
     margins: np.ndarray, rows: np.ndarray, bad: np.ndarray, squares: np.ndarray
 ) -> CalibrationModel:
     if not 0 < bad.sum() < rows.sum():

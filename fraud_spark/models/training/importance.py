@@ -1,4 +1,4 @@
-"""Which columns a model leans on, whatever its kind and steps."""
+"""The importance of each column to a model, whatever its kind and steps."""
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,8 @@ def permutation_importance(pipeline: PipelineModel, rows: DataFrame, seed: int) 
     sample = collect_batch(good.union(bad), pipeline.columns, pipeline.categories)
     shuffled = sample.take(np.random.default_rng(seed).permutation(sample.num_rows))
     score, names = pipeline.load(), sample.schema.names
-    before, moves = score(sample), {}
+    before, importance = score(sample), {}
     for name in names:
         columns = [(shuffled if other == name else sample)[other] for other in names]
-        moves[name] = float(np.abs(score(pa.record_batch(columns, names)) - before).mean())
-    return dict(sorted(moves.items(), key=lambda move: -move[1]))
+        importance[name] = float(np.abs(score(pa.record_batch(columns, names)) - before).mean())
+    return dict(sorted(importance.items(), key=lambda item: -item[1]))

@@ -17,8 +17,8 @@ from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, daily_rows
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.models.training.calibrate import (
     calibrate_models,
+    fixed_threshold,
     on_saved_scale,
-    own_threshold,
     score_by_fold,
 )
 from fraud_spark.models.training.fit import FittedModel
@@ -30,7 +30,7 @@ from fraud_spark.runtime.frames import checkpoint
 
 @dataclass(frozen=True)
 class LeaderboardEntry:
-    """A calibrated model and, given labels, its `train`, `validation` and `test` figures."""
+    """A calibrated model and, given labels, its `train`, `validation` and `test` metrics."""
 
     name: str
     pipeline: PipelineModel
@@ -63,26 +63,26 @@ def leaderboard(
     policy = ThresholdPolicy(
         config.alerts, daily_rows(rows, traffic) if config.alerts.per_day else 1
     )
-    measures, tested = _present(rows, LABEL, AMOUNT, WEIGHT), F.col(PART) == "test"
+    columns, tested = _present(rows, LABEL, AMOUNT, WEIGHT), F.col(PART) == "test"
     held_out = rows.where(tested | (F.col(FOLD) >= 0)).withColumns(
         {DAY: F.to_date(TIME), PART: F.when(tested, "test").otherwise("validation")}
     )
     validation = rows.where(F.col(FOLD) >= 0)
 
     def thresholds(voters: Sequence[FittedModel]) -> list[float]:
-        found = rank_on_validation(
-            score_by_fold(validation, voters, measures), len(voters), _fixed(voters), policy, config
+        standings = rank_on_validation(
+            score_by_fold(validation, voters, columns), len(voters), _fixed(voters), policy, config
         )
-        return [standing.threshold for standing in sorted(found, key=lambda s: s.position)]
+        return [standing.threshold for standing in sorted(standings, key=lambda s: s.position)]
 
     models = calibrate_models(
         validation, fitted, all_specs, thresholds, partial(on_saved_scale, rows, split)
     )
     fitted_on = rows.where(F.col(PART) == "train" if split.out_of_fold else F.col(FOLD) == -1)
-    kept = [*measures, *_present(rows, CARD, FOLD), *segment_columns(rows), DAY, PART]
-    every = ScoredParts(
+    kept = [*columns, *_present(rows, CARD, FOLD), *segment_columns(rows), DAY, PART]
+    scored = ScoredParts(
         held_out=checkpoint(score_by_fold(held_out, models, kept)),
-        fitted_on=score_by_fold(fitted_on.withColumn(FOLD, F.lit(-1)), models, measures),
+        fitted_on=score_by_fold(fitted_on.withColumn(FOLD, F.lit(-1)), models, columns),
         fixed=_fixed(models),
         models=len(models),
         out_of_fold=split.out_of_fold,
@@ -90,16 +90,16 @@ def leaderboard(
         has_time=split.span[0] is not None,
     )
     entries = []
-    for found in compare(every, policy, config):
-        model, curve = models[found.position], found.evaluations["validation"].curve
-        own = found.notes, found.evaluations, found.slices, model.trials
-        entries.append(LeaderboardEntry(model.name, model.final, found.threshold, curve, *own))
+    for standing in compare(scored, policy, config):
+        model, curve = models[standing.position], standing.evaluations["validation"].curve
+        details = standing.threshold, curve, standing.notes, standing.evaluations, standing.slices
+        entries.append(LeaderboardEntry(model.name, model.final, *details, model.trials))
     return entries
 
 
 def _fixed(models: Sequence[FittedModel]) -> dict[int, float]:
-    own = (own_threshold(model.final) for model in models)
-    return {position: threshold for position, threshold in enumerate(own) if threshold is not None}
+    thresholds = enumerate(fixed_threshold(model.final) for model in models)
+    return {position: threshold for position, threshold in thresholds if threshold is not None}
 
 
 def _present(rows: DataFrame, *names: str) -> list[str]:

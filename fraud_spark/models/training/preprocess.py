@@ -1,4 +1,4 @@
-"""Prepares the rows of each fold. Models that begin with the same steps share their result."""
+"""Preprocesses the rows of a fold. Models that begin with the same steps share their result."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,8 +39,8 @@ class Preprocessed:
     weight: float
     bad_weight: float
     transforms: tuple[Any, ...] = ()
-    uneven: bool = False
-    """Whether the weights set the classes apart, as thinning and the user's own do."""
+    class_weighted: bool = False
+    """Whether the weights set the classes apart, as downsampling and the user's own do."""
 
 
 @dataclass(frozen=True)
@@ -53,45 +53,45 @@ class Preprocessor:
     seed: int
     amount: str | None = None
     most_rows: int | None = None
-    """Beyond this, the commoner class is sampled, and each kept row stands for those dropped."""
-    by_class: bool = True
-    """A model that must not see labels gets an even sample instead."""
-    for_search: bool = False
-    """A trial is judged on these held-out rows, so they are thinned too and carry their weights."""
-    ordered: bool = True
-    """Whether the rows are already in order, in a partition per worker."""
-    _done: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
+    """Beyond this, the majority class is sampled, and each kept row stands for those dropped."""
+    stratify: bool = True
+    """Whether rows are sampled and weighted by class. Not so for a model that must see no label."""
+    sample_held_out: bool = False
+    """For a search, whose trials are each judged on those rows, with their weights."""
+    sort: bool = False
+    """For rows not yet in order, in a partition per worker: only their sample is sorted."""
+    _cache: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
 
-    def training(
+    def training_set(
         self,
         steps: tuple[Step, ...],
-        detectors: Sequence[PipelineModel],
-        reused: bool,
+        detectors: Sequence[PipelineModel] = (),
         takes_weights: bool = True,
-    ) -> tuple[TrainingSet, Sequence[Any]]:
-        """The rows as a learner takes them, and what each step has learned."""
-        found = self._after(steps, detectors)
-        if not takes_weights and FIT_WEIGHT in found.rows.columns:
-            steps = (*steps, Resample(by_class=self.by_class))
-            found = self._after(steps, detectors)
-        if steps and not width_of(found.rows):
+    ) -> TrainingSet:
+        state = self._apply_steps(steps, detectors)
+        if not takes_weights and FIT_WEIGHT in state.rows.columns:
+            steps = (*steps, Resample(by_class=self.stratify))
+            state = self._apply_steps(steps, detectors)
+        if steps and not width_of(state.rows):
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
-        counts = found.size.rows, found.size.bad, found.weight, found.bad_weight / found.weight
-        training = TrainingSet(found.rows, *counts, self.workers, self.seed, self.amount, reused)
-        key = "training", steps, *map(id, detectors)
-        return self._done.get(key, lambda: training), found.transforms
+        counts = state.size.rows, state.size.bad, state.weight, state.bad_weight / state.weight
+        settings = self.workers, self.seed, self.amount
+        training = TrainingSet(state.rows, *counts, *settings, state.transforms)
+        return self._cache.get(("training", steps, *map(id, detectors)), lambda: training)
 
-    def _after(self, steps: tuple[Step, ...], detectors: Sequence[PipelineModel]) -> Preprocessed:
-        def computed() -> Preprocessed:
+    def _apply_steps(
+        self, steps: tuple[Step, ...], detectors: Sequence[PipelineModel]
+    ) -> Preprocessed:
+        def compute() -> Preprocessed:
             if not steps:
                 return self._start(detectors)
-            before = self._after(steps[:-1], detectors)
-            if before.uneven and isinstance(steps[-1], Balancing):
+            before = self._apply_steps(steps[:-1], detectors)
+            if before.class_weighted and isinstance(steps[-1], Balancing):
                 # The step sets the balance, which weights that differ by class would undo.
                 even = unit_weight(before.rows.where(FITTING), by_class=True)
                 even = F.when(F.col(FITTING), even).otherwise(F.col(FIT_WEIGHT))
                 before = replace(
-                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), uneven=False
+                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), class_weighted=False
                 )
             stage: Any = Stage(steps[-1], self.seed).fit(before.rows.where(FITTING))
             after = replace(
@@ -99,45 +99,45 @@ class Preprocessor:
                 rows=stage.transform(before.rows),
                 transforms=(*before.transforms, stage.fitted_transform),
             )
-            return self._recounted(after, steps[-1]) if steps[-1].changes_rows else after
+            return self._recount(after, steps[-1]) if steps[-1].changes_rows else after
 
-        return self._done.get((steps, *map(id, detectors)), computed)
+        return self._cache.get((steps, *map(id, detectors)), compute)
 
     def _start(self, detectors: Sequence[PipelineModel]) -> Preprocessed:
-        found = self._done.get("taken", self._taken)
-        rows = _with_scores(found.rows, detectors) if detectors else found.rows
-        return replace(found, rows=self._sampled(rows, found.size))
+        state = self._cache.get("fold", self._take_fold)
+        rows = _with_scores(state.rows, detectors) if detectors else state.rows
+        return replace(state, rows=self._mark_sample(rows, state.size))
 
-    def _taken(self) -> Preprocessed:
+    def _take_fold(self) -> Preprocessed:
         fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
         rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
-        size = fold.fitted if self.by_class else ClassCounts(fold.fitted.rows, 0)
-        found = Preprocessed(rows, size, size.rows, size.bad)
+        size = fold.fitted if self.stratify else ClassCounts(fold.fitted.rows, 0)
+        state = Preprocessed(rows, size, size.rows, size.bad)
         if WEIGHT in rows.columns:
-            found = self._weighted(found)
-        own = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in found.rows.columns]
-        found = replace(found, rows=found.rows.selectExpr(*own, *all_quoted(features)))
+            state = self._scale_weights(state)
+        internal = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in state.rows.columns]
+        state = replace(state, rows=state.rows.selectExpr(*internal, *all_quoted(features)))
         if (share := kept_share(size, self.most_rows)) < 1:
-            found = self._thinned(found, share)
-        if self.ordered:
-            return found
-        return replace(found, rows=checkpoint(sort_by_hash(found.rows, self.workers)))
+            state = self._downsample(state, share)
+        if not self.sort:
+            return state
+        return replace(state, rows=checkpoint(sort_by_hash(state.rows, self.workers)))
 
-    def _weighted(self, found: Preprocessed) -> Preprocessed:
+    def _scale_weights(self, state: Preprocessed) -> Preprocessed:
         """The lighter class gets a mean weight of 1, as its rows are what limits the evidence.
 
         So penalties and leaf sizes keep their meaning, whatever the unit of the weights.
         """
-        weight, label = F.col(WEIGHT), F.col(LABEL) if self.by_class else F.lit(0)
+        weight, label = F.col(WEIGHT), F.col(LABEL) if self.stratify else F.lit(0)
         usable = F.coalesce((weight >= 0) & (weight < float("inf")), F.lit(False))
         fitting = F.when(F.col(FITTING), weight)
-        classes = found.rows.groupBy(label.alias("label")).agg(
+        classes = state.rows.groupBy(label.alias("label")).agg(
             F.sum(fitting).alias("total"), F.avg(fitting).alias("mean"), F.count_if(~usable)
         )
         sums = classes.collect()
-        if faults := sum(row[-1] for row in sums):
+        if unusable := sum(row[-1] for row in sums):
             raise BadInput(
-                f"columns.weight is missing, negative or infinite in {faults:,} training rows. "
+                f"columns.weight is missing, negative or infinite in {unusable:,} training rows. "
                 "Correct them or filter them out."
             )
         if not (unit := min(sums, key=lambda row: (row.total, row.label)).mean):
@@ -147,37 +147,39 @@ class Preprocessor:
         # Single precision drops the rounding by which one unit would differ from another.
         scaled = (weight / unit).cast("float").cast("double")
         totals = {row.label: float(np.float32(row.total / unit)) for row in sums}
-        rows = found.rows.withColumn(FIT_WEIGHT, scaled)
-        return Preprocessed(rows, found.size, sum(totals.values()), totals.get(1, 0), uneven=True)
-
-    def _thinned(self, found: Preprocessed, share: float) -> Preprocessed:
-        size, common = found.size, int(found.size.bad > found.size.minority)
-        thinned = F.lit(True) if self.for_search else F.col(FITTING)
-        thinned &= F.col(LABEL) == common if self.by_class else F.lit(True)
-        rows = found.rows.where(~thinned | hash_sample(share, self.seed, "memory"))
-        kept = round((size.rows - size.minority) * share)
-        return replace(
-            found,
-            rows=weighted(rows, F.when(thinned, 1 / share).otherwise(1.0)),
-            size=ClassCounts(size.minority + kept, kept if common else size.bad),
-            uneven=True,
+        rows = state.rows.withColumn(FIT_WEIGHT, scaled)
+        return Preprocessed(
+            rows, state.size, sum(totals.values()), totals.get(1, 0), class_weighted=True
         )
 
-    def _recounted(self, found: Preprocessed, step: Step) -> Preprocessed:
-        rows = checkpoint(sort_by_hash(found.rows, self.workers))
+    def _downsample(self, state: Preprocessed, share: float) -> Preprocessed:
+        size, majority = state.size, int(state.size.bad > state.size.minority)
+        is_sampled = F.lit(True) if self.sample_held_out else F.col(FITTING)
+        is_sampled &= F.col(LABEL) == majority if self.stratify else F.lit(True)
+        rows = state.rows.where(~is_sampled | hash_sample(share, self.seed, "memory"))
+        kept = round((size.rows - size.minority) * share)
+        return replace(
+            state,
+            rows=weighted(rows, F.when(is_sampled, 1 / share).otherwise(1.0)),
+            size=ClassCounts(size.minority + kept, kept if majority else size.bad),
+            class_weighted=True,
+        )
+
+    def _recount(self, state: Preprocessed, step: Step) -> Preprocessed:
+        rows = checkpoint(sort_by_hash(state.rows, self.workers))
         weight = fit_weight(rows)
         label = F.coalesce(LABEL, F.lit(0))
         sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
         count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
         size = ClassCounts(count, bad)
-        if size.minority < min(MIN_ROWS_PER_CLASS, found.size.minority) or not count:
+        if size.minority < min(MIN_ROWS_PER_CLASS, state.size.minority) or not count:
             raise BadInput(f"{step.slot} leaves only {size} to train on.")
-        rows = self._sampled(rows, size)
-        *earlier, last = found.transforms
+        rows = self._mark_sample(rows, size)
+        *earlier, last = state.transforms
         transforms = (*earlier, ResamplingNote(done=f"{last.done}, which leaves {size}"))
-        return Preprocessed(rows, size, total, bad_weight, transforms, found.uneven)
+        return Preprocessed(rows, size, total, bad_weight, transforms, state.class_weighted)
 
-    def _sampled(self, rows: DataFrame, size: ClassCounts) -> DataFrame:
+    def _mark_sample(self, rows: DataFrame, size: ClassCounts) -> DataFrame:
         width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))
         share = min(SAMPLE_ROWS, max(10_000, SAMPLE_CELLS // width)) / size.rows
         return rows.withColumn(SAMPLED, hash_sample(share, self.seed))

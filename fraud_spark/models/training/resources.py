@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from pyspark.sql import SparkSession
 
+from fraud_spark.data.splitting.split import Split
 from fraud_spark.errors import BadInput
-from fraud_spark.models.learners.anomaly.isolation_forest import IsolationForest
-from fraud_spark.models.learners.supervised.lightgbm import LightGBM
 from fraud_spark.models.training.specs import ModelSpec
 from fraud_spark.runtime import synapseml
 from fraud_spark.runtime.cluster import (
@@ -23,7 +22,7 @@ ROWS_PER_WORKER = 250_000
 WAIT_FOR_EXECUTORS_SECONDS = 60
 BYTES_PER_CELL = 32
 """A fit's peak for each value: the blocks, their joined copy and XGBoost's bins, or Spark ML's
-vectors and their cache, with room for gap flags and one-hot columns."""
+vectors and their cache, with room for missing indicators and one-hot columns."""
 
 
 def workers_for(spark: SparkSession, rows: int, given: int | None) -> int:
@@ -35,11 +34,18 @@ def rows_that_fit(spark: SparkSession, columns: int) -> int:
     return heap_bytes(spark) // (BYTES_PER_CELL * max(columns, 10))
 
 
+def sorts_all_rows(split: Split, most_rows: int | None) -> bool:
+    """Whether the rows are put in order once, in a partition per worker. Where they outnumber the
+    samples of all the fits, it is cheaper to sort each sample alone."""
+    fits = len(split.folds.sizes) + 1 if split.out_of_fold else 1
+    return most_rows is None or split.train.rows <= fits * most_rows
+
+
 def check_cluster(spark: SparkSession, specs: Sequence[ModelSpec], workers: int | None) -> None:
     """A barrier stage that cannot start looks like a hang, so say why before any work is done."""
     local = is_local(spark)
     for spec in specs:
-        if isinstance(spec.learner, IsolationForest if local else LightGBM | IsolationForest):
+        if spec.learner.needs_synapseml(local):
             synapseml.require(spark, spec.name)
         if spec.learner.uses_gpu:
             _check_gpus(spark, spec.name, workers)
@@ -69,8 +75,8 @@ def _check_gpus(spark: SparkSession, model: str, workers: int | None) -> None:
 def gpu_problem(settings: dict[str, str], workers: int | None) -> str | None:
     """The workers of one fit cannot share a GPU."""
     if is_local_master(settings.get("spark.master")):
-        one = "local mode gives all its tasks the same GPU. Set `workers: 1`."
-        return None if workers == 1 else one
+        problem = "local mode gives all its tasks the same GPU. Set `workers: 1`."
+        return None if workers == 1 else problem
     if "spark.executor.resource.gpu.amount" not in settings:
         return (
             "the executors have no GPUs. Submit with --conf spark.executor.resource.gpu.amount=1."

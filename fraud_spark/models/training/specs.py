@@ -12,13 +12,10 @@ from fraud_spark.config.base import Settings
 from fraud_spark.config.job import Config, ModelConfig, StepConfig
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import STEPS, preparation
-from fraud_spark.features.preprocessing.resampling import ClassWeights
-from fraud_spark.models.ensembles.voting import SoftVote, Vote
-from fraud_spark.models.learners.anomaly.base import AnomalyDetector
+from fraud_spark.features.preprocessing.kinds import STEPS, order_steps
+from fraud_spark.models.ensembles.voting import Vote
 from fraud_spark.models.learners.base import Learner
-from fraud_spark.models.learners.kinds import KINDS
-from fraud_spark.models.learners.supervised.rules import Rules
+from fraud_spark.models.learners.kinds import KINDS, LEARNERS, VOTES
 from fraud_spark.models.tuning.spaces import Tuning
 
 MAX_MODELS = 500
@@ -64,92 +61,83 @@ class ModelSpecs:
 
 
 def model_specs(config: Config) -> ModelSpecs:
-    models = _in_grid(config.models, config.grid)
-    built = {name: _model(name, model, models) for name, model in models.items()}
-    specs = {name: own for name, own in built.items() if isinstance(own, ModelSpec)}
+    models = _expand_grid(config.models, config.grid)
+    specs, ensembles = {}, {}
+    for name, model in models.items():
+        _check_keys(model, models, f"models.{name}")
+        if model.kind in VOTES:
+            ensembles[name] = _ensemble_spec(name, model)
+        else:
+            specs[name] = _model_spec(name, model)
     for spec in specs.values():
         for name in spec.detectors:
-            if not (name in specs and isinstance(specs[name].learner, AnomalyDetector)):
+            if not (name in specs and specs[name].learner.is_detector):
                 raise BadInput(
                     f'models.{spec.name}.detectors names "{name}", which is not a kind that '
                     "learns without labels. To combine other models, use a vote."
                 )
-    return ModelSpecs(list(models), list(specs.values()), _rounds(built))
+    return ModelSpecs(list(models), list(specs.values()), _rounds(ensembles))
 
 
-def _in_grid(
+def _expand_grid(
     models: Mapping[str, ModelConfig], grid: Sequence[Mapping[str, Sequence[StepConfig]]]
 ) -> dict[str, ModelConfig]:
     """Every model once for each way of taking one entry from each part of the grid."""
     if (count := len(models) * prod(map(len, grid))) > MAX_MODELS:
         raise BadInput(f"The config makes {count:,} models, and the limit is {MAX_MODELS}.")
-    found = {}
+    expanded = {}
     for cell in product(*(axis.items() for axis in grid)):
         suffix = "".join(f"/{name}" for name, _ in cell)
         added = [step for _, steps in cell for step in steps]
         for name, model in models.items():
-            stepless = any(_is(model, kind) for kind in (Vote, Rules, AnomalyDetector))
-            found[name + suffix] = model.model_copy(
+            kind = KINDS.get(model.kind, Learner)
+            takes_grid = "steps" in kind.takes and not kind.is_detector
+            expanded[name + suffix] = model.model_copy(
                 update={
-                    "steps": model.steps if stepless else [*model.steps, *added],
+                    "steps": [*model.steps, *added] if takes_grid else model.steps,
                     "members": [member + suffix for member in _members(model, models)],
                     "detectors": [detector + suffix for detector in model.detectors],
                 }
             )
-    return found
+    return expanded
 
 
-def _model(
-    name: str, model: ModelConfig, models: Mapping[str, ModelConfig]
-) -> ModelSpec | EnsembleSpec:
-    where = f"models.{name}"
-    kind = _build(KINDS, model, where)
-    refused = {
-        "members": not isinstance(kind, Vote),
-        "steps": isinstance(kind, Vote | Rules),
-        "search": isinstance(kind, Vote | Rules),
-        "detectors": isinstance(kind, Vote | Rules | AnomalyDetector),
-    }
-    for key in refused:
-        if refused[key] and getattr(model, key):
+def _check_keys(model: ModelConfig, models: Mapping[str, ModelConfig], where: str) -> None:
+    takes = _look_up(KINDS, model.kind, where).takes
+    for key in ("members", "steps", "search", "detectors"):
+        if getattr(model, key) and key not in takes:
             raise BadInput(f"{where}: a model of kind {model.kind} takes no `{key}`.")
     for key in ("members", "detectors"):
         _check_names(getattr(model, key), models, f"{where}.{key}")
-    if isinstance(kind, Vote):
-        return _ensemble(name, kind, model.members)
-    assert isinstance(kind, Learner)
+
+
+def _model_spec(name: str, model: ModelConfig) -> ModelSpec:
+    where = f"models.{name}"
+    kind = _build(LEARNERS, model, where)
     given = [_build(STEPS, step, f"{where}.steps.{n}") for n, step in enumerate(model.steps)]
-    for step, original_names in zip(given, model.steps, strict=True):
+    for step, config in zip(given, model.steps, strict=True):
         if step.uses_labels and not kind.needs_labels:
-            raise BadInput(
-                f"{where} learns without labels, but its step {original_names.kind} reads them."
-            )
-        if isinstance(step, ClassWeights) and not kind.takes_weights:
+            raise BadInput(f"{where} learns without labels, but its step {config.kind} reads them.")
+        if step.needs_weights and not kind.takes_weights:
             raise BadInput(
                 f"{where}: {model.kind} takes no weights. Use oversample in their place."
             )
     tuning = Tuning.of(model.search, kind, model.params, where) if model.search else None
-    steps = preparation(kind.default_steps(), given, where)
+    steps = order_steps(kind.default_steps(), given, where)
     return ModelSpec(name, kind, steps, tuple(model.detectors), tuning)
-
-
-def _is(model: ModelConfig, kind: type) -> bool:
-    return issubclass(KINDS.get(model.kind, Learner), kind)
 
 
 def _members(model: ModelConfig, models: Mapping[str, ModelConfig]) -> list[str]:
     """A vote that names none takes every model that is no vote itself."""
-    if model.members or not _is(model, Vote):
+    if model.members or model.kind not in VOTES:
         return model.members
-    return [name for name, other in models.items() if not _is(other, Vote)]
+    return [name for name, other in models.items() if other.kind not in VOTES]
 
 
-def _ensemble(name: str, vote: Vote, members: Sequence[str]) -> EnsembleSpec:
-    if len(members) < 2:
-        raise BadInput(f"models.{name} needs at least two other models as its `members`.")
-    if isinstance(vote, SoftVote) and len(vote.weights) not in (0, len(members)):
-        raise BadInput(f"models.{name} has {len(vote.weights)} weights for {len(members)} members.")
-    return EnsembleSpec(name, vote, tuple(members))
+def _ensemble_spec(name: str, model: ModelConfig) -> EnsembleSpec:
+    vote = _build(VOTES, model, f"models.{name}")
+    vote.check_members(len(model.members), f"models.{name}")
+    return EnsembleSpec(name, vote, tuple(model.members))
 
 
 def _check_names(names: Sequence[str], models: Mapping[str, ModelConfig], where: str) -> None:
@@ -162,11 +150,9 @@ def _check_names(names: Sequence[str], models: Mapping[str, ModelConfig], where:
             raise BadInput(f'{where} names "{name}" twice.')
 
 
-def _rounds(built: Mapping[str, ModelSpec | EnsembleSpec]) -> list[list[EnsembleSpec]]:
-    ensembles = {name: own for name, own in built.items() if isinstance(own, EnsembleSpec)}
-    order = TopologicalSorter(
-        {n: [m for m in j.members if m in ensembles] for n, j in ensembles.items()}
-    )
+def _rounds(ensembles: Mapping[str, EnsembleSpec]) -> list[list[EnsembleSpec]]:
+    needs = {name: [m for m in ensembles[name].members if m in ensembles] for name in ensembles}
+    order = TopologicalSorter(needs)
     try:
         order.prepare()
     except CycleError as error:
@@ -178,8 +164,12 @@ def _rounds(built: Mapping[str, ModelSpec | EnsembleSpec]) -> list[list[Ensemble
     return rounds
 
 
+def _look_up(kinds: Mapping[str, type[_Built]], kind: str, where: str) -> type[_Built]:
+    if kind not in kinds:
+        hint = did_you_mean(kind, kinds) or f" Known: {', '.join(kinds)}."
+        raise BadInput(f'{where}.kind: unknown kind "{kind}".{hint}')
+    return kinds[kind]
+
+
 def _build(kinds: Mapping[str, type[_Built]], given: StepConfig, where: str) -> _Built:
-    if given.kind not in kinds:
-        hint = did_you_mean(given.kind, kinds) or f" Known: {', '.join(kinds)}."
-        raise BadInput(f'{where}.kind: unknown kind "{given.kind}".{hint}')
-    return kinds[given.kind].checked(given.params, f"{where}.params")
+    return _look_up(kinds, given.kind, where).checked(given.params, f"{where}.params")

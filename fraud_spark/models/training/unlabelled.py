@@ -13,7 +13,7 @@ from fraud_spark.evaluation.metrics.aggregate import summarise_by_key
 from fraud_spark.evaluation.metrics.curve import Curve, OperatingPoints
 from fraud_spark.evaluation.metrics.evaluate import evaluate_summary
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, daily_rows
-from fraud_spark.models.training.calibrate import calibrate_models, own_threshold, score_by_fold
+from fraud_spark.models.training.calibrate import calibrate_models, fixed_threshold, score_by_fold
 from fraud_spark.models.training.fit import FittedModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.models.training.specs import ModelSpecs
@@ -30,47 +30,40 @@ def choose_unlabelled(
     share = budget / daily_rows(rows) if budget else ALERT_SHARE
 
     def thresholds(models: Sequence[FittedModel]) -> list[float]:
-        return [threshold for threshold, _ in _measured(rows, models, share, config)]
+        return [threshold for threshold, _ in _thresholds_and_curves(rows, models, share, config)]
 
-    members = {
-        name
-        for ensembles in all_specs.ensembles
-        for ensemble in ensembles
-        for name in ensemble.members
-    }
+    members = {name for turn in all_specs.ensembles for vote in turn for name in vote.members}
     models = calibrate_models(rows, fitted, all_specs, thresholds)
     model, *others = (model for model in models if model.name not in members)
-    ((threshold, curve),) = _measured(rows, [model], share, config)
+    ((threshold, curve),) = _thresholds_and_curves(rows, [model], share, config)
     alerted = curve.rows[curve.threshold >= threshold].max(initial=0) / curve.rows[-1]
     notes = [
         "There are no labels, so nothing shows how well this model finds fraud. A score is a "
         "percentile among the training rows, not a probability.",
         f"Alerts start at a score of {threshold:.6g}, which {alerted:.2%} of those rows reach.",
     ]
-    if own_threshold(model.final) is None and alerted > share * (1 + 1e-9):
+    if fixed_threshold(model.final) is None and alerted > share * (1 + 1e-9):
         notes.append(f"That is over the {share:.2%} asked for, as so many rows tie.")
     if others:
         notes.append(f'With nothing to choose by, "{model.name}" is kept. A vote would use all.')
     return LeaderboardEntry(model.name, model.final, threshold, curve, notes)
 
 
-def _measured(
+def _thresholds_and_curves(
     rows: DataFrame, models: Sequence[FittedModel], share: float, config: Config
 ) -> list[tuple[float, Curve]]:
     """Each model's threshold, which about that share of the rows reach, and its curve."""
-    policy, fixed = (
-        ThresholdPolicy(AlertsConfig(per_day=share)),
-        [own_threshold(m.final) for m in models],
-    )
+    policy = ThresholdPolicy(AlertsConfig(per_day=share))
+    fixed = [fixed_threshold(model.final) for model in models]
     kept = [WEIGHT] if WEIGHT in rows.columns else []
     long = score_by_fold(rows, models, kept).select(
         *kept, by_model(len(models)), F.lit(0).alias(LABEL)
     )
-    focus = OperatingPoints(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
-    found, results = summarise_by_key(long, [MODEL], config.quantiles, focus), []
-    for position, own in enumerate(fixed):
-        summary = found[(str(position),)]
+    points = OperatingPoints(thresholds=tuple(filter(None, fixed)), merit=policy.merit)
+    summaries, results = summarise_by_key(long, [MODEL], config.quantiles, points), []
+    for position, threshold in enumerate(fixed):
+        summary = summaries[(str(position),)]
         best = np.argmax(policy.merit(summary.points.sums, summary.total))
         curve = evaluate_summary({}, summary, config.seed, coarse=True).curve
-        results.append((own or float(summary.points.score[best]), curve))
+        results.append((threshold or float(summary.points.score[best]), curve))
     return results

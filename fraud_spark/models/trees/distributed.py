@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from fraud_spark.features.blocks import Block, Blocks
-from fraud_spark.inference.predictors.missing_values import Copies
+from fraud_spark.inference.predictors.missing_values import Sentinels
 from fraud_spark.models.learners.base import TrainingSet
 from fraud_spark.runtime.cluster import is_local, task_threads, this_task
 
@@ -48,15 +48,16 @@ class BoosterTrainer:
         workers, spark = training.workers, blocks.frame.sparkSession
         threads = task_threads(spark)
         if self._is_linear:  # Its workers would not share their weights.
-            blocks, workers = gathered(blocks, training), 1
+            blocks, workers = in_one_partition(blocks, training), 1
         elif is_local(spark):
-            blocks, workers, threads = gathered(blocks, training), 1, threads * workers
+            blocks, workers, threads = in_one_partition(blocks, training), 1, threads * workers
         fixed = {"seed": training.seed, "nthread": threads, "verbosity": 0}
         classes = (training.size - training.bad, training.bad) if is_large(training) else None
         width = blocks.width
-        with _tracker(spark, workers) if workers > 1 else nullcontext() as meeting:
+        with _tracker(spark, workers) if workers > 1 else nullcontext() as tracker_args:
             first, *_ = blocks.each_task(
-                lambda own: self._in_task(own, width, classes, fixed, meeting), barrier=workers > 1
+                lambda partition: self._in_task(partition, width, classes, fixed, tracker_args),
+                barrier=workers > 1,
             )
         return Booster({"nthread": 1}, model_file=first)
 
@@ -70,7 +71,7 @@ class BoosterTrainer:
         width: int,
         classes: tuple[int, int] | None,
         fixed: dict[str, Any],
-        meeting: dict[str, Any] | None,
+        tracker_args: dict[str, Any] | None,
     ) -> bytearray | None:
         import xgboost
 
@@ -79,27 +80,29 @@ class BoosterTrainer:
             if not xgboost.build_info()["USE_CUDA"]:
                 raise RuntimeError("this XGBoost has no CUDA. Install xgboost, not xgboost-cpu.")
             params["device"] = f"cuda:{gpu}"
-        held = list(blocks)
-        sides = [Block.joined([b for b in held if b.fitting == s], width) for s in (True, False)]
-        del held
-        place = {"dmlc_task_id": f"{rank:06}"}
+        received = list(blocks)
+        sides = [
+            Block.joined([b for b in received if b.fitting == s], width) for s in (True, False)
+        ]
+        del received
+        task_id = {"dmlc_task_id": f"{rank:06}"}
         with (
             xgboost.config_context(verbosity=0),
-            xgboost.collective.CommunicatorContext(**meeting, **place)
-            if meeting
+            xgboost.collective.CommunicatorContext(**tracker_args, **task_id)
+            if tracker_args
             else nullcontext(),
         ):
             sides = sides[: 2 if self.patience else 1]
-            copies = self._copies(sides[0].matrix) if classes else None
-            if copies:
-                sides = [replace(side, matrix=copies.filled(side.matrix)) for side in sides]
-            fitting, *watched = self._matrices(sides, classes, params)
+            sentinels = self._sentinels(sides[0].matrix) if classes else None
+            if sentinels:
+                sides = [replace(side, matrix=sentinels.filled(side.matrix)) for side in sides]
+            fitting, *validation = self._matrices(sides, classes, params)
             del sides
             booster = xgboost.train(
                 params,
                 fitting,
                 self.rounds,
-                evals=[(matrix, "held_out") for matrix in watched],
+                evals=[(matrix, "held_out") for matrix in validation],
                 obj=self.objective,
                 early_stopping_rounds=self.patience,
                 verbose_eval=False,
@@ -114,37 +117,42 @@ class BoosterTrainer:
             booster = booster[: booster.best_iteration + 1]
         if rank:
             return None
-        return (copies.with_gaps(booster) if copies else booster).save_raw("ubj")
+        return (sentinels.with_missing(booster) if sentinels else booster).save_raw("ubj")
 
-    def _copies(self, matrix: np.ndarray) -> Copies | None:
-        """Of the columns with a gap on any worker, if they are at most half of all."""
+    def _sentinels(self, matrix: np.ndarray) -> Sentinels | None:
+        """Of the columns with a missing value on any worker, if they are at most half of all."""
         from xgboost.collective import Op, allreduce
 
         if self._is_linear or self.params["max_depth"] > _DEEPEST_FILLED:
             return None
-        gappy = np.flatnonzero(allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX))
+        incomplete = np.flatnonzero(
+            allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX)
+        )
         width = matrix.shape[1]
-        return Copies(width, gappy.tolist()) if 0 < len(gappy) <= width / 2 else None
+        return Sentinels(width, incomplete.tolist()) if 0 < len(incomplete) <= width / 2 else None
 
     def _matrices(
         self, sides: list[Block], classes: tuple[int, int] | None, params: dict[str, Any]
     ) -> list["DMatrix"]:
         from xgboost import DMatrix, QuantileDMatrix
 
-        def given(block: Block) -> dict[str, Any]:
+        def arguments(block: Block) -> dict[str, Any]:
             weight = block.weight if (block.weight != 1).any() else None
             return {"label": block.label, "weight": weight, "nthread": params["nthread"]}
 
         if self._is_linear:
-            return [DMatrix(block.matrix, **given(block)) for block in sides]
+            return [DMatrix(block.matrix, **arguments(block)) for block in sides]
         bins = {"max_bin": params["max_bin"]}
         edges = None
         if classes:
             sample = _balanced(sides[0], classes)
-            edges = QuantileDMatrix(_columns(sample.matrix), **bins, **given(sample))
-        fitting = QuantileDMatrix(_columns(sides[0].matrix), ref=edges, **bins, **given(sides[0]))
+            edges = QuantileDMatrix(_as_arrow(sample.matrix), **bins, **arguments(sample))
+        fitting = QuantileDMatrix(
+            _as_arrow(sides[0].matrix), ref=edges, **bins, **arguments(sides[0])
+        )
         rest = [
-            QuantileDMatrix(_columns(b.matrix), ref=fitting, **bins, **given(b)) for b in sides[1:]
+            QuantileDMatrix(_as_arrow(b.matrix), ref=fitting, **bins, **arguments(b))
+            for b in sides[1:]
         ]
         return [fitting, *rest]
 
@@ -174,7 +182,7 @@ def _balanced(block: Block, classes: tuple[int, int]) -> Block:
     return Block(block.matrix[picked], label, weights[label.astype(int)])
 
 
-def _columns(matrix: np.ndarray) -> pa.Table | np.ndarray:
+def _as_arrow(matrix: np.ndarray) -> pa.Table | np.ndarray:
     """XGBoost reads Arrow columns a third faster than a matrix, unless there are no rows."""
     return (
         pa.table({f"f{n}": column for n, column in enumerate(matrix.T)}) if len(matrix) else matrix
@@ -198,9 +206,9 @@ def _tracker(spark: SparkSession, workers: int) -> Iterator[dict[str, Any]]:
     yield tracker.worker_args()
 
 
-def gathered(blocks: Blocks, training: TrainingSet) -> Blocks:
+def in_one_partition(blocks: Blocks, training: TrainingSet) -> Blocks:
     """In one partition, for one task with a thread for each worker. Workers would meet through
     sockets that listen on every interface. They still prepare their own rows in parallel."""
-    if training.workers > 1 and not training.reused:
+    if training.workers > 1:
         blocks = blocks.packed()
     return Blocks(blocks.frame.coalesce(1), blocks.width, blocks.read)

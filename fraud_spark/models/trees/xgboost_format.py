@@ -29,7 +29,7 @@ class Branch:
     threshold: float
     left: "Node"
     right: "Node"
-    gaps_left: bool = False
+    default_left: bool = False
 
 
 Node = Leaf | Branch
@@ -85,7 +85,7 @@ def _tree(root: Node, width: int) -> dict[str, Any]:
         "split_conditions": values,
         "base_weights": values,
         "split_type": [0] * size,
-        "default_left": [int(isinstance(node, Branch) and node.gaps_left) for node in nodes],
+        "default_left": [int(isinstance(node, Branch) and node.default_left) for node in nodes],
         "sum_hessian": covers,
         "loss_changes": [0.0] * size,
         **{f"categories{part}": [] for part in ("", "_nodes", "_segments", "_sizes")},

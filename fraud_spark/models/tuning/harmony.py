@@ -42,20 +42,19 @@ class HarmonySampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
     ) -> Any:
         sign = 1 if study.direction == StudyDirection.MINIMIZE else -1
-        done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        ranked = sorted(done, key=lambda one: sign * (one.value or 0))
-        memory = [t.params[param_name] for t in ranked if param_name in t.params][
-            : self.memory_size
-        ]
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        ranked = sorted(complete, key=lambda trial: sign * (trial.value or 0))
+        values = [t.params[param_name] for t in ranked if param_name in t.params]
+        memory = values[: self.memory_size]
         if len(memory) == self.memory_size and self._random.random() < self.memory_rate:
             value = memory[self._random.integers(len(memory))]
             if self._random.random() >= self.nudge_rate:
                 return value
             if not isinstance(param_distribution, CategoricalDistribution):
-                return self._nudged(value, param_distribution)
+                return self._nudge(value, param_distribution)
         return self._fresh.sample_independent(study, trial, param_name, param_distribution)
 
-    def _nudged(self, value: float, span: Any) -> float:
+    def _nudge(self, value: float, span: Any) -> float:
         move = self._random.uniform(-self.nudge_size, self.nudge_size)
         width = span.high - span.low
         moved = value * (span.high / span.low) ** move if span.log else value + width * move

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 _WORST = {"log_loss": 10.0, "roc_auc": 0.0, "average_precision": 0.0}
-_REACH = MARGIN_LIMIT * BINS_PER_UNIT
+_MAX_BIN = MARGIN_LIMIT * BINS_PER_UNIT
 
 
 class Trial(BaseModel, frozen=True):
@@ -37,7 +37,7 @@ class Trial(BaseModel, frozen=True):
 
     params: dict[str, Any]
     values: list[float]
-    """The measure in each fold."""
+    """The metric in each fold."""
     seconds: float
     failure: str | None = None
 
@@ -56,83 +56,84 @@ class Journal(Protocol):
 
 @dataclass(frozen=True)
 class Searcher:
-    """`folds` are prepared once. A fit on one worker is one task, and `at_once` run together."""
+    """`folds` are preprocessed once. A fit on one worker is a task, and `at_once` run together."""
 
     learner: Learner
     tuning: Tuning
     folds: Sequence[TrainingSet]
-    measure: str
+    metric: str
     at_once: int
     seed: int
 
-    def run(self, journal: Journal | None, tell: Callable[[str], None]) -> list[Trial]:
+    def run(self, journal: Journal | None, progress: Callable[[str], None]) -> list[Trial]:
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(direction="minimize")
-        trials, most = [], None if self.tuning.trials is None else self.tuning.trials + 1
-        latest = (journal.read() if journal is not None else [])[:most]
+        trials, limit = [], None if self.tuning.trials is None else self.tuning.trials + 1
+        latest = (journal.read() if journal is not None else [])[:limit]
         while True:
             trials += latest
-            study.add_trials([self._frozen(trial) for trial in latest if trial.params])
-            if len(trials) == most or self._out_of_time(trials):
+            study.add_trials([self._as_optuna_trial(trial) for trial in latest if trial.params])
+            if len(trials) == limit or self._out_of_time(trials):
                 return trials
-            tell(self._progress(trials))
+            progress(self._progress(trials))
             numbers = range(len(trials), len(trials) + self.tuning.search.batch)
-            numbers = range(numbers.start, min(numbers.stop, most or numbers.stop))
-            latest = self._tried([self._proposed(study, n) if n else {} for n in numbers])
+            numbers = range(numbers.start, min(numbers.stop, limit or numbers.stop))
+            latest = self._run_trials([self._propose(study, n) if n else {} for n in numbers])
             if journal is not None:
                 journal.add(latest)
 
     def tuned(self, params: dict[str, Any]) -> Learner:
         return self.learner.checked(self.learner.model_dump(exclude_unset=True) | params)
 
-    def _tried(self, proposals: Sequence[dict[str, Any]]) -> list[Trial]:
+    def _run_trials(self, proposals: Sequence[dict[str, Any]]) -> list[Trial]:
         started = time.monotonic()
         jobs = [partial(self._attempt, params, fold) for params in proposals for fold in self.folds]
         results = iter(run_parallel(jobs, self.at_once))
         seconds, trials = (time.monotonic() - started) / len(proposals), []
         for params in proposals:
-            own = [next(results) for _ in self.folds]
-            failure = next((result for result in own if isinstance(result, str)), None)
-            worst = [_WORST[self.measure]] * len(own)
-            values = worst if failure else [*map(float, own)]
+            by_fold = [next(results) for _ in self.folds]
+            failure = next((result for result in by_fold if isinstance(result, str)), None)
+            worst = [_WORST[self.metric]] * len(by_fold)
+            values = worst if failure else [*map(float, by_fold)]
             trials.append(Trial(params=params, values=values, seconds=seconds, failure=failure))
         return trials
 
     def _attempt(self, params: dict[str, Any], fold: TrainingSet) -> float | str:
         """Parameters that a model refuses lose the trial. The model as configured must work."""
         try:
-            return self._measured(self.tuned(params), fold)
+            return self._evaluate(self.tuned(params), fold)
         except FraudSparkError as error:
             if not params:
                 raise
             return str(error)
 
-    def _measured(self, learner: Learner, fold: TrainingSet) -> float:
+    def _evaluate(self, learner: Learner, fold: TrainingSet) -> float:
         """On the held-out rows, counted by margin, and calibrated as the finished model will be."""
-        predictor = learner.fit(fold)
+        predictor = learner.fit(fold.persist())
 
-        def counted(blocks: Any) -> np.ndarray:
+        def count(blocks: Any) -> np.ndarray:
             margin = predictor.load()
             return sum(
-                (_by_margin(margin(b.matrix.astype(predictor.precision)), b) for b in blocks),
-                np.zeros((2, 2 * _REACH + 1)),
+                (_count_by_margin(margin(b.matrix.astype(predictor.precision)), b) for b in blocks),
+                np.zeros((2, 2 * _MAX_BIN + 1)),
             )
 
-        good, bad = np.sum(fold.blocks.only(fitting=False).each_task(counted), axis=0)
+        good, bad = np.sum(fold.blocks.only(fitting=False).each_task(count), axis=0)
         used = np.flatnonzero(good + bad)[::-1]
-        margins, good, bad = (used - _REACH) / BINS_PER_UNIT, good[used], bad[used]
-        if self.measure != "log_loss":
-            return float(ranking_metrics(good[None], bad[None])[self.measure][0])
-        chance = fit_calibration(margins, good + bad, bad).probability(margins)
-        return float((bad @ log_loss(chance) + good @ log_loss(1 - chance)) / (good + bad).sum())
-
-    def _proposed(self, study: "Study", number: int) -> dict[str, Any]:
-        # Seeded by the trial, so that a resumed search proposes what an unbroken one would.
-        study.sampler = self._sampler(
-            int(np.random.default_rng([self.seed, number]).integers(2**31))
+        margins, good, bad = (used - _MAX_BIN) / BINS_PER_UNIT, good[used], bad[used]
+        if self.metric != "log_loss":
+            return float(ranking_metrics(good[None], bad[None])[self.metric][0])
+        probability = fit_calibration(margins, good + bad, bad).probability(margins)
+        return float(
+            (bad @ log_loss(probability) + good @ log_loss(1 - probability)) / (good + bad).sum()
         )
+
+    def _propose(self, study: "Study", number: int) -> dict[str, Any]:
+        # Seeded by the trial, so that a resumed search proposes what an unbroken one would.
+        seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
+        study.sampler = self._sampler(seed)
         trial = study.ask(self._distributions())
         space = self.tuning.space
         return {
@@ -166,14 +167,14 @@ class Searcher:
 
         return {name: of(name, span) for name, span in self.tuning.space.items()}
 
-    def _frozen(self, trial: Trial) -> Any:
+    def _as_optuna_trial(self, trial: Trial) -> Any:
         from optuna import create_trial
 
         params = {
             name: span.index(value) if isinstance(span := self.tuning.space[name], list) else value
             for name, value in trial.params.items()
         }
-        loss = loss_of(trial, self.measure)
+        loss = loss_of(trial, self.metric)
         return create_trial(params=params, distributions=self._distributions(), value=loss)
 
     def _out_of_time(self, trials: Sequence[Trial]) -> bool:
@@ -182,19 +183,19 @@ class Searcher:
 
     def _progress(self, trials: Sequence[Trial]) -> str:
         of = f" of {self.tuning.trials}" if self.tuning.trials else ""
-        best = f", best {self.measure} {best_of(trials, self.measure).value:.5g}" if trials else ""
+        best = f", best {self.metric} {best_of(trials, self.metric).value:.5g}" if trials else ""
         return f"trial {max(1, len(trials))}{of}{best}"
 
 
-def loss_of(trial: Trial, measure: str) -> float:
-    return as_loss(measure, trial.value)
+def loss_of(trial: Trial, metric: str) -> float:
+    return as_loss(metric, trial.value)
 
 
-def best_of(trials: Sequence[Trial], measure: str) -> Trial:
-    return min(trials, key=lambda trial: loss_of(trial, measure))
+def best_of(trials: Sequence[Trial], metric: str) -> Trial:
+    return min(trials, key=lambda trial: loss_of(trial, metric))
 
 
-def _by_margin(margin: np.ndarray, block: Block) -> np.ndarray:
-    bins = np.rint(margin * BINS_PER_UNIT).clip(-_REACH, _REACH).astype(int) + _REACH
+def _count_by_margin(margin: np.ndarray, block: Block) -> np.ndarray:
+    bins = np.rint(margin * BINS_PER_UNIT).clip(-_MAX_BIN, _MAX_BIN).astype(int) + _MAX_BIN
     weights = (block.weight * (block.label == label) for label in (0, 1))
-    return np.array([np.bincount(bins, own, 2 * _REACH + 1) for own in weights])
+    return np.array([np.bincount(bins, weight, 2 * _MAX_BIN + 1) for weight in weights])

@@ -38,12 +38,11 @@ class Tuning:
                 raise BadInput(f'{where}: "{name}" is no parameter that can be searched.{hint}')
             if name in given:
                 raise BadInput(f'{where}: "{name}" is also fixed under `params`. Keep one of them.')
-        types = {name: fields[name].annotation for name in space}
-        whole = frozenset(name for name, own in types.items() if _takes_whole_numbers(own))
+        whole = frozenset(name for name in space if _takes_whole_numbers(fields[name].annotation))
         values = {n: [s.low, s.high] if isinstance(s, Range) else s for n, s in space.items()}
-        first = {name: own[0] for name, own in values.items()}
-        for name, own in values.items():
-            for value in own:
+        first = {name: options[0] for name, options in values.items()}
+        for name, options in values.items():
+            for value in options:
                 learner.checked({**given, **first, name: value}, where)
         return cls(search, space, whole)
 

@@ -27,7 +27,7 @@ def train(job: Job) -> Bundle:
     def write_tables() -> None:
         if trained.evaluations:
             write_metrics(warehouse, trained.evaluations, replaces=None)
-        store_rejects(job, trained.data.table, trained.data.counts, config.name)
+        store_rejects(job, trained.data.features.table, trained.data.features.counts, config.name)
 
     with job.step("Saving"):
         manifest, html = run_both(write_model, write_tables)[0]

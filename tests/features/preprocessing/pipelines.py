@@ -1,4 +1,4 @@
-"""Steps as a pyspark.ml Pipeline on small tables, and as kernels on the same columns."""
+"""Steps as a pyspark.ml Pipeline on small tables, and as fitted transforms on the same columns."""
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def spark_matrix(model, rows):
     return np.array([values for _, values in sorted(vectors.collect(), key=lambda r: int(r[0]))])
 
 
-def kernel_matrix(model, **columns):
+def batch_matrix(model, **columns):
     arrays = {name: pa.array(values, from_pandas=True) for name, values in columns.items()}
     categories = [name for name, values in arrays.items() if pa.types.is_string(values.type)]
     numbers = [name for name in arrays if name not in categories]

@@ -37,7 +37,7 @@ def filled(fitted_transform, rows):
 @pytest.mark.parametrize("step", STEPS)
 def test_fills_beat_the_median_and_leave_known_values_alone(step):
     known, (true, masked) = table(0)[1], table(1)
-    found, gaps = filled(step.learned(NAMES, known, 0), masked), np.isnan(masked)
+    found, gaps = filled(step.fit_sample(NAMES, known, 0), masked), np.isnan(masked)
     np.testing.assert_array_equal(found[:, :4][~gaps], true[~gaps])
     np.testing.assert_array_equal(found[:, 4:], gaps)
     errors = ((guess - true) ** 2 * gaps for guess in (found[:, :4], np.nanmedian(known, axis=0)))
@@ -46,7 +46,10 @@ def test_fills_beat_the_median_and_leave_known_values_alone(step):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_row_gets_the_same_fill_in_any_batch(step):
-    fitted_transform, masked = step.learned(NAMES, table(0)[1].round(), 0), table(1, 150)[1].round()
+    fitted_transform, masked = (
+        step.fit_sample(NAMES, table(0)[1].round(), 0),
+        table(1, 150)[1].round(),
+    )
     fitted_transform = type(fitted_transform).model_validate_json(
         fitted_transform.model_dump_json()
     )
@@ -55,17 +58,17 @@ def test_a_row_gets_the_same_fill_in_any_batch(step):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_empty_rows_empty_columns_and_new_gaps_are_filled(step):
+def test_empty_rows_empty_columns_and_new_missing_values_are_filled(step):
     known = table(0)[1]
     known[:, 0], known[:, 1] = np.nan, 7
     rows = np.array([[np.nan] * 4, [1, np.nan, 1e30, np.nan]], np.float32)
-    found = filled(step.learned(NAMES, known, 0), rows)
+    found = filled(step.fit_sample(NAMES, known, 0), rows)
     assert np.isfinite(found).all()
     assert found[:, 1].tolist() == [7, 7]
 
 
 def test_matching_fills_with_values_that_occur():
-    found = filled(PmmImputer().learned(NAMES, table(0)[1], 0), table(1)[1])[:, 3]
+    found = filled(PmmImputer().fit_sample(NAMES, table(0)[1], 0), table(1)[1])[:, 3]
     np.testing.assert_allclose(found, found.round(), atol=1e-9)
 
 
@@ -73,7 +76,7 @@ def test_neighbours_are_scikit_learns_on_standardised_columns():
     known, masked = table(0)[1].astype(float), table(1, 200)[1]
     spread = np.nanstd(known, axis=0)
     expected = KNNImputer(n_neighbors=10).fit(known / spread).transform(masked / spread)
-    found = filled(KnnImputer().learned(NAMES, known, 0), masked)[:, :4] / spread
+    found = filled(KnnImputer().fit_sample(NAMES, known, 0), masked)[:, :4] / spread
     assert np.median(np.abs(found - expected)[np.isnan(masked)]) < 1e-3
 
 
@@ -81,5 +84,5 @@ def test_regression_is_least_squares_on_the_other_columns():
     known = table(0)[0]
     known[:100, 0] = np.nan
     expected = LinearRegression().fit(known[100:, 1:], known[100:, 0]).predict(known[:100, 1:])
-    found = filled(RegressionImputer().learned(NAMES, known, 0), known[:100])
+    found = filled(RegressionImputer().fit_sample(NAMES, known, 0), known[:100])
     np.testing.assert_allclose(found[:, 0], expected, atol=0.01)

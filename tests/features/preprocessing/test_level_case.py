@@ -8,7 +8,7 @@ from fraud_spark.features.preprocessing.one_hot import OneHot
 from fraud_spark.features.preprocessing.target_encoder import TargetEncoder
 from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.inference.transforms.encoding import TargetEncoderModel
-from tests.features.preprocessing.pipelines import kernel_matrix, pipeline, spark_matrix, training
+from tests.features.preprocessing.pipelines import batch_matrix, pipeline, spark_matrix, training
 
 SPELLINGS = [("web", "WEB", "Web"), ("οδος", "ΟΔΟΣ", "Οδος"), ("İzmir", "İZMIR", "İzmIr")]
 
@@ -19,7 +19,7 @@ def test_every_spelling_of_a_level_is_encoded_alike_in_training_and_in_scoring(s
     level = np.arange(90) % 9 // 3
     rows = training(spark, c=values, _label=(np.arange(90) < 25 * level).astype(int))
     model = pipeline([step]).fit(rows)
-    found = kernel_matrix(model, c=values)
+    found = batch_matrix(model, c=values)
     assert found == pytest.approx(spark_matrix(model, rows))
     assert [len(np.unique(found[level == n], axis=0)) for n in range(3)] == [1, 1, 1]
     assert len(np.unique(found, axis=0)) == 3

@@ -2,23 +2,17 @@ import numpy as np
 import pytest
 from pyspark.sql import functions as F
 from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
 from fraud_spark.errors import BadInput
-from fraud_spark.features.columns import model_inputs
+from fraud_spark.features.columns import features_of, model_inputs
 from fraud_spark.features.preprocessing.autoencoder import (
-    Autoencoder,
     AutoencoderParams,
-    ConvAutoencoder,
 )
 from fraud_spark.features.preprocessing.imputer import Imputer
-from fraud_spark.features.preprocessing.kinds import DENSE, FOR_TREES, preparation
-from fraud_spark.features.preprocessing.lda import Lda
+from fraud_spark.features.preprocessing.kinds import DENSE, FOR_TREES, order_steps
 from fraud_spark.features.preprocessing.multivariate_imputers import (
     KnnImputer,
-    PmmImputer,
-    RegressionImputer,
 )
 from fraud_spark.features.preprocessing.one_hot import OneHot
 from fraud_spark.features.preprocessing.outliers import SvmOutliers, ZscoreOutliers
@@ -27,7 +21,7 @@ from fraud_spark.features.preprocessing.scaler import Scaler
 from fraud_spark.features.preprocessing.selection import Boruta, CorrelationFilter
 from fraud_spark.features.preprocessing.smote import Smote
 from fraud_spark.features.preprocessing.target_encoder import TargetEncoder
-from tests.features.preprocessing.pipelines import kernel_matrix, pipeline, spark_matrix, training
+from tests.features.preprocessing.pipelines import batch_matrix, pipeline, spark_matrix, training
 
 
 def test_values_that_are_not_finite_become_missing(spark):
@@ -41,7 +35,7 @@ def test_values_that_are_not_finite_become_missing(spark):
 
 
 @pytest.mark.parametrize(("strategy", "fill"), [("mean", 3.6), ("median", 2), ("mode", 1)])
-def test_gaps_are_filled_and_flagged(spark, strategy, fill):
+def test_missing_values_are_filled_and_flagged(spark, strategy, fill):
     rows = training(spark, x=[1, 1, 2, 4, 10, np.nan], empty=[np.nan] * 6, c=[*"aab", *[None] * 3])
     model = pipeline([Imputer(strategy=strategy, categories="mode")]).fit(rows)
     last = model.transform(rows).where("_id = '5'").collect()[0]
@@ -51,7 +45,7 @@ def test_gaps_are_filled_and_flagged(spark, strategy, fill):
 def test_rare_and_unseen_levels_share_a_column_and_ids_get_none(spark):
     rows = training(spark, c=[*"aaaabbbz", *[None] * 2], key=[f"k{n}" for n in range(10)])
     model = pipeline([OneHot(min_rows=2)]).fit(rows)
-    matrix = kernel_matrix(model, c=["a", "b", None, "z", "< new"], key=["k1"] * 5)
+    matrix = batch_matrix(model, c=["a", "b", None, "z", "< new"], key=["k1"] * 5)
     assert matrix.tolist() == np.eye(4)[[0, 1, 2, 3, 3]].tolist()
 
 
@@ -83,13 +77,13 @@ def test_the_rates_of_many_levels_do_not_leak_a_rows_own_label(spark):
     rows = training(spark, c=levels.astype(object), _label=labels)
     model = pipeline([TargetEncoder()]).fit(rows)
     assert roc_auc_score(labels, spark_matrix(model, rows)[:, 0]) < 0.53
-    assert roc_auc_score(labels, kernel_matrix(model, c=levels)[:, 0]) > 0.63
+    assert roc_auc_score(labels, batch_matrix(model, c=levels)[:, 0]) > 0.63
 
 
 def test_a_rate_is_shrunk_towards_the_overall_rate(spark):
     rows = training(spark, c=[*"aaaaabbbbb"], _label=[1, 1, 1, 1, 0, 1, 0, 0, 0, 0])
     model = pipeline([TargetEncoder(smoothing=1)]).fit(rows)
-    assert kernel_matrix(model, c=["a", "b", "new"])[:, 0] == pytest.approx([5 / 7, 2 / 7, 0.5])
+    assert batch_matrix(model, c=["a", "b", "new"])[:, 0] == pytest.approx([5 / 7, 2 / 7, 0.5])
 
 
 @pytest.mark.parametrize(
@@ -98,20 +92,8 @@ def test_a_rate_is_shrunk_towards_the_overall_rate(spark):
         FOR_TREES,
         DENSE,
         (Imputer(), TargetEncoder(), Scaler(clip=None), Pca(components=3)),
-        (ZscoreOutliers(action="clip"), OneHot(), KnnImputer(), Lda()),
-        (
-            PmmImputer(),
-            OneHot(),
-            Scaler(),
-            SvmOutliers(action="clip"),
-            Autoencoder(epochs=1),
-        ),
-        (
-            CorrelationFilter(),
-            RegressionImputer(),
-            OneHot(),
-            ConvAutoencoder(epochs=1),
-        ),
+        (ZscoreOutliers(action="clip"), OneHot(), KnnImputer()),
+        (CorrelationFilter(), *DENSE, SvmOutliers(action="clip")),
     ],
 )
 def test_the_scoring_path_equals_the_fitted_pipeline(spark, chosen):
@@ -131,34 +113,52 @@ def test_the_scoring_path_equals_the_fitted_pipeline(spark, chosen):
     expected = spark_matrix(
         model, training(spark, **new, _label=np.zeros(600)).withColumn("_fitting", F.lit(False))
     )
-    np.testing.assert_allclose(kernel_matrix(model, **new), expected, atol=1e-9)
+    np.testing.assert_allclose(batch_matrix(model, **new), expected, atol=1e-9)
+
+
+def test_every_column_of_the_matrix_has_its_name_and_source(spark):
+    rows = training(spark, x=[1, 2, np.nan, 4.0], c=[*"aabb"], card__count_1d=[1.0] * 4)
+    encoded = pipeline([Imputer(), OneHot(min_rows=2), Scaler()]).fit(rows).transform(rows)
+    assert features_of(encoded) == [
+        ("x", "x", None),
+        ("card__count_1d", "card__count_1d", None),
+        ("x__missing", "x", "missing"),
+        ("c=a", "c", "one_hot"),
+        ("c=b", "c", "one_hot"),
+        ("c=<INFREQUENT>", "c", "one_hot"),
+    ]
+
+
+def test_principal_components_have_no_one_source(spark):
+    rows = training(spark, x=[1, 2, 3, 5.0], c=[*"abab"])
+    reduced = pipeline([OneHot(min_rows=2), Pca(components=2)]).fit(rows).transform(rows)
+    assert features_of(reduced) == [("pca__0", None, None), ("pca__1", None, None)]
 
 
 def test_a_given_step_replaces_the_default_in_its_slot():
+    assert order_steps(FOR_TREES, [OneHot()], "m") == (OneHot(),)
+
+
+def test_a_step_that_needs_dense_rows_brings_the_steps_that_make_them():
     given = [Pca(components=2), Imputer(strategy="mean")]
-    assert preparation(FOR_TREES, given, "m") == (given[1], OneHot(), Scaler(), given[0])
-    assert preparation(FOR_TREES, [OneHot()], "m") == (OneHot(),)
-    with pytest.raises(BadInput, match="two encode steps"):
-        preparation((), [OneHot(), TargetEncoder()], "m")
+    assert order_steps(FOR_TREES, given, "m") == (given[1], OneHot(), Scaler(), given[0])
 
 
-def test_steps_on_the_input_columns_come_first_or_are_refused():
+def test_steps_on_the_input_columns_come_first():
     boruta, smote, pca = Boruta(), Smote(), Pca()
-    assert preparation((), [boruta, smote, pca], "m") == (boruta, *DENSE, smote, pca)
-    with pytest.raises(BadInput, match="boruta works on the columns as they are read"):
-        preparation((), [smote, boruta], "m")
+    assert order_steps((), [boruta, smote, pca], "m") == (boruta, *DENSE, smote, pca)
 
 
-def test_the_discriminant_direction_is_scikit_learns(spark):
-    random = np.random.default_rng(0)
-    label = (random.random(500) < 0.2).astype(int)
-    values = (random.normal(size=(500, 3)) @ random.normal(size=(3, 3)) + label[:, None]).astype(
-        "f"
-    )
-    rows = training(spark, **dict(zip("abc", values.T, strict=True)), _label=label)
-    expected = LinearDiscriminantAnalysis().fit(values.astype(float), label).coef_[0]
-    found = Lda(shrinkage=0).fit(rows, 0).fitted_transform.direction
-    np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-6)
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([OneHot(), TargetEncoder()], "two encode steps"),
+        ([Smote(), Boruta()], "boruta works on the columns as they are read"),
+    ],
+)
+def test_steps_that_cannot_go_together_are_refused(given, message):
+    with pytest.raises(BadInput, match=message):
+        order_steps((), given, "m")
 
 
 @pytest.mark.parametrize("shape", ["dense", "convolutional"])

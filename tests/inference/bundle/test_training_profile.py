@@ -16,5 +16,5 @@ def test_fresh_rows_that_have_not_drifted_are_unseen_at_the_rate_of_training(lev
     assert sum(profile.shares) == pytest.approx(1)
 
 
-def test_a_column_that_is_always_empty_has_only_gaps():
+def test_a_column_that_is_always_empty_has_only_missing_values():
     assert CategoryProfile.of(pa.nulls(5, pa.string())).shares == [0, 1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xgboost
 
-from fraud_spark.inference.predictors.missing_values import Copies, without_gaps
+from fraud_spark.inference.predictors.missing_values import Sentinels, without_missing
 from fraud_spark.inference.predictors.trees import TreeModel
 
 
@@ -16,7 +16,7 @@ def gappy_rows():
 
 
 @pytest.mark.parametrize("booster", ["gbtree", "dart"])
-def test_a_long_task_scores_gaps_exactly_as_xgboost_does(booster):
+def test_a_long_task_scores_missing_values_exactly_as_xgboost_does(booster):
     matrix, label = gappy_rows()
     fitted = xgboost.train({"booster": booster, "nthread": 1}, xgboost.DMatrix(matrix, label), 8)
     matrix[::7, 3], matrix[::11, 0] = np.nan, np.finfo(np.float32).max
@@ -25,20 +25,22 @@ def test_a_long_task_scores_gaps_exactly_as_xgboost_does(booster):
         np.testing.assert_array_equal(margin(matrix), fitted.inplace_predict(matrix))
 
 
-def test_trees_grown_on_filled_rows_give_the_same_sums_on_rows_with_gaps():
+def test_trees_grown_on_filled_rows_give_the_same_sums_on_rows_with_missing_values():
     matrix, label = gappy_rows()
-    copies = Copies(4, [0, 1, 2])
-    grown = xgboost.train({"nthread": 1}, xgboost.QuantileDMatrix(copies.filled(matrix), label), 8)
+    sentinels = Sentinels(4, [0, 1, 2])
+    grown = xgboost.train(
+        {"nthread": 1}, xgboost.QuantileDMatrix(sentinels.filled(matrix), label), 8
+    )
     np.testing.assert_array_equal(
-        copies.with_gaps(grown).inplace_predict(matrix),
-        grown.inplace_predict(copies.filled(matrix)),
+        sentinels.with_missing(grown).inplace_predict(matrix),
+        grown.inplace_predict(sentinels.filled(matrix)),
     )
 
 
-def test_a_split_of_gaps_from_the_rest_can_be_rewritten_again():
+def test_a_split_of_missing_values_from_the_rest_can_be_rewritten_again():
     flag = np.tile(np.float32([0, 1, np.nan]), 100)[:, None]
-    copies, label = Copies(1, [0]), np.isnan(flag[:, 0])
-    only_the_copy = copies.filled(flag) * np.float32([0, 1])
+    sentinels, label = Sentinels(1, [0]), np.isnan(flag[:, 0])
+    only_the_copy = sentinels.filled(flag) * np.float32([0, 1])
     grown = xgboost.train({"nthread": 1}, xgboost.QuantileDMatrix(only_the_copy, label), 1)
-    again, filling = without_gaps(copies.with_gaps(grown))
+    again, filling = without_missing(sentinels.with_missing(grown))
     np.testing.assert_array_equal(again.inplace_predict(filling.filled(flag)) > 1 / 3, label)

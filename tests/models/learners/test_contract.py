@@ -12,34 +12,57 @@ from sklearn.metrics import roc_auc_score
 
 from fraud_spark.config.job import Config
 from fraud_spark.errors import BadInput, FraudSparkError
-from fraud_spark.inference.reasons import Explainer, Wording
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.bundle.input_limits import InputLimits
+from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.bundle.training_profile import TrainingProfile
 from fraud_spark.models.learners.kinds import KINDS
+from fraud_spark.models.scoring import score_rows
 from fraud_spark.models.training.fit import Trainer
 from fraud_spark.models.training.specs import model_specs
+from fraud_spark.names import REASONS, SCORE
 from fraud_spark.runtime.frames import checkpoint
-from tests.models.planted import MODELS
+from tests.models.planted import CATEGORIES, MODELS, NUMBERS
 
 WEAK = {"rules": 0.7, "own_rules": 0.8, "kmeans_distance": 0.8, "isolation_forest": 0.75}
 IN_A_FRESH_PROCESS = """
 import pathlib, sys
 import numpy, pyarrow.feather
-from fraud_spark.models.scorer import Scorer
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.scorer import Scorer
 folder = pathlib.Path(sys.argv[1])
 rows = pyarrow.feather.read_table(folder / "rows").to_batches()[0]
 for file in folder.glob("*.json"):
-    numpy.save(file.with_suffix(".npy"), Scorer.model_validate_json(file.read_text()).load()(rows))
-assert "jax" not in sys.modules
+    scorer = Scorer(Bundle.model_validate_json(file.read_text()))
+    numpy.save(file.with_suffix(".npy"), scorer.predict(rows))
+assert not {"jax", "pyspark"} & sys.modules.keys()
 """
 
 
 @pytest.fixture(scope="module")
-def reloaded(entries, bench, new, tmp_path_factory):
+def bundles(entries, bench):
+    shared = {
+        "version": "1",
+        "input_schema": InputSchema(numbers=NUMBERS, categories=CATEGORIES),
+        "history": None,
+        "profile": TrainingProfile.of(bench.batch(bench.known), NUMBERS, CATEGORIES, []),
+        "assumes": {},
+        "limits": InputLimits(never_missing=[], ranges={}),
+    }
+    return {
+        name: Bundle(model=name, pipeline=entry.pipeline, alert_threshold=entry.threshold, **shared)
+        for name, entry in entries.items()
+    }
+
+
+@pytest.fixture(scope="module")
+def reloaded(bundles, bench, new, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     pa.feather.write_feather(pa.table(bench.batch(new)), folder / "rows")
-    for name, entry in entries.items():
-        (folder / f"{name}.json").write_text(entry.pipeline.model_dump_json())
+    for name, bundle in bundles.items():
+        (folder / f"{name}.json").write_text(bundle.model_dump_json(by_alias=True))
     subprocess.run([sys.executable, "-c", IN_A_FRESH_PROCESS, folder], check=True)
-    return {name: np.load(folder / f"{name}.npy") for name in entries}
+    return {name: np.load(folder / f"{name}.npy") for name in bundles}
 
 
 @pytest.fixture(scope="module")
@@ -56,16 +79,13 @@ def test_learns_a_planted_signal_and_is_calibrated(reloaded, new, name):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_scores_every_row_the_same_on_spark_with_reasons(entries, reloaded, scattered, name):
-    pipeline, threshold = entries[name].pipeline, entries[name].threshold
-    wordings = {column: Wording(f"{column} is ", "", "missing") for column in pipeline.columns}
-    typical = {"label": 0.0, "echo": 0.0, "gappy": 0.0, "kind": "< 1 year"}
-    found = pipeline.score(scattered, ["_id"], Explainer(pipeline, typical, wordings, threshold))
-    found = found.toPandas().astype({"_id": int}).sort_values("_id")
-    np.testing.assert_allclose(found._score, reloaded[name], rtol=0, atol=1e-12)
-    assert (found._reasons.notna() == (found._score >= threshold)).all()
-    first = found._reasons.dropna().map(lambda reasons: reasons[0].split()[0])
-    assert first.mode()[0].startswith(("label", "echo", "_rule_"))
+def test_scores_every_row_the_same_on_spark_with_reasons(bundles, reloaded, scattered, name):
+    scored = score_rows(scattered, bundles[name], ["_id"]).toPandas()
+    scored = scored.astype({"_id": int}).sort_values("_id")
+    np.testing.assert_allclose(scored[SCORE], reloaded[name], rtol=0, atol=1e-12)
+    assert (scored[REASONS].notna() == (scored[SCORE] >= bundles[name].alert_threshold)).all()
+    first = scored[REASONS].dropna().map(lambda reasons: reasons[0])
+    assert first.str.split().str[0].mode()[0] in ("label", "echo", "rule")
 
 
 def test_every_kind_is_fitted_although_a_worker_has_no_rows(bench):
@@ -104,20 +124,26 @@ def test_a_failure_names_the_model_and_the_cause(bench, model, cause):
         bench.fit({"mine": model}, workers=1)
 
 
-def test_boosting_stops_early_unless_the_rounds_are_given(entries):
+def test_boosting_stops_early(entries):
+    assert 10 < entries["xgboost"].pipeline.predictor.rounds < 500
+
+
+@pytest.mark.parametrize("given", [None, 7])
+def test_a_refit_has_a_fifth_more_rounds_than_the_folds_unless_they_are_given(entries, given):
     stopped = entries["xgboost"].pipeline.predictor
-    assert 10 < stopped.rounds < 500
-    assert KINDS["xgboost"]().settled([stopped]).n_estimators >= stopped.rounds
-    assert KINDS["xgboost"](n_estimators=7).settled([stopped]).n_estimators == 7
+    refit = KINDS["xgboost"](n_estimators=given).for_refit([stopped])
+    assert refit.n_estimators == (given or round(1.2 * stopped.rounds))
 
 
-def test_models_with_the_same_steps_share_them_and_votes_share_their_members(entries):
-    linear, bayes, vote = (
-        entries[n].pipeline for n in ("logistic_regression", "naive_bayes", "hard_vote")
-    )
+def test_models_with_the_same_steps_share_them(entries):
+    linear, bayes = (entries[name].pipeline for name in ("logistic_regression", "naive_bayes"))
     assert [*map(id, linear.steps)] == [*map(id, bayes.steps)]
     assert linear.steps[-1] is entries["smote_pca"].pipeline.steps[2]
-    assert vote.members[1].predictor is linear.predictor
+
+
+def test_a_vote_shares_its_members_fits(entries):
+    member = entries["hard_vote"].pipeline.members[1]
+    assert member.predictor is entries["logistic_regression"].pipeline.predictor
 
 
 def test_a_hard_vote_follows_the_majority_and_ranks_by_votes_then_probability(entries, reloaded):
@@ -140,11 +166,13 @@ def test_a_rule_alerts_exactly_where_it_holds(entries, reloaded, new):
     np.testing.assert_array_equal(alerts, new.label > 1.5)
 
 
-def test_a_learned_threshold_is_the_larger_of_the_mean_and_the_gap_between_classes(entries, bench):
+def test_a_learned_threshold_is_the_larger_of_the_mean_and_the_shift_between_classes(
+    entries, bench
+):
     rules, known = entries["rules"].pipeline.predictor.rules, bench.known.query("_fold == -1")
-    gaps = known.groupby("_label")[["label", "echo"]].mean().diff().iloc[1]
+    shift = known.groupby("_label")[["label", "echo"]].mean().diff().iloc[1]
     found = [(test.above, test.threshold) for name in ("label", "echo") for test in rules[name]]
-    expected = [(True, gaps.label), (False, known.echo.mean())]
+    expected = [(True, shift.label), (False, known.echo.mean())]
     assert found == [(side, pytest.approx(cut, abs=1e-6)) for side, cut in expected]
 
 

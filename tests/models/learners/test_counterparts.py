@@ -83,7 +83,7 @@ def sides(entries, bench, new):
 
     def sides(name):
         pipeline, known = entries[name].pipeline, bench.known.query("_fold == -1")
-        matrices = (pipeline.prepared(bench.batch(own)).matrix(float) for own in (known, new[3:]))
+        matrices = (pipeline.transform(bench.batch(own)).matrix(float) for own in (known, new[3:]))
         margins = pipeline.model_copy(update={"calibration": None}).load()(bench.batch(new[3:]))
         return next(matrices), known._label, next(matrices), margins
 

@@ -24,7 +24,7 @@ PAIR = pa.record_batch({"x": np.zeros(2, "float32"), "channel": ["shop", "web"]}
 
 
 @pytest.fixture(scope="module")
-def preparer(spark):
+def preprocessor(spark):
     """Of 10,000 rows each, shop has 200 frauds and web has 600."""
     counts = [200, 980, 600, 9400]
     cells = {
@@ -38,14 +38,14 @@ def preparer(spark):
     return Preprocessor(checkpoint(rows), Fold.whole(ClassCounts(len(table), 800)), 1, 0)
 
 
-def reweighted(preparer, weight):
-    return replace(preparer, rows=preparer.rows.withColumn("_weight", weight))
+def reweighted(preprocessor, weight):
+    return replace(preprocessor, rows=preprocessor.rows.withColumn("_weight", weight))
 
 
-def margins(preparer, kind, **params):
+def margins(preprocessor, kind, **params):
     (spec,) = model_specs(Config.checked({"models": {"m": {"kind": kind, "params": params}}})).specs
-    training, steps = preparer.training(spec.steps, [], False, spec.learner.takes_weights)
-    fitted = {"steps": list(steps), "predictor": spec.learner.fit(training)}
+    training = preprocessor.training_set(spec.steps, [], spec.learner.takes_weights)
+    fitted = {"steps": list(training.transforms), "predictor": spec.learner.fit(training)}
     return PipelineModel(numbers=["x"], categories=["channel"], **fitted).load()(PAIR)
 
 
@@ -57,34 +57,34 @@ def margins(preparer, kind, **params):
         ("mlp", {"max_iter": 15, "hidden": [2]}),
     ],
 )
-def test_a_fit_finds_the_odds_ratio_of_the_weighted_rows(preparer, kind, params):
-    shop, web = margins(preparer, kind, **params)
+def test_a_fit_finds_the_odds_ratio_of_the_weighted_rows(preprocessor, kind, params):
+    shop, web = margins(preprocessor, kind, **params)
     assert web - shop == pytest.approx(np.log(600 / 9400 / (200 / 9800)), abs=0.2)
 
 
-def test_the_unit_of_the_weights_changes_nothing(preparer):
-    scaled = reweighted(preparer, F.col("_weight") / 7000)
-    found, again = (margins(own, "xgboost", n_estimators=5) for own in (preparer, scaled))
+def test_the_unit_of_the_weights_changes_nothing(preprocessor):
+    scaled = reweighted(preprocessor, F.col("_weight") / 7000)
+    found, again = (margins(own, "xgboost", n_estimators=5) for own in (preprocessor, scaled))
     assert found.tolist() == again.tolist()
 
 
-def test_target_encoding_gives_the_weighted_rates(preparer):
-    _, (fitted_transform,) = preparer.training((TargetEncoder(),), [], False)
+def test_target_encoding_gives_the_weighted_rates(preprocessor):
+    (fitted_transform,) = preprocessor.training_set((TargetEncoder(),)).transforms
     assert fitted_transform.prior == pytest.approx(0.04)
     assert fitted_transform.rates["channel"] == pytest.approx(
         {"shop": 202 / 10_050, "web": 602 / 10_050}
     )
 
 
-def test_a_balancing_step_reaches_its_ratio_and_keeps_the_weights_within_a_class(preparer):
-    training, _ = preparer.training((ClassWeights(),), [], False)
+def test_a_balancing_step_reaches_its_ratio_and_keeps_the_weights_within_a_class(preprocessor):
+    training = preprocessor.training_set((ClassWeights(),))
     good = dict(training.rows.where("_label = 0").groupBy("channel").sum("_fit_weight").collect())
     assert training.rate == pytest.approx(0.5)
     assert good["shop"] / good["web"] == pytest.approx(9800 / 9400)
 
 
-def test_a_model_without_labels_learns_from_rows_drawn_by_weight(preparer):
-    training, _ = replace(preparer, by_class=False).training((), [], False, takes_weights=False)
+def test_a_model_without_labels_learns_from_rows_drawn_by_weight(preprocessor):
+    training = replace(preprocessor, stratify=False).training_set((), takes_weights=False)
     shop = training.rows.where("channel = 'shop'").count()
     assert shop / training.size == pytest.approx(0.5, abs=0.02)
 
@@ -93,9 +93,9 @@ def test_a_model_without_labels_learns_from_rows_drawn_by_weight(preparer):
     ("weight", "message"),
     [("IF(_label = 1, NULL, 1D)", "in 800 training rows"), ("double(_label)", "of one class")],
 )
-def test_unusable_weights_are_refused_before_a_fit(preparer, weight, message):
+def test_unusable_weights_are_refused_before_a_fit(preprocessor, weight, message):
     with pytest.raises(BadInput, match=message):
-        reweighted(preparer, F.expr(weight)).training((), [], False)
+        reweighted(preprocessor, F.expr(weight)).training_set(())
 
 
 def test_weighted_correlations_are_those_of_the_rows_repeated():

@@ -9,8 +9,10 @@ from fraud_spark.models.training.preprocess import Preprocessor
 
 def by_class(bench, steps=(), **options):
     """The rows and the weight of the good class and of the bad one."""
-    preparer = Preprocessor(bench.rows, bench.split.each_fold()[0], 2, 0, most_rows=600, **options)
-    rows = preparer.training(steps, [], reused=False)[0].rows.where("_fitting")
+    preprocessor = Preprocessor(
+        bench.rows, bench.split.each_fold()[0], 2, 0, most_rows=600, **options
+    )
+    rows = preprocessor.training_set(steps).rows.where("_fitting")
     return zip(
         *(
             row[1:]
@@ -30,7 +32,7 @@ def test_every_bad_row_stays_and_the_good_ones_stand_for_all(bench):
 
 
 def test_a_model_without_labels_gets_an_even_sample(bench):
-    (good, bad), _ = by_class(bench, by_class=False)
+    (good, bad), _ = by_class(bench, stratify=False)
     assert bad / (good + bad) == pytest.approx(bench.known._label.mean(), abs=0.025)
 
 
@@ -42,8 +44,8 @@ def test_a_balancing_step_still_reaches_its_ratio(bench):
 def test_the_sample_of_an_unordered_table_does_not_depend_on_its_partitions(bench):
     def by_worker(rows):
         fold = bench.split.each_fold()[0]
-        preparer = Preprocessor(rows, fold, 2, 0, most_rows=600, ordered=False)
-        kept = preparer.training((), [], reused=False)[0].rows
+        preprocessor = Preprocessor(rows, fold, 2, 0, most_rows=600, sort=True)
+        kept = preprocessor.training_set(()).rows
         return kept.select(F.spark_partition_id().alias("worker"), "_id").collect()
 
     found = by_worker(bench.rows)

@@ -6,12 +6,12 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from fraud_spark.models.learners.base import TrainingSet
+from fraud_spark.models.learners.supervised import lightgbm
 from fraud_spark.models.learners.supervised.adaboost import AdaBoost
 from fraud_spark.models.learners.supervised.decision_tree import DecisionTree
 from fraud_spark.models.learners.supervised.lightgbm import LightGBM
 from fraud_spark.models.learners.supervised.xgboost import XGBoost
 from fraud_spark.models.trees import distributed as boosters
-from fraud_spark.models.trees import distributed as one_task
 from fraud_spark.runtime.frames import checkpoint
 
 COLUMNS = ["x", "b", "c"]
@@ -26,7 +26,7 @@ def large(monkeypatch):
 @pytest.fixture
 def distributed(monkeypatch):
     """The workers meet through XGBoost's collective, as on a cluster."""
-    monkeypatch.setattr(one_task, "is_local", lambda _: False)
+    monkeypatch.setattr(boosters, "is_local", lambda _: False)
 
 
 @pytest.fixture
@@ -63,13 +63,13 @@ def test_a_tail_far_thinner_than_a_bin_is_told_from_the_rest(spark, rows):
     ],
 )
 @pytest.mark.usefixtures("distributed")
-def test_one_split_sends_gaps_to_the_side_that_they_resemble(spark, rows, learner, risky):
-    """Only one of the workers has any gaps."""
-    gaps = rows.b < 0.1
-    bad = rows.eval(risky) | gaps
-    rows = rows.assign(x=rows.x.mask(gaps), b=rows.b.to_numpy()[::-1])
-    found = margins(spark, learner, rows, bad, first=~gaps & (rows.c < 0.5))
-    assert found[gaps].min() > np.median(found[~bad])
+def test_one_split_sends_missing_values_to_the_side_that_they_resemble(spark, rows, learner, risky):
+    """Only one of the workers has any missing."""
+    missing = rows.b < 0.1
+    bad = rows.eval(risky) | missing
+    rows = rows.assign(x=rows.x.mask(missing), b=rows.b.to_numpy()[::-1])
+    found = margins(spark, learner, rows, bad, first=~missing & (rows.c < 0.5))
+    assert found[missing].min() > np.median(found[~bad])
     assert average_precision_score(bad, found) > 0.95
 
 
@@ -92,6 +92,6 @@ def test_lightgbm_learns_the_same_on_one_machine_as_through_synapseml(spark, row
     bad = rows.x + rows.b * rows.c > 1.2
     learner = LightGBM(n_estimators=10, subsample=1, colsample_bytree=1)
     local = margins(spark, learner, rows, bad, first=rows.index % 2 == 0)
-    monkeypatch.setattr(one_task, "is_local", lambda _: False)
+    monkeypatch.setattr(lightgbm, "is_local", lambda _: False)
     shared = margins(spark, learner, rows, bad, first=rows.index % 2 == 0)
     assert np.median(np.abs(local - shared)) < 0.05

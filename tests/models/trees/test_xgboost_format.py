@@ -8,7 +8,10 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.regression import RandomForestRegressor
 from pyspark.sql import functions as F
 
-from fraud_spark.models.learners.anomaly.isolation_forest import IsolationForest, usual_depth
+from fraud_spark.models.learners.anomaly.isolation_forest import (
+    IsolationForest,
+    average_path_length,
+)
 from fraud_spark.models.learners.base import TrainingSet
 from fraud_spark.models.trees.spark_ml import to_booster
 from fraud_spark.runtime import synapseml
@@ -57,4 +60,4 @@ def test_an_isolation_forest(training):
     scored = type(rows)(model.transform(rows._jdf), rows.sparkSession)
     matrix, expected = matrix_and(scored, "outlierScore")
     margin = IsolationForest(n_estimators=10, max_samples=64).fit(training).load()(matrix)
-    np.testing.assert_allclose(2 ** (margin / usual_depth(64) - 1), expected, atol=1e-5)
+    np.testing.assert_allclose(2 ** (margin / average_path_length(64) - 1), expected, atol=1e-5)

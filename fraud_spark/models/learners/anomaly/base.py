@@ -1,7 +1,6 @@
 """What the anomaly detectors have in common."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from fraud_spark.features.preprocessing.base import Step
 from fraud_spark.features.preprocessing.imputer import Imputer
@@ -11,13 +10,15 @@ from fraud_spark.models.learners.base import Learner
 
 
 class AnomalyDetector(Learner):
-    takes_weights: ClassVar[bool] = False
+    takes = frozenset({"steps", "search"})
+    takes_weights = False
+    is_detector = True
 
     @property
     def needs_labels(self) -> bool:
         return False
 
     def default_steps(self) -> Sequence[Step]:
-        # What is far out is what these look for, so it is hardly clipped. A flag for gaps would
-        # make every row with a rare gap the oddest.
+        # What is far out is what these look for, so it is hardly clipped. A missing indicator
+        # would make every row that lacks a rarely missing value the oddest.
         return Imputer(flags=False), OneHot(), Scaler(clip=50)

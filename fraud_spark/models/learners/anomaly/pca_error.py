@@ -8,7 +8,6 @@ from fraud_spark.inference.predictors.anomaly import PcaErrorModel
 from fraud_spark.inference.transforms.reduction import PcaModel
 from fraud_spark.models.learners.anomaly.base import AnomalyDetector
 from fraud_spark.models.learners.base import TrainingSet
-from fraud_spark.names import FITTING
 
 _ERROR_VARIANCE = 0.5
 
@@ -17,12 +16,10 @@ class PcaError(Reduction, AnomalyDetector):
     def fit(self, training: TrainingSet) -> PcaErrorModel:
         variance = None if self.components else self.variance or _ERROR_VARIANCE
         pca = Pca(components=self.components, variance=variance)
-        fitted_transform = cast(
-            PcaModel, pca.fit(training.rows.where(FITTING), training.seed).fitted_transform
-        )
-        if len(fitted_transform.loadings[0]) == training.width:
+        model = cast(PcaModel, pca.fit(training.fitting_rows, training.seed).fitted_transform)
+        if len(model.loadings[0]) == training.width:
             raise BadInput(
                 f"with all {training.width} components, every row is rebuilt without error. "
                 "Keep fewer or, with one column, use another kind."
             )
-        return PcaErrorModel(components=fitted_transform)
+        return PcaErrorModel(components=model)

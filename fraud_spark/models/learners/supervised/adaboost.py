@@ -4,15 +4,12 @@ Each tree fits the labels, as -1 and 1, by least squares under the weights exp(-
 That is a Newton step on the exponential loss, so it is an objective that XGBoost can take.
 """
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from fraud_spark.config.search import Range, Space
-from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import FOR_TREES
 from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.learners.base import Learner, Share, TrainingSet
 from fraud_spark.models.trees.distributed import BoosterTrainer, bins_for
@@ -39,9 +36,6 @@ class AdaBoost(Learner):
     @property
     def uses_barrier(self) -> bool:
         return True
-
-    def default_steps(self) -> Sequence[Step]:
-        return FOR_TREES
 
     def fit(self, training: TrainingSet) -> TreeModel:
         params = self.model_dump(exclude={"n_estimators"}) | {

@@ -19,4 +19,4 @@ class Bagging(DecisionTree):
     subsample: Share | None = None
 
     def fit(self, training: TrainingSet) -> TreeModel:
-        return self._grown(training, self.n_estimators, self.subsample, columns=1)
+        return self._grow(training, self.n_estimators, self.subsample, columns=1)

@@ -4,7 +4,6 @@ Each column depends on the class and on one other column. Those links are the tr
 the most information between columns, given the class.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -12,12 +11,9 @@ import numpy as np
 from pydantic import Field
 
 from fraud_spark.config.search import Range, Space
-from fraud_spark.features.blocks import Block, sample_of
-from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import FOR_TREES
+from fraud_spark.features.blocks import Block
 from fraud_spark.inference.predictors.bayes import BayesianNetworkModel, Edges, bin_indices
 from fraud_spark.models.learners.base import Learner, TrainingSet
-from fraud_spark.names import FITTING
 
 
 class BayesianNetwork(Learner):
@@ -31,46 +27,43 @@ class BayesianNetwork(Learner):
     smoothing: float = Field(50, gt=0)
     """How many rows' worth of a column's own distribution each of its parent's bins starts with."""
 
-    def default_steps(self) -> Sequence[Step]:
-        return FOR_TREES
-
     def fit(self, training: TrainingSet) -> BayesianNetworkModel:
         blocks, size = training.blocks.only(fitting=True), self.bins + 1
-        sample = sample_of(training.rows.where(FITTING))
+        sample = training.sample()
         edges = [self._edges(column, sample.label) for column in sample.matrix.T]
-        alone = blocks.summed(partial(_counts, edges, size))
-        strongest = np.argsort(-_information(alone.transpose(1, 0, 2)), kind="stable")
+        marginal = blocks.summed(partial(_counts, edges, size))
+        strongest = np.argsort(-_information(marginal.transpose(1, 0, 2)), kind="stable")
         columns = strongest[: self.max_columns].tolist()
-        edges, alone = [edges[column] for column in columns], alone[:, columns]
+        edges, marginal = [edges[column] for column in columns], marginal[:, columns]
         pairs = blocks.summed(partial(_pair_counts, columns, edges, size))
-        sizes = alone[:, 0].sum(axis=1)
+        sizes = marginal[:, 0].sum(axis=1)
         parents = _parents(np.tensordot(sizes, _information(pairs), 1))
 
         # A class falls back on its own column, and that on both classes, so an empty cell is
         # no evidence either way.
-        both = (alone.sum(axis=0) + 1 / size) / (sizes.sum() + 1)
-        plain = (alone + size * both) / (sizes[:, None, None] + size)
+        both = (marginal.sum(axis=0) + 1 / size) / (sizes.sum() + 1)
+        plain = (marginal + size * both) / (sizes[:, None, None] + size)
         given = pairs[:, parents, np.arange(len(columns))]
         given[:, 0] = 0  # The root has no parent.
-        chance = given + self.smoothing * plain[:, :, None, :]
-        chance /= chance.sum(axis=3, keepdims=True)
+        probability = given + self.smoothing * plain[:, :, None, :]
+        probability /= probability.sum(axis=3, keepdims=True)
         return BayesianNetworkModel(
             prior=np.log(sizes[1] / sizes[0]),
             columns=columns,
             edges=edges,
             parents=parents,
-            evidence=np.log(chance[1] / chance[0]).tolist(),
+            evidence=np.log(probability[1] / probability[0]).tolist(),
         )
 
     def _edges(self, values: np.ndarray, label: np.ndarray) -> list[float]:
         """Quantiles of both classes at equal weight: those of all rows would put a rare class
         into one bin."""
-        known = ~np.isnan(values)
-        distinct, place = np.unique(values[known], return_inverse=True)
+        present = ~np.isnan(values)
+        distinct, inverse = np.unique(values[present], return_inverse=True)
         if len(distinct) <= self.bins:
             return distinct[:-1].tolist()
-        classes = label[known].astype(int)
-        mass = np.bincount(place, 1 / np.bincount(classes)[classes]).cumsum()
+        classes = label[present].astype(int)
+        mass = np.bincount(inverse, 1 / np.bincount(classes)[classes]).cumsum()
         cuts = np.searchsorted(mass, mass[-1] * np.arange(1, self.bins) / self.bins)
         return np.unique(distinct[cuts]).tolist()
 
@@ -78,17 +71,17 @@ class BayesianNetwork(Learner):
 def _counts(edges: Edges, size: int, block: Block) -> np.ndarray:
     """By class, column and bin."""
     cells = bin_indices(block.matrix, edges).T + size * block.label.astype(int)
-    counts = np.array([np.bincount(own, block.weight, 2 * size) for own in cells])
+    counts = np.array([np.bincount(column, block.weight, 2 * size) for column in cells])
     return counts.reshape(-1, 2, size).transpose(1, 0, 2)
 
 
 def _pair_counts(columns: list[int], edges: Edges, size: int, block: Block) -> np.ndarray:
     """By class, two columns, and their two bins."""
     bins = bin_indices(block.matrix[:, columns], edges)
-    marks = np.eye(size, dtype=np.float32)[bins].reshape(len(bins), -1)
+    one_hot = np.eye(size, dtype=np.float32)[bins].reshape(len(bins), -1)
     counts = [
-        (marks[own].T * block.weight[own]) @ marks[own]
-        for own in (block.label == 0, block.label == 1)
+        (one_hot[rows].T * block.weight[rows]) @ one_hot[rows]
+        for rows in (block.label == 0, block.label == 1)
     ]
     shape = 2, len(columns), size, len(columns), size
     return np.array(counts, float).reshape(shape).transpose(0, 1, 3, 2, 4)

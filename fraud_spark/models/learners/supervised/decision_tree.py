@@ -54,9 +54,9 @@ class DecisionTree(Learner):
         return FOR_TREES if self.engine == "xgboost" else (Imputer(), *FOR_TREES)
 
     def fit(self, training: TrainingSet) -> TreeModel:
-        return self._grown(training, trees=1, rows=1, columns=1)
+        return self._grow(training, trees=1, rows=1, columns=1)
 
-    def _grown(
+    def _grow(
         self, training: TrainingSet, trees: int, rows: float | None, columns: float
     ) -> TreeModel:
         bins = self.max_bin or bins_for(training, balanced=self.engine == "xgboost")

@@ -1,6 +1,6 @@
 """LightGBM: its own package on one machine, and SynapseML on a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from threading import Lock
 from typing import Any, ClassVar
 
@@ -10,18 +10,16 @@ from pydantic.alias_generators import to_camel
 from fraud_spark.config.search import Range, Space
 from fraud_spark.errors import FraudSparkError
 from fraud_spark.features.blocks import Block
-from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import FOR_TREES
 from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.learners.base import Learner, Share, TrainingSet
-from fraud_spark.models.trees.distributed import gathered
+from fraud_spark.models.trees.distributed import in_one_partition
 from fraud_spark.models.trees.xgboost_format import Branch, Leaf, Node, as_booster, just_above
 from fraud_spark.runtime import synapseml
 from fraud_spark.runtime.cluster import is_local, task_threads
 
 _ONE_FIT = Lock()
 """The fits of one executor would share their state and their ports."""
-_GAPS_LEFT, _SAW_GAPS = 2, 8
+_DEFAULT_LEFT, _MISSING_TYPE_NAN = 2, 8
 
 
 class LightGBM(Learner):
@@ -51,8 +49,8 @@ class LightGBM(Learner):
     def uses_barrier(self) -> bool:
         return True
 
-    def default_steps(self) -> Sequence[Step]:
-        return FOR_TREES
+    def needs_synapseml(self, local: bool) -> bool:
+        return not local
 
     def fit(self, training: TrainingSet) -> TreeModel:
         params = {
@@ -73,10 +71,8 @@ class LightGBM(Learner):
             "deterministic": True,
             "verbosity": -1,
         }
-        text = (_in_one_task if is_local(training.rows.sparkSession) else _on_workers)(
-            training, params
-        )
-        trees = read_trees(text)
+        train = _in_one_task if is_local(training.rows.sparkSession) else _on_workers
+        trees = read_trees(train(training, params))
         # SynapseML turns a native error into a warning, and returns what there is.
         if len(trees) < self.n_estimators:
             raise FraudSparkError(
@@ -88,14 +84,14 @@ class LightGBM(Learner):
 
 
 def _in_one_task(training: TrainingSet, params: dict[str, Any]) -> str:
-    blocks, width = gathered(training.blocks.only(fitting=True), training), training.width
+    blocks, width = in_one_partition(training.blocks.only(fitting=True), training), training.width
     threads = training.workers * task_threads(training.rows.sparkSession)
     params = params | {"objective": "binary", "force_col_wise": True, "num_threads": threads}
 
-    def train(own: Iterator[Block]) -> str:
+    def train(partition: Iterator[Block]) -> str:
         import lightgbm
 
-        rows = Block.joined(list(own), width)
+        rows = Block.joined(list(partition), width)
         dataset = lightgbm.Dataset(rows.matrix, rows.label, weight=rows.weight)
         return lightgbm.train(params, dataset).model_to_string()
 
@@ -108,7 +104,7 @@ def _on_workers(training: TrainingSet, params: dict[str, Any]) -> str:
         "passThroughArgs": "force_col_wise=true",
         "numTasks": training.workers,
         "useBarrierExecutionMode": training.workers > 1,
-        # Streaming can crash the executor, and a sparse matrix would take a zero for a gap.
+        # Streaming can crash the executor, and a sparse matrix would take a zero for missing.
         "dataTransferMode": "bulk",
         "matrixType": "dense",
     }
@@ -121,7 +117,7 @@ def read_trees(model: str) -> list[Node]:
     """From LightGBM's text format."""
     parts = model.partition("end of trees")[0].split("\nTree=")[1:]
     fields = ([line.split("=") for line in part.splitlines() if "=" in line] for part in parts)
-    trees = [{name: [*map(float, values.split())] for name, values in own} for own in fields]
+    trees = [{name: [*map(float, values.split())] for name, values in pairs} for pairs in fields]
     return [_node(tree, 0 if tree["split_feature"] else ~0) for tree in trees]
 
 
@@ -130,6 +126,7 @@ def _node(tree: dict[str, list[float]], number: int) -> Node:
         return Leaf(tree["leaf_value"][~number], (tree["leaf_count"] or [1])[~number] or 0.5)
     threshold, flags = tree["threshold"][number], int(tree["decision_type"][number])
     left, right = (_node(tree, int(tree[f"{side}_child"][number])) for side in ("left", "right"))
-    # Where training had no gaps, LightGBM reads one as 0.
-    gaps_left = bool(flags & _GAPS_LEFT) if flags & _SAW_GAPS else threshold >= 0
-    return Branch(int(tree["split_feature"][number]), just_above(threshold), left, right, gaps_left)
+    # Where training had no missing values, LightGBM reads one as 0.
+    default_left = bool(flags & _DEFAULT_LEFT) if flags & _MISSING_TYPE_NAN else threshold >= 0
+    feature = int(tree["split_feature"][number])
+    return Branch(feature, just_above(threshold), left, right, default_left)

@@ -11,7 +11,5 @@ class LinearDiscriminant(DenseLearner):
     shrinkage: float = Field(1e-4, ge=0, le=1)
 
     def fit(self, training: TrainingSet) -> LinearModel:
-        found = Discriminant.of(training.blocks.only(fitting=True), self.shrinkage)
-        return LinearModel(
-            intercept=found.offset, coefficients=found.direction.tolist(), soften=True
-        )
+        lda = Discriminant.of(training.blocks.only(fitting=True), self.shrinkage)
+        return LinearModel(intercept=lda.offset, coefficients=lda.direction.tolist(), soften=True)

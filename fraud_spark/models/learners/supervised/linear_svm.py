@@ -14,7 +14,7 @@ from fraud_spark.inference.predictors.linear import LinearModel
 from fraud_spark.models.learners.base import DenseLearner, TrainingSet
 from fraud_spark.names import FIT_WEIGHT, LABEL, VECTOR
 
-MOST_RARE_WEIGHT = 100
+MAX_RARE_WEIGHT = 100
 """More than this, and the riskiest rows are ranked worse."""
 
 
@@ -29,11 +29,11 @@ class LinearSvm(DenseLearner):
     nothing. So by default the rarer class is weighed up towards the other."""
 
     def fit(self, training: TrainingSet) -> Predictor:
-        return self._plane(training.vectors, training)
+        return self._fit_plane(training.vectors, training)
 
-    def _plane(self, vectors: DataFrame, training: TrainingSet) -> LinearModel:
+    def _fit_plane(self, vectors: DataFrame, training: TrainingSet) -> LinearModel:
         minority = min(training.rate, 1 - training.rate)
-        times = self.rare_weight or min(MOST_RARE_WEIGHT, (1 - minority) / minority)
+        times = self.rare_weight or min(MAX_RARE_WEIGHT, (1 - minority) / minority)
         factor = F.when(F.col(LABEL) == int(training.rate <= 0.5), times).otherwise(1.0)
         svm = classification.LinearSVC(
             featuresCol=VECTOR,

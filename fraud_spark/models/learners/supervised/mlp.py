@@ -31,7 +31,7 @@ class Mlp(DenseLearner):
             maxIter=self.max_iter,
             tol=self.tol,
             blockSize=min(1024, max(32, training.size // 100)),
-            initialWeights=Vectors.dense(_start(sizes, training)),
+            initialWeights=Vectors.dense(_initial_weights(sizes, training)),
         ).fit(training.vectors)
         flat, weights, biases = model.weights.toArray(), [], []
         for before, after in pairwise(sizes):
@@ -41,7 +41,7 @@ class Mlp(DenseLearner):
         return MlpModel(weights=weights, biases=biases, losses=model.summary().objectiveHistory)
 
 
-def _start(sizes: list[int], training: TrainingSet) -> np.ndarray:
+def _initial_weights(sizes: list[int], training: TrainingSet) -> np.ndarray:
     """Near the base rate, or the first long step towards it saturates every unit."""
     random = np.random.default_rng(training.seed)
     layers = [

@@ -17,4 +17,4 @@ class RandomForest(Bagging):
     max_features: Share = 0.25
 
     def fit(self, training: TrainingSet) -> TreeModel:
-        return self._grown(training, self.n_estimators, self.subsample, self.max_features)
+        return self._grow(training, self.n_estimators, self.subsample, self.max_features)

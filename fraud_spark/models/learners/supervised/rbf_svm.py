@@ -11,11 +11,11 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.search import Range, Space
 from fraud_spark.features.arrow import as_lists
-from fraud_spark.features.blocks import Block, sample_of
+from fraud_spark.features.blocks import Block
 from fraud_spark.inference.predictors.rbf_svm import RbfSvmModel, rbf_kernel
 from fraud_spark.models.learners.base import TrainingSet
 from fraud_spark.models.learners.supervised.linear_svm import LinearSvm
-from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, VECTOR
+from fraud_spark.names import FIT_WEIGHT, LABEL, VECTOR
 from fraud_spark.runtime.frames import checkpoint
 
 
@@ -26,13 +26,16 @@ class RbfSvm(LinearSvm):
     gamma: float | None = Field(None, gt=0)
 
     def fit(self, training: TrainingSet) -> RbfSvmModel:
-        sample = sample_of(training.rows.where(FITTING))
+        sample = training.sample()
         landmarks = self._landmarks(sample, training.seed)
         gamma = self.gamma or 1 / max(float(landmarks.var(axis=0).sum()), 1e-9)
-        sizes, axes = np.linalg.eigh(rbf_kernel(landmarks, landmarks, gamma))
+        eigenvalues, eigenvectors = np.linalg.eigh(rbf_kernel(landmarks, landmarks, gamma))
         # In these coordinates, products of rows are the kernel, as far as the landmarks show it.
-        solid = sizes > 1e-6 * sizes.max()
-        basis, blocks = axes[:, solid] / np.sqrt(sizes[solid]), training.blocks.only(fitting=True)
+        nonzero = eigenvalues > 1e-6 * eigenvalues.max()
+        basis, blocks = (
+            eigenvectors[:, nonzero] / np.sqrt(eigenvalues[nonzero]),
+            training.blocks.only(fitting=True),
+        )
         read = blocks.read
 
         def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -46,7 +49,7 @@ class RbfSvm(LinearSvm):
             task, f"{LABEL} float, {FIT_WEIGHT} float, {VECTOR} array<double>"
         )
         vectors = checkpoint(rows.withColumn(VECTOR, array_to_vector(F.col(VECTOR))))
-        plane = self._plane(vectors, training)
+        plane = self._fit_plane(vectors, training)
         return RbfSvmModel(
             landmarks=landmarks.tolist(),
             gamma=gamma,
@@ -60,8 +63,10 @@ class RbfSvm(LinearSvm):
         from sklearn.cluster import MiniBatchKMeans
 
         centres = []
-        for own in (sample.matrix[sample.label == label].astype(float) for label in (0, 1)):
-            if count := min(self.n_components // 2, len(own)):
+        for rows_of_class in (
+            sample.matrix[sample.label == label].astype(float) for label in (0, 1)
+        ):
+            if count := min(self.n_components // 2, len(rows_of_class)):
                 clusters = MiniBatchKMeans(count, n_init=1, max_iter=3, random_state=seed)
-                centres.append(clusters.fit(own[:20_000]).cluster_centers_)
+                centres.append(clusters.fit(rows_of_class[:20_000]).cluster_centers_)
         return np.vstack(centres)

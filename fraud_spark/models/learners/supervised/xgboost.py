@@ -9,8 +9,6 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from fraud_spark.config.search import Range, Space
-from fraud_spark.features.preprocessing.base import Step
-from fraud_spark.features.preprocessing.kinds import FOR_TREES
 from fraud_spark.inference.predictors.base import Predictor
 from fraud_spark.inference.predictors.linear import LinearModel
 from fraud_spark.inference.predictors.trees import TreeModel
@@ -68,20 +66,16 @@ class XGBoost(Learner):
     def uses_gpu(self) -> bool:
         return self.device == "cuda"
 
-    def default_steps(self) -> Sequence[Step]:
-        return FOR_TREES
-
     def fit(self, training: TrainingSet) -> TreeModel | LinearModel:
-        params = _suited_to(training) | self.model_dump(exclude_none=True)
+        params = _default_params(training) | self.model_dump(exclude_none=True)
         rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
         params |= {"objective": "binary:logistic", "updater": None}
         if self.booster == "gblinear":
             # Its penalties are per row, where a tree's are for all rows together.
             params |= {name: params[name] / training.weight for name in ("reg_alpha", "reg_lambda")}
             params["updater"] = "coord_descent"
-        booster = BoosterTrainer(params, rounds, None if self.n_estimators else patience).fit(
-            training
-        )
+        trainer = BoosterTrainer(params, rounds, None if self.n_estimators else patience)
+        booster = trainer.fit(training)
         if self.booster != "gblinear":
             return TreeModel.of(booster, "log_odds")
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
@@ -89,7 +83,7 @@ class XGBoost(Learner):
         start = log(params["base_score"] / (1 - params["base_score"]))
         return LinearModel(intercept=start + bias, coefficients=weights)
 
-    def settled(self, fold_fits: Sequence[Predictor]) -> Self:
+    def for_refit(self, fold_fits: Sequence[Predictor]) -> Self:
         rounds = mean(
             fit.rounds if isinstance(fit, TreeModel) else _LINEAR_ROUNDS for fit in fold_fits
         )
@@ -97,7 +91,7 @@ class XGBoost(Learner):
         return self.model_copy(update={"n_estimators": chosen})
 
 
-def _suited_to(training: TrainingSet) -> dict[str, Any]:
+def _default_params(training: TrainingSet) -> dict[str, Any]:
     """Few events call for shallow trees on few columns each, and fine bins to isolate them."""
     many = training.bad >= MANY_EVENTS
     return {

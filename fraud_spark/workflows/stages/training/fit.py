@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark.data.splitting.split import Split
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leakage.findings import LeakAudit
 from fraud_spark.evaluation.monitoring.bands import score_bands
@@ -26,93 +27,95 @@ from fraud_spark.names import PART, WEIGHT
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.scoring.rows import assumptions
-from fraud_spark.workflows.stages.training.journal import journal
+from fraud_spark.workflows.stages.training.features import FeatureTable, build_features
+from fraud_spark.workflows.stages.training.journal import open_journal
 from fraud_spark.workflows.stages.training.leak_gates import audit_columns, stop_if_too_good
 from fraud_spark.workflows.stages.training.result import TrainingResult
-from fraud_spark.workflows.stages.training.rows import TrainingRows, training_rows
+from fraud_spark.workflows.stages.training.rows import TrainingRows, split_features, training_rows
 
 PROFILE_ROWS = 20_000
 PROFILE_CELLS = 2_000_000
 
 
 def train_model(job: Job, origin: DataFrame | None = None) -> TrainingResult:
-    """All of training but the writing."""
-    config = job.config
-    job.run.source = config.name
-    models = model_specs(config)
+    job.run.source = job.config.name
+    models = model_specs(job.config)
     models.check_extras()
-    check_cluster(job.spark, models.specs, config.workers)
-    data = training_rows(job, models, origin)
-    with job.step("Auditing for leaks" if data.split.has_labels else "Sampling"):
+    check_cluster(job.spark, models.specs, job.config.workers)
+    with job.step("Reading"):
+        features = build_features(job, models, origin)
+        split = split_features(features, job.config)
+    return fit(job, models, features, split)
+
+
+def fit(job: Job, models: ModelSpecs, features: FeatureTable, split: Split) -> TrainingResult:
+    """The models on one split. The same features can be fitted on again."""
+    config, data = job.config, training_rows(job, features, split)
+    with job.step("Auditing for leaks" if split.has_labels else "Sampling"):
         audit, sampled = run_both(
-            lambda: audit_columns(job, data) if data.split.has_labels else None,
+            lambda: audit_columns(job, data) if split.has_labels else None,
             lambda: _sample_and_limits(data, config.seed),
         )
     sample, limits = sampled
     with job.step("Fitting"):
-        fitted = _fitter(job, data).fit(models.specs)
-    if data.split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
+        fitted = _trainer(job, data).fit(models.specs)
+    if split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
         job.note(
             f'{CAUTION}The parameters of "{tuned[0]}" were chosen on the rows that also validate '
-            "it, so its validation figures lean high. Test rows played no part."
+            "it, so its validation metrics are optimistic. Test rows played no part."
         )
-    fitted = _filling(fitted, sample, limits)
-    entries = _ranked(job, data, models, fitted, audit)
+    fitted = _with_fill_values(fitted, sample, limits)
+    entries = _rank(job, data, models, fitted, audit)
     best = entries[0]
     bundle = Bundle(
         version=job.run.run_id,
         model=best.name,
-        input_schema=data.schema,
-        history=data.history,
+        input_schema=features.schema,
+        history=features.history,
         pipeline=best.pipeline,
         alert_threshold=best.threshold,
         profile=TrainingProfile.of(
             sample, best.pipeline.numbers, best.pipeline.categories, score_bands(best.curve)
         ),
-        assumes=assumptions(config, data.history is not None and data.history.uses_labels),
+        assumes=assumptions(config, bool(features.history and features.history.uses_labels)),
         limits=limits,
-        feeds=data.feeds,
-        warm_up_until=data.split.warm_up_until,
+        feeds=features.feeds,
+        warm_up_until=split.warm_up_until,
     )
     key = {"model_version": bundle.version, "source": config.name}
-    figures = [
-        replace(found, key=key | {"model": entry.name, "split": part})
+    evaluations = [
+        replace(evaluation, key=key | {"model": entry.name, "split": part})
         for entry in entries
-        for part, found in entry.evaluations.items()
+        for part, evaluation in entry.evaluations.items()
     ]
-    figures += [replace(s, key=s.key | key | {"model": best.name}) for s in best.slices]
-    return TrainingResult(bundle, entries, figures, data, audit, sample)
+    evaluations += [replace(s, key=s.key | key | {"model": best.name}) for s in best.slices]
+    return TrainingResult(bundle, entries, evaluations, data, audit, sample)
 
 
-def _fitter(job: Job, data: TrainingRows) -> Trainer:
-    most = data.most_rows
-    if (share := kept_share(data.split.train, most)) < 1:
-        cause = (
-            "max_fit_rows is" if job.config.max_fit_rows else "The executors' memory holds about"
-        )
+def _trainer(job: Job, data: TrainingRows) -> Trainer:
+    size, limit = data.split.train, data.most_rows
+    if (share := kept_share(size, limit)) < 1:
+        is_set = job.config.max_fit_rows
+        cause = "max_fit_rows is" if is_set else "The executors' memory holds about"
         kept = f"{share:.1%} of the rows"
         if data.split.has_labels:
-            minority, other = (
-                ("bad", "good")
-                if data.split.train.minority == data.split.train.bad
-                else ("good", "bad")
-            )
-            kept = f"every {minority} row and {share:.1%} of the {other} ones, weighted to stand for all"
-        job.note(f"{cause} {most:,} rows, so the models are fitted on {kept}.")
+            rare, other = ("bad", "good") if size.minority == size.bad else ("good", "bad")
+            kept = f"every {rare} row and {share:.1%} of the {other} ones"
+            kept += ", weighted to stand for all"
+        job.note(f"{cause} {limit:,} rows, so the models are fitted on {kept}.")
     return Trainer(
         data.rows,
         data.split,
         job.config,
-        amount=data.schema.amount,
-        conditions=data.conditions,
-        most_rows=most,
-        ordered=data.ordered,
-        journal=partial(journal, job, data),
-        tell=job.set_detail,
+        amount=data.features.schema.amount,
+        conditions=data.features.conditions,
+        most_rows=limit,
+        journal=partial(open_journal, job, data),
+        progress=job.set_detail,
     )
 
 
-def _ranked(
+def _rank(
     job: Job,
     data: TrainingRows,
     models: ModelSpecs,
@@ -123,9 +126,8 @@ def _ranked(
         if audit is None:
             entries = [choose_unlabelled(data.rows, fitted, models, job.config)]
         else:
-            entries = leaderboard(
-                data.rows, fitted, models, data.split, job.config, data.table.rows
-            )
+            traffic = data.features.table.rows
+            entries = leaderboard(data.rows, fitted, models, data.split, job.config, traffic)
             stop_if_too_good(job, data, entries, audit)
     best = entries[0]
     job.note(*best.notes)
@@ -133,16 +135,17 @@ def _ranked(
         return entries
     job.terminal.leaderboard(entries, job.config.choose_by)
     shown = "test" if "test" in best.evaluations else "validation"
-    job.terminal.lift(f"Lift of {best.name} on {shown} rows", best.evaluations[shown])
-    alerts = best.evaluations[shown].metrics["alerts"].value or 0
+    evaluation = best.evaluations[shown]
+    job.terminal.lift(f"Lift of {best.name} on {shown} rows", evaluation)
     job.terminal.say(
         f"Alerts start at a score of {best.threshold:.4g}, which "
-        f"{alerts / best.evaluations[shown].rows:.2%} of these rows reach. See `alerts` in the config."
+        f"{(evaluation.metrics['alerts'].value or 0) / evaluation.rows:.2%} of these rows reach. "
+        "See `alerts` in the config."
     )
     return entries
 
 
-def _filling(
+def _with_fill_values(
     fitted: list[FittedModel], sample: pa.RecordBatch, limits: InputLimits
 ) -> list[FittedModel]:
     """Before the models are measured, so that a test row is scored as a later one will be."""
@@ -151,14 +154,7 @@ def _filling(
         for name in limits.never_missing
         if name in fitted[0].final.numbers
     }
-    return [
-        replace(
-            model,
-            by_fold=[own.filling(medians) for own in model.by_fold],
-            final=model.final.filling(medians),
-        )
-        for model in fitted
-    ]
+    return [model.map(lambda pipeline: pipeline.with_fill_values(medians)) for model in fitted]
 
 
 def _sample_and_limits(data: TrainingRows, seed: int) -> tuple[pa.RecordBatch, InputLimits]:
@@ -170,17 +166,12 @@ def _sample_and_limits(data: TrainingRows, seed: int) -> tuple[pa.RecordBatch, I
         counts = train.selectExpr("count(*)", *map("count({})".format, all_quoted(complete)))
         rows, *present = counts.collect()[0]
         complete = [name for name, count in zip(complete, present, strict=True) if count == rows]
-    return sample, InputLimits.of(sample, data.schema.numbers, complete)
+    return sample, InputLimits.of(sample, data.features.schema.numbers, complete)
 
 
 def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:
-    categories = categories_of(data.rows)
-    columns = [
-        *numbers_of(data.rows),
-        *categories,
-        *data.conditions,
-        *({WEIGHT} & {*data.rows.columns}),
-    ]
+    categories, weight = categories_of(data.rows), {WEIGHT} & {*data.rows.columns}
+    columns = [*numbers_of(data.rows), *categories, *data.features.conditions, *weight]
     share = min(PROFILE_ROWS, PROFILE_CELLS // len(columns)) / data.split.train.rows
     rows = data.rows.where((F.col(PART) == "train") & hash_sample(share, seed))
     return collect_batch(sort_by_hash(rows, 1), columns, categories)

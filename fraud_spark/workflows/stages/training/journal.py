@@ -11,7 +11,7 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.training.result import libraries
 from fraud_spark.workflows.stages.training.rows import TrainingRows
 
-_NO_BEARING = {
+_IRRELEVANT = {
     "name",
     "input",
     "models",
@@ -24,18 +24,18 @@ _NO_BEARING = {
 }
 
 
-def journal(job: Job, data: TrainingRows, spec: ModelSpec) -> SearchJournal | None:
+def open_journal(job: Job, data: TrainingRows, spec: ModelSpec) -> SearchJournal | None:
     """Named by the rows and every setting that bears on a trial. A budget may grow."""
     if job.config.output is None or spec.tuning is None:
         return None
     train = data.rows.where(F.col(PART) == "train")
     hashed = [name for name in (INPUT_HASH, LABEL, FOLD, WEIGHT) if name in train.columns]
     rows = train.agg(F.count("*"), F.bit_xor(F.xxhash64(*hashed))).collect()[0]
-    detectors = [own for own in model_specs(job.config).specs if own.name in spec.detectors]
-    same = (
+    detectors = [other for other in model_specs(job.config).specs if other.name in spec.detectors]
+    key = (
         [*rows],
         min(data.most_rows, data.split.train.rows),
-        job.config.model_dump(exclude=_NO_BEARING),
+        job.config.model_dump(exclude=_IRRELEVANT),
         spec.learner,
         spec.steps,
         detectors,
@@ -43,8 +43,8 @@ def journal(job: Job, data: TrainingRows, spec: ModelSpec) -> SearchJournal | No
         spec.tuning.search.model_dump(exclude={"trials", "minutes"}),
         libraries(),
     )
-    name = sha256(repr(same).encode()).hexdigest()[:20]
-    found = SearchJournal(job.warehouse.root / "searches" / name)
-    if done := len(found.read()):
+    name = sha256(repr(key).encode()).hexdigest()[:20]
+    journal = SearchJournal(job.warehouse.root / "searches" / name)
+    if done := len(journal.read()):
         job.note(f'The search for "{spec.name}" takes up {done} trials of an earlier job.')
-    return found
+    return journal

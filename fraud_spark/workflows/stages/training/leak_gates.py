@@ -20,71 +20,59 @@ TOP_COLUMNS = 8
 
 def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
     """History features are not judged alone: they only see labels that had arrived."""
-    schema, size, config = data.schema, data.split.train, job.config
+    schema, size, config = data.features.schema, data.split.train, job.config
     allowed = _allowed(job, data)
     train, test = (data.rows.where(F.col(PART) == part) for part in ("train", "test"))
-    columns = [*schema.numbers, *schema.categories]
-    found, repeated = run_both(
-        lambda: audit(
-            train,
-            schema.numbers,
-            schema.categories,
-            bad=size.bad,
-            good=size.rows - size.bad,
-            seed=config.seed,
-        ),
-        lambda: (
-            count_shared_rows(train, test, columns)
-            if data.split.test.rows and not data.history
-            else 0
-        ),
+    numbers, categories = schema.numbers, schema.categories
+    classes = {"bad": size.bad, "good": size.rows - size.bad}
+    may_repeat = data.split.test.rows and not data.features.history
+    result, repeated = run_both(
+        lambda: audit(train, numbers, categories, **classes, seed=config.seed),
+        lambda: count_shared_rows(train, test, [*numbers, *categories]) if may_repeat else 0,
     )
-    found.stop_on_leak(config.gates.max_column_precision, allowed, schema.original_names)
-    job.note(*found.findings(schema.original_names))
+    result.stop_on_leak(config.gates.max_column_precision, allowed, schema.original_names)
+    job.note(*result.findings(schema.original_names))
     if repeated:
         job.note(
             f"{repeated:,} of the {data.split.test.rows:,} test rows have the same feature values "
-            "as a training row. If they are duplicates, the test figures are too high."
+            "as a training row. If they are duplicates, the test metrics are too high."
         )
-    return found
+    return result
 
 
 def stop_if_too_good(
-    job: Job, data: TrainingRows, entries: Sequence[LeaderboardEntry], found: LeakAudit
+    job: Job, data: TrainingRows, entries: Sequence[LeaderboardEntry], result: LeakAudit
 ) -> None:
     """Columns that are each innocent can give the label away together."""
     gates = job.config.gates
     strongest = max(entries, key=lambda entry: entry.validation("average_precision"))
-    figures, precision = (
-        strongest.evaluations["validation"],
-        strongest.validation("average_precision"),
-    )
-    classes = {"bad": figures.events, "good": figures.rows - figures.events}
+    validation = strongest.evaluations["validation"]
+    precision = strongest.validation("average_precision")
+    classes = {"bad": validation.events, "good": validation.rows - validation.events}
     if not is_leak(precision, **classes, limit=gates.max_model_precision):
         return
     claim = (
         f'Model "{strongest.name}" has an average precision of {precision:.4f} on validation rows'
     )
-    best_column = max((column.precision for column in found.columns), default=0)
-    if is_leak(best_column, bad=found.bad, good=found.good, limit=gates.max_column_precision):
+    best_column = max((column.precision for column in result.columns), default=0)
+    if is_leak(best_column, bad=result.bad, good=result.good, limit=gates.max_column_precision):
         job.note(f"{claim}, with a column that columns.allow lets through.")
         return
-    leaned_on = permutation_importance(
-        strongest.pipeline, data.rows.where(F.col(PART) == "train"), job.config.seed
-    )
-    top = [name for name, move in list(leaned_on.items())[:TOP_COLUMNS] if move]
+    train, schema = data.rows.where(F.col(PART) == "train"), data.features.schema
+    importance = permutation_importance(strongest.pipeline, train, job.config.seed)
+    top = [schema.original_name(name) for name in importance if importance[name]][:TOP_COLUMNS]
     raise GateFailed(
-        f"{claim}, which is too good to be true, and was not saved. It leans most on: "
-        f"{', '.join(data.schema.original_name(name) for name in top)}. List any that are not "
-        "known at scoring time under columns.exclude. If all are, set gates.max_model_precision: 1."
+        f"{claim}, which is too good to be true, and was not saved. Its most important columns "
+        f"are: {', '.join(top)}. List any that are not known at scoring time under "
+        "columns.exclude. If all are, set gates.max_model_precision: 1."
     )
 
 
 def _allowed(job: Job, data: TrainingRows) -> list[str]:
-    names = {given: data.schema.find(given) for given in job.config.columns.allow}
+    names = {given: data.features.schema.find(given) for given in job.config.columns.allow}
     for given, name in names.items():
         if name is None:
-            hint = did_you_mean(given, data.schema.original_names.values())
+            hint = did_you_mean(given, data.features.schema.original_names.values())
             raise BadInput(
                 f'columns.allow names "{given}", but the table has no such column.{hint}'
             )

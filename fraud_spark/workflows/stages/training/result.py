@@ -34,8 +34,8 @@ class TrainingResult:
 
     def write_contents(self, folder: StoragePath) -> Manifest:
         keys = training_keys(self.data.rows.where(F.col(PART) == "train"))
-        figures = self.entries[0].evaluations
-        validation = figures["validation"].metrics if figures else {}
+        evaluations = self.entries[0].evaluations
+        validation = evaluations["validation"].metrics if evaluations else {}
         return Manifest(
             version=self.bundle.version,
             model=self.bundle.model,
@@ -48,8 +48,8 @@ class TrainingResult:
 
 def libraries() -> dict[str, str]:
     """A platform's own Spark or Delta may have no package record."""
-    found = {}
+    versions = {}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
+            versions[name] = version(name)
+    return versions
