@@ -58,17 +58,16 @@ class Blocks:
 
     def packed(self) -> "Blocks":
         """Spark then moves a block as one value, so a later pass costs little but its own work."""
-        read = self.read
-        if read is _from_packed:
+        if self.read is _from_packed:
             return self
-
-        def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                for block in read(batch):
-                    yield _pickled(block).append_column(FITTING, pa.array([block.fitting]))
-
-        frame = self.frame.mapInArrow(task, f"{_PICKLED}, {FITTING} boolean")
+        frame = self.map(_pack, f"{_PICKLED}, {FITTING} boolean")
         return Blocks(checkpoint(frame), self.width, _from_packed)
+
+    def map(self, convert: Callable[[Block], pa.RecordBatch], schema: str) -> DataFrame:
+        read = self.read
+        return self.frame.mapInArrow(
+            lambda batches: (convert(block) for batch in batches for block in read(batch)), schema
+        )
 
     def only(self, fitting: bool) -> "Blocks":
         return Blocks(self.frame.where(self.frame[FITTING] == fitting), self.width, self.read)
@@ -109,6 +108,10 @@ def _from_rows(numbers: Sequence[str], rows: pa.RecordBatch) -> Iterator[Block]:
     for side in np.unique(fitting).tolist():
         picked = slice(None) if fitting.all() else fitting == side
         yield Block(matrix[picked], label[picked], weight[picked], side)
+
+
+def _pack(block: Block) -> pa.RecordBatch:
+    return _pickled(block).append_column(FITTING, pa.array([block.fitting]))
 
 
 def _from_packed(rows: pa.RecordBatch) -> Iterator[Block]:

@@ -57,9 +57,8 @@ class Explainer:
         raises[:, 0] = True
         row, column = np.nonzero(raises)[0], top[raises]
         before, after, missing = (texts.take(column) for texts in self._phrases)
-        texts = pc.binary_join_element_wise(
-            before, self._format_values(rows, row, column), after, ""
-        )
+        values = self._format_values(rows, row, column)
+        texts = pc.binary_join_element_wise(before, values, after, "")
         ends = np.r_[0, raises.sum(axis=1).cumsum()].astype(np.int32)
         return pa.ListArray.from_arrays(ends, pc.coalesce(texts, missing))
 
@@ -81,9 +80,8 @@ class Explainer:
                 named = pa.array(list(wording.codes)).take(pc.index_in(picked, codes))
             positions[here] = sum(map(len, words)) + np.arange(len(named))
             words.append(named)
-        return pc.coalesce(
-            pa.concat_arrays(words).take(positions), _format_numbers(numbers, roughly)
-        )
+        texts = pa.concat_arrays(words).take(positions)
+        return pc.coalesce(texts, _format_numbers(numbers, roughly))
 
     @cached_property
     def _phrases(self) -> list[pa.Array]:

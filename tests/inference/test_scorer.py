@@ -29,7 +29,7 @@ def rows():
     """Each value is one of its column's training deciles."""
     random, profile = np.random.default_rng(0), STORED["trees"]["profile"]
     numbers = {
-        name: pa.array(random.choice(column["edges"], SIZE), pa.float32())
+        name: pa.array(random.choice(column["edges"] or [None], SIZE), pa.float32())
         for name, column in profile["numbers"].items()
     }
     channel = random.choice(profile["categories"]["channel"]["levels"], SIZE)

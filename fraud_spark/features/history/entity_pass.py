@@ -72,10 +72,7 @@ class EntityPass:
 
         for line, feature in zip(values, self.features, strict=True):
             statistic = STATISTICS[feature.statistic]
-            readings = (
-                read(reading.quantity, self._scope(feature, reading))
-                for reading in statistic.readings
-            )
+            readings = (read(r.quantity, self._scope(feature, r)) for r in statistic.readings)
             line[:] = statistic.formula(amount, *readings)
         for entity in self.entities:
             values[:, rows[entity].is_null().to_numpy()[wanted]] = np.nan
@@ -98,7 +95,5 @@ def entity_passes(plan: HistoryPlan, page_rows: int = PAGE_ROWS) -> list[EntityP
     groups = defaultdict(list)
     for feature in plan.entity_features:
         groups[feature.entities].append(feature)
-    return [
-        EntityPass(features, plan.lookback_micros, page_rows)
-        for features in sorted(groups.values(), key=len)
-    ]
+    smallest_first = sorted(groups.values(), key=len)
+    return [EntityPass(features, plan.lookback_micros, page_rows) for features in smallest_first]

@@ -50,12 +50,12 @@ class Events:
     def end_to_end(self, new_entity: np.ndarray, lookback: int) -> "Events":
         """Lay entities one after another on one time axis, too far apart to see each other.
 
-        Gaps shorter than the look-back keep their length, and no feature sees across a longer
+        Intervals shorter than the look-back keep their length, and no feature sees across a longer
         one. So from here on, thousands of entities are a single sorted series.
         """
-        gaps = np.minimum(np.diff(self.time, prepend=self.time[0]), lookback)
-        gaps[new_entity] = lookback
-        return Events(np.cumsum(gaps), self.amount, self.fraud_after, self.good_after)
+        intervals = np.minimum(np.diff(self.time, prepend=self.time[0]), lookback)
+        intervals[new_entity] = lookback
+        return Events(np.cumsum(intervals), self.amount, self.fraud_after, self.good_after)
 
 
 Kind = Literal["seen", "earlier", "fraud", "good"]

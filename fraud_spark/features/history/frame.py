@@ -46,15 +46,9 @@ def _run_passes(rows: DataFrame, passes: list[EntityPass]) -> DataFrame:
     for entity_pass in passes[:-1]:
         schema = StructType([*rows.schema, StructField(_packed_column(entity_pass), BinaryType())])
         rows = _sort_by_entity(rows, entity_pass).mapInArrow(partial(_pack, entity_pass), schema)
-    added = [
-        StructField(feature.name, FloatType())
-        for entity_pass in passes
-        for feature in entity_pass.features
-    ]
-    schema = StructType(kept + added)
-    return _sort_by_entity(rows, passes[-1]).mapInArrow(
-        partial(_unpack, passes, schema.names), schema
-    )
+    added = [StructField(f.name, FloatType()) for each in passes for f in each.features]
+    rows, schema = _sort_by_entity(rows, passes[-1]), StructType(kept + added)
+    return rows.mapInArrow(partial(_unpack, passes, schema.names), schema)
 
 
 def _sort_by_entity(rows: DataFrame, entity_pass: EntityPass) -> DataFrame:
@@ -82,10 +76,7 @@ def _unpack(
     for rows, last in passes[-1].run(batches):
         if last.size:
             rows = rows.filter(rows[WANTED])
-            packed = [
-                _unpack_cells(rows[_packed_column(earlier)], len(earlier.features))
-                for earlier in passes[:-1]
-            ]
+            packed = [_unpack_cells(rows[_packed_column(p)], len(p.features)) for p in passes[:-1]]
             features = [line for values in (*packed, last) for line in values]
             kept = rows.select(columns[: -len(features)]).columns
             yield from pa.table(kept + features, names=columns).to_batches()

@@ -1,5 +1,6 @@
 """Changes the balance of the classes among the rows that a model is fitted on."""
 
+from typing import ClassVar
 from pydantic import Field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -17,12 +18,9 @@ class Balancing(Step):
     """`ratio` is how many rows of the minority class are wanted for each of the other."""
 
     uses_labels = True
+    changes_rows: ClassVar[bool] = True
 
     ratio: float = Field(1, gt=0, le=1)
-
-    @property
-    def changes_rows(self) -> bool:
-        return True
 
     def shortfall(self, rows: DataFrame) -> tuple[int, int, float]:
         """The minority label, its rows, and how many times more of them `ratio` asks for."""
@@ -67,12 +65,9 @@ class Resample(Step):
     """
 
     slot = "resample"
+    changes_rows: ClassVar[bool] = True
 
     by_class: bool
-
-    @property
-    def changes_rows(self) -> bool:
-        return True
 
     def fit(self, rows: DataFrame, seed: int) -> FittedStage:
         times = F.when(F.col(FITTING), unit_weight(rows, self.by_class)).otherwise(1.0)
@@ -101,9 +96,8 @@ class Oversample(Balancing):
         times = min(times, MAX_COPIES)
         copies = F.when(of_class(minority), times).otherwise(1)
         done = f"Repeated each training row of the rarer class {times:,.1f} times on average"
-        return FittedStage(
-            ResamplingNote(done=done), lambda rows: _repeat(rows, copies, seed, self.slot)
-        )
+        note = ResamplingNote(done=done)
+        return FittedStage(note, lambda rows: _repeat(rows, copies, seed, self.slot))
 
 
 class ClassWeights(Balancing):

@@ -1,5 +1,6 @@
 """The one interface that every kind of model stands behind."""
 
+from fraud_spark.data.splitting.buckets import ClassCounts
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -41,8 +42,14 @@ class TrainingSet:
     amount: str | None = None
     transforms: Sequence[Any] = ()
     """What the steps that made these rows have learned."""
+    class_weighted: bool = False
+    """Whether the weights set the classes apart, as downsampling and the user's own do."""
     _persisted: bool = field(default=False, init=False)
     _cache: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
+
+    @property
+    def counts(self) -> ClassCounts:
+        return ClassCounts(self.size, self.bad)
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -132,7 +139,7 @@ class Learner(ModelKind):
 
     @property
     def needs_labels(self) -> bool:
-        return True
+        return not self.is_detector
 
     @property
     def uses_barrier(self) -> bool:

@@ -33,17 +33,6 @@ SAMPLE_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Preprocessed:
-    rows: DataFrame
-    size: ClassCounts
-    weight: float
-    bad_weight: float
-    transforms: tuple[Any, ...] = ()
-    class_weighted: bool = False
-    """Whether the weights set the classes apart, as downsampling and the user's own do."""
-
-
-@dataclass(frozen=True)
 class Preprocessor:
     """`rows` are the training part's model inputs."""
 
@@ -68,62 +57,55 @@ class Preprocessor:
         detectors: Sequence[PipelineModel] = (),
         takes_weights: bool = True,
     ) -> TrainingSet:
-        state = self._apply_steps(steps, detectors)
-        if not takes_weights and FIT_WEIGHT in state.rows.columns:
+        data = self._apply_steps(steps, detectors)
+        if not takes_weights and FIT_WEIGHT in data.rows.columns:
             steps = (*steps, Resample(by_class=self.stratify))
-            state = self._apply_steps(steps, detectors)
-        if steps and not width_of(state.rows):
+            data = self._apply_steps(steps, detectors)
+        if steps and not width_of(data.rows):
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
-        counts = state.size.rows, state.size.bad, state.weight, state.bad_weight / state.weight
-        settings = self.workers, self.seed, self.amount
-        training = TrainingSet(state.rows, *counts, *settings, state.transforms)
-        return self._cache.get(("training", steps, *map(id, detectors)), lambda: training)
+        return data
 
     def _apply_steps(
         self, steps: tuple[Step, ...], detectors: Sequence[PipelineModel]
-    ) -> Preprocessed:
-        def compute() -> Preprocessed:
+    ) -> TrainingSet:
+        def compute() -> TrainingSet:
             if not steps:
                 return self._start(detectors)
             before = self._apply_steps(steps[:-1], detectors)
             if before.class_weighted and isinstance(steps[-1], Balancing):
                 # The step sets the balance, which weights that differ by class would undo.
-                even = unit_weight(before.rows.where(FITTING), by_class=True)
+                even = unit_weight(before.fitting_rows, by_class=True)
                 even = F.when(F.col(FITTING), even).otherwise(F.col(FIT_WEIGHT))
-                before = replace(
-                    before, rows=before.rows.withColumn(FIT_WEIGHT, even), class_weighted=False
-                )
-            stage: Any = Stage(steps[-1], self.seed).fit(before.rows.where(FITTING))
-            after = replace(
-                before,
-                rows=stage.transform(before.rows),
-                transforms=(*before.transforms, stage.fitted_transform),
-            )
+                rows = before.rows.withColumn(FIT_WEIGHT, even)
+                before = replace(before, rows=rows, class_weighted=False)
+            stage: Any = Stage(steps[-1], self.seed).fit(before.fitting_rows)
+            transforms = (*before.transforms, stage.fitted_transform)
+            after = replace(before, rows=stage.transform(before.rows), transforms=transforms)
             return self._recount(after, steps[-1]) if steps[-1].changes_rows else after
 
         return self._cache.get((steps, *map(id, detectors)), compute)
 
-    def _start(self, detectors: Sequence[PipelineModel]) -> Preprocessed:
-        state = self._cache.get("fold", self._take_fold)
-        rows = _with_scores(state.rows, detectors) if detectors else state.rows
-        return replace(state, rows=self._mark_sample(rows, state.size))
+    def _start(self, detectors: Sequence[PipelineModel]) -> TrainingSet:
+        data = self._cache.get("fold", self._take_fold)
+        rows = _with_scores(data.rows, detectors) if detectors else data.rows
+        return replace(data, rows=self._mark_sample(rows, data.size))
 
-    def _take_fold(self) -> Preprocessed:
+    def _take_fold(self) -> TrainingSet:
         fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
         rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
-        size = fold.fitted if self.stratify else ClassCounts(fold.fitted.rows, 0)
-        state = Preprocessed(rows, size, size.rows, size.bad)
+        size, bad = fold.fitted.rows, fold.fitted.bad if self.stratify else 0
+        data = TrainingSet(rows, size, bad, size, bad / size, self.workers, self.seed, self.amount)
         if WEIGHT in rows.columns:
-            state = self._scale_weights(state)
-        internal = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in state.rows.columns]
-        state = replace(state, rows=state.rows.selectExpr(*internal, *all_quoted(features)))
-        if (share := kept_share(size, self.most_rows)) < 1:
-            state = self._downsample(state, share)
+            data = self._scale_weights(data)
+        internal = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in data.rows.columns]
+        data = replace(data, rows=data.rows.selectExpr(*internal, *all_quoted(features)))
+        if (share := kept_share(data.counts, self.most_rows)) < 1:
+            data = self._downsample(data, share)
         if not self.sort:
-            return state
-        return replace(state, rows=checkpoint(sort_by_hash(state.rows, self.workers)))
+            return data
+        return replace(data, rows=checkpoint(sort_by_hash(data.rows, self.workers)))
 
-    def _scale_weights(self, state: Preprocessed) -> Preprocessed:
+    def _scale_weights(self, data: TrainingSet) -> TrainingSet:
         """The lighter class gets a mean weight of 1, as its rows are what limits the evidence.
 
         So penalties and leaf sizes keep their meaning, whatever the unit of the weights.
@@ -131,7 +113,7 @@ class Preprocessor:
         weight, label = F.col(WEIGHT), F.col(LABEL) if self.stratify else F.lit(0)
         usable = F.coalesce((weight >= 0) & (weight < float("inf")), F.lit(False))
         fitting = F.when(F.col(FITTING), weight)
-        classes = state.rows.groupBy(label.alias("label")).agg(
+        classes = data.rows.groupBy(label.alias("label")).agg(
             F.sum(fitting).alias("total"), F.avg(fitting).alias("mean"), F.count_if(~usable)
         )
         sums = classes.collect()
@@ -147,46 +129,47 @@ class Preprocessor:
         # Single precision drops the rounding by which one unit would differ from another.
         scaled = (weight / unit).cast("float").cast("double")
         totals = {row.label: float(np.float32(row.total / unit)) for row in sums}
-        rows = state.rows.withColumn(FIT_WEIGHT, scaled)
-        return Preprocessed(
-            rows, state.size, sum(totals.values()), totals.get(1, 0), class_weighted=True
-        )
+        rows, total = data.rows.withColumn(FIT_WEIGHT, scaled), sum(totals.values())
+        rate = totals.get(1, 0) / total
+        return replace(data, rows=rows, weight=total, rate=rate, class_weighted=True)
 
-    def _downsample(self, state: Preprocessed, share: float) -> Preprocessed:
-        size, majority = state.size, int(state.size.bad > state.size.minority)
+    def _downsample(self, data: TrainingSet, share: float) -> TrainingSet:
+        size, majority = data.counts, int(data.bad > data.counts.minority)
         is_sampled = F.lit(True) if self.sample_held_out else F.col(FITTING)
         is_sampled &= F.col(LABEL) == majority if self.stratify else F.lit(True)
-        rows = state.rows.where(~is_sampled | hash_sample(share, self.seed, "memory"))
+        rows = data.rows.where(~is_sampled | hash_sample(share, self.seed, "memory"))
         kept = round((size.rows - size.minority) * share)
         return replace(
-            state,
+            data,
             rows=weighted(rows, F.when(is_sampled, 1 / share).otherwise(1.0)),
-            size=ClassCounts(size.minority + kept, kept if majority else size.bad),
+            size=size.minority + kept,
+            bad=kept if majority else size.bad,
             class_weighted=True,
         )
 
-    def _recount(self, state: Preprocessed, step: Step) -> Preprocessed:
-        rows = checkpoint(sort_by_hash(state.rows, self.workers))
+    def _recount(self, data: TrainingSet, step: Step) -> TrainingSet:
+        rows = checkpoint(sort_by_hash(data.rows, self.workers))
         weight = fit_weight(rows)
         label = F.coalesce(LABEL, F.lit(0))
         sums = F.count("*"), F.count_if(label == 1), F.sum(weight), F.sum(weight * label)
         count, bad, total, bad_weight = rows.where(FITTING).agg(*sums).collect()[0]
         size = ClassCounts(count, bad)
-        if size.minority < min(MIN_ROWS_PER_CLASS, state.size.minority) or not count:
+        if size.minority < min(MIN_ROWS_PER_CLASS, data.counts.minority) or not count:
             raise BadInput(f"{step.slot} leaves only {size} to train on.")
-        rows = self._mark_sample(rows, size)
-        *earlier, last = state.transforms
+        rows = self._mark_sample(rows, count)
+        totals = {"size": count, "bad": bad, "weight": total, "rate": bad_weight / total}
+        *earlier, last = data.transforms
         transforms = (*earlier, ResamplingNote(done=f"{last.done}, which leaves {size}"))
-        return Preprocessed(rows, size, total, bad_weight, transforms, state.class_weighted)
+        return replace(data, rows=rows, transforms=transforms, **totals)
 
-    def _mark_sample(self, rows: DataFrame, size: ClassCounts) -> DataFrame:
+    def _mark_sample(self, rows: DataFrame, size: int) -> DataFrame:
         width = max(1, len(numbers_of(self.rows)) + len(categories_of(self.rows)))
-        share = min(SAMPLE_ROWS, max(10_000, SAMPLE_CELLS // width)) / size.rows
+        share = min(SAMPLE_ROWS, max(10_000, SAMPLE_CELLS // width)) / size
         return rows.withColumn(SAMPLED, hash_sample(share, self.seed))
 
 
 def kept_share(size: ClassCounts, most_rows: int | None) -> float:
-    """Of the commoner class, which is never left with fewer rows than the rarer."""
+    """Of the majority class, which is never left with fewer rows than the minority."""
     if most_rows is None or size.rows <= most_rows:
         return 1
     return max(most_rows - size.minority, size.minority) / (size.rows - size.minority)

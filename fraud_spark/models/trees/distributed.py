@@ -80,17 +80,13 @@ class BoosterTrainer:
             if not xgboost.build_info()["USE_CUDA"]:
                 raise RuntimeError("this XGBoost has no CUDA. Install xgboost, not xgboost-cpu.")
             params["device"] = f"cuda:{gpu}"
-        received = list(blocks)
-        sides = [
-            Block.joined([b for b in received if b.fitting == s], width) for s in (True, False)
-        ]
-        del received
-        task_id = {"dmlc_task_id": f"{rank:06}"}
+        parts = list(blocks)
+        sides = [Block.joined([b for b in parts if b.fitting == s], width) for s in (True, False)]
+        del parts
+        rabit = tracker_args and tracker_args | {"dmlc_task_id": f"{rank:06}"}
         with (
             xgboost.config_context(verbosity=0),
-            xgboost.collective.CommunicatorContext(**tracker_args, **task_id)
-            if tracker_args
-            else nullcontext(),
+            xgboost.collective.CommunicatorContext(**rabit) if rabit else nullcontext(),
         ):
             sides = sides[: 2 if self.patience else 1]
             sentinels = self._sentinels(sides[0].matrix) if classes else None
@@ -125,11 +121,9 @@ class BoosterTrainer:
 
         if self._is_linear or self.params["max_depth"] > _DEEPEST_FILLED:
             return None
-        incomplete = np.flatnonzero(
-            allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX)
-        )
-        width = matrix.shape[1]
-        return Sentinels(width, incomplete.tolist()) if 0 < len(incomplete) <= width / 2 else None
+        has_missing = allreduce(np.isnan(matrix).any(axis=0).astype(np.int32), Op.MAX)
+        columns, width = np.flatnonzero(has_missing).tolist(), matrix.shape[1]
+        return Sentinels(width, columns) if 0 < len(columns) <= width / 2 else None
 
     def _matrices(
         self, sides: list[Block], classes: tuple[int, int] | None, params: dict[str, Any]
@@ -142,19 +136,13 @@ class BoosterTrainer:
 
         if self._is_linear:
             return [DMatrix(block.matrix, **arguments(block)) for block in sides]
-        bins = {"max_bin": params["max_bin"]}
-        edges = None
-        if classes:
-            sample = _balanced(sides[0], classes)
-            edges = QuantileDMatrix(_as_arrow(sample.matrix), **bins, **arguments(sample))
-        fitting = QuantileDMatrix(
-            _as_arrow(sides[0].matrix), ref=edges, **bins, **arguments(sides[0])
-        )
-        rest = [
-            QuantileDMatrix(_as_arrow(b.matrix), ref=fitting, **bins, **arguments(b))
-            for b in sides[1:]
-        ]
-        return [fitting, *rest]
+
+        def binned(block: Block, ref: "DMatrix | None" = None) -> "DMatrix":
+            table = _as_arrow(block.matrix)
+            return QuantileDMatrix(table, ref=ref, max_bin=params["max_bin"], **arguments(block))
+
+        fitting = binned(sides[0], binned(_balanced(sides[0], classes)) if classes else None)
+        return [fitting, *(binned(block, fitting) for block in sides[1:])]
 
 
 def is_large(training: TrainingSet) -> bool:
@@ -184,9 +172,8 @@ def _balanced(block: Block, classes: tuple[int, int]) -> Block:
 
 def _as_arrow(matrix: np.ndarray) -> pa.Table | np.ndarray:
     """XGBoost reads Arrow columns a third faster than a matrix, unless there are no rows."""
-    return (
-        pa.table({f"f{n}": column for n, column in enumerate(matrix.T)}) if len(matrix) else matrix
-    )
+    columns = {f"f{n}": column for n, column in enumerate(matrix.T)}
+    return pa.table(columns) if len(matrix) else matrix
 
 
 @contextmanager
@@ -207,7 +194,7 @@ def _tracker(spark: SparkSession, workers: int) -> Iterator[dict[str, Any]]:
 
 
 def in_one_partition(blocks: Blocks, training: TrainingSet) -> Blocks:
-    """In one partition, for one task with a thread for each worker. Workers would meet through
+    """For one task with a thread for each worker. Workers would meet through
     sockets that listen on every interface. They still prepare their own rows in parallel."""
     if training.workers > 1:
         blocks = blocks.packed()

@@ -14,10 +14,6 @@ class AnomalyDetector(Learner):
     takes_weights = False
     is_detector = True
 
-    @property
-    def needs_labels(self) -> bool:
-        return False
-
     def default_steps(self) -> Sequence[Step]:
         # What is far out is what these look for, so it is hardly clipped. A missing indicator
         # would make every row that lacks a rarely missing value the oddest.

@@ -22,6 +22,7 @@ _LARGEST_EXPONENT = 30
 
 
 class AdaBoost(Learner):
+    uses_barrier: ClassVar[bool] = True
     space: ClassVar[Space] = {
         "n_estimators": Range(low=30, high=400, log=True),
         "learning_rate": Range(low=0.05, high=1, log=True),
@@ -32,10 +33,6 @@ class AdaBoost(Learner):
     learning_rate: Share = 0.5
     max_depth: int = Field(1, ge=1, le=30)
     max_bin: int | None = Field(None, ge=2)
-
-    @property
-    def uses_barrier(self) -> bool:
-        return True
 
     def fit(self, training: TrainingSet) -> TreeModel:
         params = self.model_dump(exclude={"n_estimators"}) | {

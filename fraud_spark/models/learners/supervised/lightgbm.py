@@ -23,6 +23,7 @@ _DEFAULT_LEFT, _MISSING_TYPE_NAN = 2, 8
 
 
 class LightGBM(Learner):
+    uses_barrier: ClassVar[bool] = True
     space: ClassVar[Space] = {
         "n_estimators": Range(low=50, high=600, log=True),
         "learning_rate": Range(low=0.02, high=0.3, log=True),
@@ -44,10 +45,6 @@ class LightGBM(Learner):
     colsample_bytree: Share = 0.5
     max_delta_step: float = Field(1, ge=0)
     max_bin: int = Field(255, ge=2)
-
-    @property
-    def uses_barrier(self) -> bool:
-        return True
 
     def needs_synapseml(self, local: bool) -> bool:
         return not local

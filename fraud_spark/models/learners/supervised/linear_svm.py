@@ -26,7 +26,7 @@ class LinearSvm(DenseLearner):
     tol: float = Field(1e-5, gt=0)
     rare_weight: float | None = Field(None, ge=1)
     """Where the classes overlap, the best plane for a rare one calls every row good, and ranks
-    nothing. So by default the rarer class is weighed up towards the other."""
+    nothing. So by default the minority class is weighted up towards the other."""
 
     def fit(self, training: TrainingSet) -> Predictor:
         return self._fit_plane(training.vectors, training)

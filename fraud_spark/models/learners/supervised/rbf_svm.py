@@ -32,22 +32,14 @@ class RbfSvm(LinearSvm):
         eigenvalues, eigenvectors = np.linalg.eigh(rbf_kernel(landmarks, landmarks, gamma))
         # In these coordinates, products of rows are the kernel, as far as the landmarks show it.
         nonzero = eigenvalues > 1e-6 * eigenvalues.max()
-        basis, blocks = (
-            eigenvectors[:, nonzero] / np.sqrt(eigenvalues[nonzero]),
-            training.blocks.only(fitting=True),
-        )
-        read = blocks.read
+        basis = eigenvectors[:, nonzero] / np.sqrt(eigenvalues[nonzero])
 
-        def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for block in (block for batch in batches for block in read(batch)):
-                mapped = as_lists(rbf_kernel(block.matrix.astype(float), landmarks, gamma) @ basis)
-                yield pa.record_batch(
-                    [block.label, block.weight, mapped], [LABEL, FIT_WEIGHT, VECTOR]
-                )
+        def project(block: Block) -> pa.RecordBatch:
+            mapped = as_lists(rbf_kernel(block.matrix.astype(float), landmarks, gamma) @ basis)
+            return pa.record_batch([block.label, block.weight, mapped], [LABEL, FIT_WEIGHT, VECTOR])
 
-        rows = blocks.frame.mapInArrow(
-            task, f"{LABEL} float, {FIT_WEIGHT} float, {VECTOR} array<double>"
-        )
+        schema = f"{LABEL} float, {FIT_WEIGHT} float, {VECTOR} array<double>"
+        rows = training.blocks.only(fitting=True).map(project, schema)
         vectors = checkpoint(rows.withColumn(VECTOR, array_to_vector(F.col(VECTOR))))
         plane = self._fit_plane(vectors, training)
         return RbfSvmModel(
@@ -63,10 +55,9 @@ class RbfSvm(LinearSvm):
         from sklearn.cluster import MiniBatchKMeans
 
         centres = []
-        for rows_of_class in (
-            sample.matrix[sample.label == label].astype(float) for label in (0, 1)
-        ):
-            if count := min(self.n_components // 2, len(rows_of_class)):
+        for label in (0, 1):
+            rows = sample.matrix[sample.label == label].astype(float)
+            if count := min(self.n_components // 2, len(rows)):
                 clusters = MiniBatchKMeans(count, n_init=1, max_iter=3, random_state=seed)
-                centres.append(clusters.fit(rows_of_class[:20_000]).cluster_centers_)
+                centres.append(clusters.fit(rows[:20_000]).cluster_centers_)
         return np.vstack(centres)

@@ -25,6 +25,7 @@ _MORE_ROWS = 1.2
 
 
 class XGBoost(Learner):
+    uses_barrier: ClassVar[bool] = True
     space: ClassVar[Space] = {
         "learning_rate": Range(low=0.02, high=0.4, log=True),
         "max_depth": Range(low=2, high=9),
@@ -57,10 +58,6 @@ class XGBoost(Learner):
     max_bin: int | None = Field(None, ge=2)
     scale_pos_weight: float = Field(1, gt=0)
     base_score: float | None = Field(None, gt=0, lt=1)
-
-    @property
-    def uses_barrier(self) -> bool:
-        return True
 
     @property
     def uses_gpu(self) -> bool:

@@ -31,8 +31,7 @@ from fraud_spark.names import (
     INPUT_HASH,
     LABEL,
     OUTCOME_TIME,
-    TIME,
-)
+    TIME)
 from fraud_spark.runtime.clock import to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both

@@ -45,6 +45,6 @@ def open_journal(job: Job, data: TrainingRows, spec: ModelSpec) -> SearchJournal
     )
     name = sha256(repr(key).encode()).hexdigest()[:20]
     journal = SearchJournal(job.warehouse.root / "searches" / name)
-    if done := len(journal.read()):
-        job.note(f'The search for "{spec.name}" takes up {done} trials of an earlier job.')
+    if count := len(journal.read()):
+        job.note(f'The search for "{spec.name}" takes up {count} trials of an earlier job.')
     return journal
