@@ -23,7 +23,7 @@ from fraud_spark import names
 from fraud_spark.config.history import HistoryConfig
 from fraud_spark.features.history.defaults import plan_history
 from fraud_spark.features.history.frame import add_history
-from fraud_spark.inference.bundle.history_plan import CALENDAR_PHRASES, HistoryFeature, HistoryPlan
+from fraud_spark.inference.bundle.history_plan import HistoryFeature, HistoryPlan
 from fraud_spark.runtime.cluster import task_slots
 from fraud_spark.runtime.session import get_session, job_settings
 
@@ -73,7 +73,8 @@ def payments(spark: SparkSession, rows: int, per_entity: int, case: Case) -> Dat
 def with_range_windows(rows: DataFrame, plan: HistoryPlan) -> DataFrame:
     """The same features the usual way, which can express them only for a fixed label delay."""
     columns = {it.name: _windowed(it, plan.lookback_micros) for it in plan.entity_features}
-    columns |= {name: CALENDAR_PHRASES[name].of(names.TIME) for name in plan.calendar_features}
+    calendar = {"time__hour": F.hour, "time__weekday": F.weekday}
+    columns |= {name: calendar[name](names.TIME) for name in plan.calendar_features}
     features = (column.cast("float").alias(name) for name, column in columns.items())
     return rows.withColumn("at", F.unix_micros(names.TIME)).select(*rows.columns, *features)
 
@@ -82,15 +83,15 @@ def _windowed(feature: HistoryFeature, lookback: int) -> Column:
     at, amount = F.col("at"), F.col(names.AMOUNT)
     fraud, good = F.col(names.FRAUD_AT).isNotNull(), F.col(names.GOOD_AT).isNotNull()
     length = feature.window_micros or lookback
-    own = Window.partitionBy(*feature.entities).orderBy(at)
-    seen, earlier = own.rangeBetween(1 - length, 0), own.rangeBetween(1 - length, -1)
-    known = own.rangeBetween(1 - min(DELAY + length, lookback), -DELAY)
+    entity = Window.partitionBy(*feature.entities).orderBy(at)
+    seen, earlier = entity.rangeBetween(1 - length, 0), entity.rangeBetween(1 - length, -1)
+    known = entity.rangeBetween(1 - min(DELAY + length, lookback), -DELAY)
     frauds = F.count(names.FRAUD_AT).over(known)
     first_fraud = (at - F.min(F.when(fraud, at)).over(known)) / DAY
     last_fraud = (at - F.max(F.when(fraud, at)).over(known)) / DAY
     last_good = (at - F.max(F.when(good, at)).over(known)) / DAY
     under_way = last_fraud < F.coalesce(last_good, F.lit(lookback))
-    usual = F.avg(amount).over(own.rangeBetween(1 - lookback, -1))
+    usual = F.avg(amount).over(entity.rangeBetween(1 - lookback, -1))
     good_mean = F.avg(F.when(good, amount)).over(known)
     return {
         "count": F.count(at).over(seen),

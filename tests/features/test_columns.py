@@ -16,8 +16,8 @@ def test_the_scan_of_fifty_columns_stays_short_enough_for_java_to_compile(spark,
     roles = {"id": "id", "label": "bad"}
     config = Config.checked({"input": {"path": str(tmp_path / "rows")}, "columns": roles})
     table = read_table(spark, config)
-    rows = with_input_hash(table.rows, table.layout)
-    inputs = model_inputs(table.layout.numbers, table.layout.categories)
+    rows = with_input_hash(table.rows, table.schema)
+    inputs = model_inputs(table.schema.numbers, table.schema.categories)
 
     def longest_method(own):
         query = rows.selectExpr(*own, *inputs)._jdf.queryExecution()

@@ -59,18 +59,26 @@ def test_tree_contributions_add_up_to_the_margin(exact):
     assert added[0].argmax() == 1
 
 
-def test_alerts_alone_get_their_strongest_reasons_in_words():
+def reasons(scores, ratio):
     model = pipeline(DENSE, LinearModel(intercept=0, coefficients=WEIGHTS))
     wordings = {name: Wording(f"{name} is ", "", f"{name} is missing") for name in TYPICAL}
-    wordings["ratio"] = Wording("amount is ", "x the mean", "")
-    reasons = Explainer(model, TYPICAL, wordings, threshold=0.5).load()
-    assert reasons(ROWS, np.array([0.9, 0.5, 0.1, 0.7])).to_pylist() == [
+    explainer = Explainer(model, TYPICAL, wordings | {"ratio": ratio}, threshold=0.5)
+    return explainer.load()(ROWS, np.array(scores)).to_pylist()
+
+
+def test_alerts_alone_get_their_strongest_reasons_in_words():
+    assert reasons([0.9, 0.5, 0.1, 0.7], Wording("amount is ", "x the mean", "")) == [
         ["amount is 6.2x the mean", "amount is 50.26", "kind is web"],
         ["amount is missing", "kind is new"],
         None,
         ["amount is 1x the mean"],
     ]
-    wordings["ratio"] = Wording("grade is ", "", "", codes="AB")
-    coded = Explainer(model, TYPICAL, wordings, threshold=0.5).load()(ROWS, np.ones(4))
-    assert [coded[row][0].as_py() for row in (0, 3)] == ["grade is 6.24", "grade is A"]
-    assert reasons(ROWS, np.zeros(4)).to_pylist() == [None] * 4
+
+
+def test_a_code_is_given_by_its_name_if_it_has_one():
+    coded = reasons([1] * 4, Wording("grade is ", "", "", codes="AB"))
+    assert [coded[row][0] for row in (0, 3)] == ["grade is 6.24", "grade is A"]
+
+
+def test_a_batch_without_alerts_has_no_reasons():
+    assert reasons([0] * 4, Wording("", "", "")) == [None] * 4

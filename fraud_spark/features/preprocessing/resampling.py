@@ -1,6 +1,7 @@
 """Changes the balance of the classes among the rows that a model is fitted on."""
 
 from typing import ClassVar
+
 from pydantic import Field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F

@@ -1,6 +1,5 @@
 """The one interface that every kind of model stands behind."""
 
-from fraud_spark.data.splitting.buckets import ClassCounts
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from pyspark.sql import functions as F
 from fraud_spark.config import column_names
 from fraud_spark.config.base import Settings
 from fraud_spark.config.search import Space
+from fraud_spark.data.splitting.buckets import ClassCounts
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.features.blocks import Block, Blocks, sample_of
 from fraud_spark.features.columns import Feature, assemble, features_of, numbers_of

@@ -46,12 +46,17 @@ def test_without_an_amount_only_counts_and_times_remain():
     ]
 
 
-def test_the_calendar_comes_with_entities_unless_the_config_says_otherwise():
+def test_without_entities_there_is_no_plan():
     assert planned([]) is None
+
+
+def test_the_calendar_can_be_left_out():
     assert "time__hour" not in planned(calendar=False).features
+
+
+def test_the_calendar_alone_needs_no_lookback():
     alone = planned([], calendar=True)
-    assert alone.features == ["time__hour", "time__weekday"]
-    assert alone.lookback_micros == 0
+    assert (alone.features, alone.lookback_micros) == (["time__hour", "time__weekday"], 0)
 
 
 @pytest.mark.parametrize(

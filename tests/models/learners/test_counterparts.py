@@ -131,7 +131,7 @@ def test_a_model_with_one_best_fit_gives_scikit_learns_log_odds(sides, name, mod
 
 def test_lightgbms_trees_predict_the_same_once_rewritten(sides):
     known, label, rows, _ = sides("lightgbm")
-    rows[::9, 0] = np.nan  # A column that had no gaps in training.
+    rows[::9, 0] = np.nan  # A column that had no missing values in training.
     model = SUPERVISED["lightgbm"].fit(known.astype("float32"), label).booster_
     rewritten = as_booster(read_trees(model.model_to_string()), known.shape[1])
     expected = model.predict(rows.astype("float32"), raw_score=True)

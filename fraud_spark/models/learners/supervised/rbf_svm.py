@@ -1,6 +1,5 @@
 """An SVM with a radial kernel, approximated on some landmark rows (the Nyström method)."""
 
-from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np

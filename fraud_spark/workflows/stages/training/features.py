@@ -23,15 +23,7 @@ from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.inference.predictors.rules import Condition
 from fraud_spark.models.scoring import with_conditions
 from fraud_spark.models.training.specs import ModelSpecs
-from fraud_spark.names import (
-    AMOUNT,
-    GIVEN_TEST,
-    GROUP,
-    ID,
-    INPUT_HASH,
-    LABEL,
-    OUTCOME_TIME,
-    TIME)
+from fraud_spark.names import AMOUNT, GIVEN_TEST, GROUP, ID, INPUT_HASH, LABEL, OUTCOME_TIME, TIME
 from fraud_spark.runtime.clock import to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
