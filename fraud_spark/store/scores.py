@@ -154,13 +154,14 @@ class ScoreStore:
         successors = new.rows.selectExpr("id AS _id", "score_date AS _day", "input_hash AS _hash")
         successors = successors.hint("broadcast" if new.count <= _BROADCAST_ROWS else "merge")
         same_values = of_present_values(F.col("input_hash")) == of_present_values(F.col("_hash"))
+        same_day = day.eqNullSafe(F.col("_day"))  # False, not null, for a row with no successor.
         fate = (
-            F.when(same_source & (day == F.col("_day")), _RESCORED)
+            F.when(same_source & same_day, _RESCORED)
             .when(same_source & F.col("_day").isNotNull(), _MOVED)
             .when(withdrawn, _WITHDRAWN)
             .when(same_values & F.lit(not key), _DOUBLED)
         )
-        replaced = same_source & (day == F.col("_day")) & (F.col("model_version") == new.version)
+        replaced = same_source & same_day & (F.col("model_version") == new.version)
         leaving = checkpoint(
             stored.join(successors, successor, "left")
             .select(*_ROW, fate.alias(_FATE), (~replaced).alias("_archived"))

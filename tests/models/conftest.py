@@ -14,7 +14,7 @@ from fraud_spark.data.splitting.folds import Folds
 from fraud_spark.data.splitting.split import Split
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.inference.predictors.rules import Condition
-from fraud_spark.models.learners.supervised.rules import condition_column
+from fraud_spark.models.learners.base import condition_column
 from fraud_spark.models.scoring import with_conditions
 from fraud_spark.models.training.fit import Trainer
 from fraud_spark.models.training.leaderboard import leaderboard

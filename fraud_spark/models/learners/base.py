@@ -1,9 +1,10 @@
 """The one interface that every kind of model stands behind."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
@@ -20,11 +21,15 @@ from fraud_spark.features.columns import Feature, assemble, features_of, numbers
 from fraud_spark.features.preprocessing.base import Step
 from fraud_spark.features.preprocessing.kinds import DENSE, FOR_TREES
 from fraud_spark.inference.predictors.base import Predictor
-from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, SAMPLED, VECTOR
+from fraud_spark.names import FIT_WEIGHT, FITTING, LABEL, RULE, SAMPLED, VECTOR
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import SharedCache
 
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def condition_column(sql: str) -> str:
+    return RULE + sha256(sql.encode()).hexdigest()[:12]
 
 
 @dataclass
@@ -151,9 +156,14 @@ class Learner(ModelKind):
         return False
 
     @property
+    def sql_conditions(self) -> Mapping[str, str]:
+        """The users' SQL that it reads, by name."""
+        return {}
+
+    @property
     def condition_columns(self) -> list[str]:
-        """The SQL conditions that it reads, which follow the features in the matrix."""
-        return []
+        """Of `sql_conditions`. They follow the features in the matrix."""
+        return list(dict.fromkeys(map(condition_column, self.sql_conditions.values())))
 
     def needs_synapseml(self, local: bool) -> bool:
         return False

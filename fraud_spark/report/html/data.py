@@ -12,14 +12,10 @@ from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.inference.bundle.training_profile import TrainingProfile, sample_weights
 from fraud_spark.inference.contributions import Typical, contributions, is_additive
 from fraud_spark.inference.pipeline import PipelineModel
-from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 MAX_EXPLAINED, MIN_EXPLAINED = 300, 100
 _PARTS = {"train": "training", "validation": "validation", "test": "test"}
-_TREE_UNITS = {"log_odds": "log-odds", "probability": "probability", "isolation": "cuts saved"}
-_SHAP_BUDGET = 150_000_000
-"""Rows times bytes of trees that exact SHAP gets through in about a second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,25 +33,19 @@ class FeatureEffects:
     def of(
         cls, pipeline: PipelineModel, typical: Typical, sample: pa.RecordBatch
     ) -> "FeatureEffects":
-        trees = pipeline.predictor if isinstance(pipeline.predictor, TreeModel) else None
-        affordable = _SHAP_BUDGET // len(trees.booster) if trees else MAX_EXPLAINED
+        predictor = pipeline.predictor
+        affordable = predictor.max_exact_rows
         exact = affordable >= MIN_EXPLAINED
         count = min(sample.num_rows, MAX_EXPLAINED, affordable if exact else MAX_EXPLAINED)
         picked, row_weights = _sample_to_explain(pipeline.load()(sample), count)
         rows = sample.select(pipeline.columns).take(picked)
         weights = row_weights * sample_weights(sample)[picked]
-        unit = _TREE_UNITS[trees.output] if trees else pipeline.predictor.unit
+        method, unit = predictor.describe_terms(exact), predictor.unit
         if not is_additive(pipeline, rows[:1]):
             method = "The change when one column is set to its typical value"
             unit = "units of the model's margin"
         elif pipeline.members:
             method = "The model's terms, with each member's shared among that member's columns"
-        elif not trees:
-            method = "The model's exact terms, beside a typical row"
-        elif exact:
-            method = "Exact SHAP values"
-        else:
-            method = "Path contributions, a fast stand-in for SHAP values in large trees"
         return cls(rows, contributions(pipeline, typical, exact)(rows), weights, method, unit)
 
     @property

@@ -119,7 +119,7 @@ def test_columns_that_leak_only_together_stop_training(project, payments):
         models={"m": {"kind": "logistic_regression", "params": {"C": 100, "max_iter": 30}}}
     )
     output = project.job("train", expect=3)
-    assert set(output.split("leans most on: ")[1].split(", ")[:2]) == {"owed", "paid"}
+    assert set(output.split("most important columns are: ")[1].split(", ")[:2]) == {"owed", "paid"}
     assert project.versions() == []
 
 

@@ -4,7 +4,6 @@ A row ranks by how many rules hold, and is an alert if any does.
 """
 
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Literal
 
 import numpy as np
@@ -14,15 +13,10 @@ from fraud_spark.errors import BadInput
 from fraud_spark.features.blocks import Block
 from fraud_spark.features.preprocessing.base import Step
 from fraud_spark.inference.predictors.rules import RulesModel, ThresholdTest
-from fraud_spark.models.learners.base import Learner, TrainingSet
-from fraud_spark.names import RULE
+from fraud_spark.models.learners.base import Learner, TrainingSet, condition_column
 
 Side = Literal["above", "below", "learn"]
 STRONGEST = 3
-
-
-def condition_column(sql: str) -> str:
-    return RULE + sha256(sql.encode()).hexdigest()[:12]
 
 
 class Rules(Learner):
@@ -36,8 +30,8 @@ class Rules(Learner):
         return bool(self.thresholds or not self.conditions)
 
     @property
-    def condition_columns(self) -> list[str]:
-        return list(dict.fromkeys(map(condition_column, self.conditions.values())))
+    def sql_conditions(self) -> dict[str, str]:
+        return self.conditions
 
     def default_steps(self) -> Sequence[Step]:
         return ()

@@ -141,9 +141,10 @@ class _FeedGates:
         span = days_before(days[-1], (days[-1] - days[0]).days + self._look_back_days)
         if span and present[0] > span[-1] and self._were_trained_on(rows, present[0]):
             span = [day for day in span if day >= present[0]]
-        weekdays = {day.weekday() for day in present}
+        between = days_before(present[-1], (present[-1] - present[0]).days)
+        closed = {day.weekday() for day in between} - {day.weekday() for day in present}
         usual = median_low(map(current.rows.on, present))
-        expected = {day: usual for day in (*span, *days) if day.weekday() in weekdays}
+        expected = {day: usual for day in (*span, *days) if day.weekday() not in closed}
         if not frauds.counts:
             rate = sum(band.share * (band.rate or 0) for band in self.bundle.profile.bands)
             wait = timedelta(seconds=seconds(label_delay_of(self.job.config) or "0s"))

@@ -7,7 +7,7 @@ from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.inference.predictors.rules import Condition
-from fraud_spark.models.learners.supervised.rules import Rules, condition_column
+from fraud_spark.models.learners.base import condition_column
 from fraud_spark.models.training.specs import ModelSpec
 
 
@@ -18,8 +18,7 @@ def conditions_of(
     known = {*readable, *schema.original_names}
     conditions = {}
     for spec in specs:
-        rules = spec.learner.conditions if isinstance(spec.learner, Rules) else {}
-        for name, written in rules.items():
+        for name, written in spec.learner.sql_conditions.items():
             setting = f"models.{spec.name}.params.conditions.{name}"
             expressions.check_deterministic(written, known, setting)
             expressions.check_no_internal_columns(written, known, setting)
