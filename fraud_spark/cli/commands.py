@@ -116,7 +116,7 @@ def score(
     from fraud_spark.workflows.stages.scoring.write import PinnedModel
     from fraud_spark.workflows.stages.selection import Selection
 
-    selection = Selection(input_path, source, day, start, until, model)
+    selection = Selection(input_path, source, day, start, until, model, replace)
     if follow and (day or start or until or replace):
         raise BadInput("--follow takes no --date, --from, --until or --replace.")
     with run_job("score", conf, overrides, as_json, input_path) as job:
@@ -124,9 +124,9 @@ def score(
         if follow:
             follow_input(job, selection, pinned)
         elif new:
-            score_new(job, selection, pinned, replace)
+            score_new(job, selection, pinned)
         else:
-            score(job, selection, pinned, allow_empty, replace)
+            score(job, selection, pinned, allow_empty)
 
 
 @app.command()
@@ -232,9 +232,9 @@ def run(
     from fraud_spark.workflows.commands.run import run
     from fraud_spark.workflows.stages.selection import Selection
 
-    selection = Selection(input_path, source, day, start, until)
+    selection = Selection(input_path, source, day, start, until, replace=replace)
     with run_job("run", conf, overrides, as_json, input_path) as job:
-        run(job, selection, allow_empty, replace)
+        run(job, selection, allow_empty)
 
 
 @app.command()

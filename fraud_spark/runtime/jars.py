@@ -30,12 +30,12 @@ def java() -> str:
     home = os.environ.get("JAVA_HOME")
     command = shutil.which(str(Path(home, "bin", "java")) if home else "java")
     report = command and subprocess.run([command, "-version"], capture_output=True, text=True)
-    found = report and re.search(r'version "(?:1\.)?(\d+)', report.stderr)
-    if not command or not found:
+    major = report and re.search(r'version "(?:1\.)?(\d+)', report.stderr)
+    if not command or not major:
         where = f"under JAVA_HOME ({home})" if home else "on PATH"
         raise FraudSparkError(f"Java was not found {where}. Install Java 17 and set JAVA_HOME.")
-    if int(found[1]) not in SUPPORTED_JAVA:
-        raise FraudSparkError(f"Java {found[1]} is not supported. Point JAVA_HOME at Java 17.")
+    if int(major[1]) not in SUPPORTED_JAVA:
+        raise FraudSparkError(f"Java {major[1]} is not supported. Point JAVA_HOME at Java 17.")
     return command
 
 
@@ -47,8 +47,8 @@ def delta_jars() -> list[Path]:
     """The jars of the installed Delta version, fetched on first use, unless Spark has its own."""
     if os.environ.get("FRAUD_SPARK_JARS") == "provided":
         return []
-    found = fetched("io.delta", "delta-spark_2.12", version("delta-spark"))
-    return [jar for jar in found if jar.name.startswith("delta-")]  # Spark has the others.
+    jars = fetched("io.delta", "delta-spark_2.12", version("delta-spark"))
+    return [jar for jar in jars if jar.name.startswith("delta-")]  # Spark has the others.
 
 
 def synapseml_jars() -> list[Path]:

@@ -53,14 +53,14 @@ class FileListing:
         matches = path.file_system.globStatus(pattern.hadoop_path)
         level = [] if matches is None else self._entries(matches)
         level = [entry for entry in level if not _is_hidden(entry[0])] or level
-        roots, files = {own.removesuffix("/"): own for own, _ in level}, []
+        roots, files = {uri.removesuffix("/"): uri for uri, _ in level}, []
         while level:
-            files += [File(own, size, roots[own]) for own, size in level if size is not None]
-            folders = [own for own, size in level if size is None]
+            files += [File(uri, size, roots[uri]) for uri, size in level if size is not None]
+            folders = [uri for uri, size in level if size is None]
             calls = [partial(self._children, s) for s in _split(folders, _FOLDERS_PER_CALL)]
             children = chain(*run_parallel(calls, _THREADS))
             level = [entry for entry in children if not _is_hidden(entry[0])]
-            roots |= {own: roots[own.rpartition("/")[0]] for own, _ in level}
+            roots |= {uri: roots[uri.rpartition("/")[0]] for uri, _ in level}
         return sorted(files, key=lambda file: file.path.split("/"))
 
     def parquet_schemas(self, files: Sequence[File]) -> Iterator[str]:

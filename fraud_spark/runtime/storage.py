@@ -75,8 +75,8 @@ class StoragePath:
 
     def modification_times(self) -> dict[str, float]:
         """Of what is in this folder, in seconds since the epoch."""
-        found = self.file_system.listStatus(self.hadoop_path)
-        return {one.getPath().getName(): one.getModificationTime() / 1000 for one in found}
+        files = self.file_system.listStatus(self.hadoop_path)
+        return {file.getPath().getName(): file.getModificationTime() / 1000 for file in files}
 
     def is_same(self, other: "StoragePath") -> bool:
         """Whether these are two spellings of one place, or links to it."""

@@ -53,8 +53,8 @@ def command(jobs: Path, arguments: Sequence[str]) -> list[str]:
     else:
         settings["spark.pyspark.driver.python"] = sys.executable
         settings.setdefault("spark.driver.defaultJavaOptions", QUIET_LOG)
-    if local and (own := given.pop("spark.driver.extraClassPath", None)):
-        settings["spark.driver.extraClassPath"] += os.pathsep + own
+    if local and (class_path := given.pop("spark.driver.extraClassPath", None)):
+        settings["spark.driver.extraClassPath"] += os.pathsep + class_path
 
     added = {key: value for key, value in settings.items() if key not in given}
     for key, items in lists.items():

@@ -25,7 +25,7 @@ WAS_IN_FORCE = "was_in_force"
 """In the shadow, tells the record of what was acted on from a challenger's scores."""
 
 _ROW = ["source", "id", "score_date"]
-_FATE = "_fate"
+_CAUSE = "_cause"
 _RESCORED, _MOVED, _WITHDRAWN, _DOUBLED = "rescored", "moved", "withdrawn", "doubled"
 _BROADCAST_ROWS = 1_000_000
 _MIN_REUSED_IDS = 50
@@ -107,28 +107,28 @@ class ScoreStore:
                 target.append(_by_day(rows, new.by_day))
                 return Counter()
             key = _version_key(table, new.version)
-            leaving, fates = self._leaving(target, key, new, withdrawal)
-            if not fates:
+            leaving, removals = self._leaving(target, key, new, withdrawal)
+            if not removals:
                 if new.count:
                     target.append(_by_day(match_stored_types(rows, target), new.by_day))
                 return Counter()
-            sources = {self.source, *(fate.source for fate in fates)}
-            days = {*new.by_day, *(fate.day for fate in fates)}
+            sources = {self.source, *(removal.source for removal in removals)}
+            days = {*new.by_day, *(removal.day for removal in removals)}
             touched = {**key, "source": sources, "score_date": days}
             sizes = target.read().where(condition(touched)).groupBy("source", "score_date").count()
             stored = {(source, day): count for source, day, count in sizes.collect()}
-            self._check_losses(stored, fates, new, withdrawal.max_share)
+            self._check_losses(stored, removals, new, withdrawal.max_share)
 
             rows = match_stored_types(rows, target)
             before = target.read(target.last_commit()).where(condition(touched))
-            if table == IN_FORCE and any(fate.archived for fate in fates):
+            if table == IN_FORCE and any(removal.archived for removal in removals):
                 self._archive(before.join(leaving.where("_archived"), _ROW, "left_semi"), days)
-            if sum(stored.values()) > sum(fate.rows for fate in fates):
+            if sum(stored.values()) > sum(removal.rows for removal in removals):
                 staying = before.join(leaving, _ROW, "left_anti")
                 rows = rows.unionByName(staying, allowMissingColumns=True)
             # Were another program to write these days meanwhile, a retry would drop its rows.
             target.replace(_by_day(rows, days), touched, attempts=1)
-        return sum((Counter({fate.kind: fate.rows}) for fate in fates), Counter())
+        return sum((Counter({removal.cause: removal.rows}) for removal in removals), Counter())
 
     @property
     def _key(self) -> dict[str, str]:
@@ -136,7 +136,7 @@ class ScoreStore:
 
     def _leaving(
         self, target: DeltaTable, key: Key, new: NewScores, withdrawal: Withdrawal
-    ) -> tuple[DataFrame, list["_Fate"]]:
+    ) -> tuple[DataFrame, list["_Removal"]]:
         """The stored rows that this write ends, each with the reason, and their counts."""
         stored = target.read().where(condition(key)) if key else target.read()
         same_source, day = F.col("source") == self.source, F.col("score_date")
@@ -155,7 +155,7 @@ class ScoreStore:
         successors = successors.hint("broadcast" if new.count <= _BROADCAST_ROWS else "merge")
         same_values = of_present_values(F.col("input_hash")) == of_present_values(F.col("_hash"))
         same_day = day.eqNullSafe(F.col("_day"))  # False, not null, for a row with no successor.
-        fate = (
+        cause = (
             F.when(same_source & same_day, _RESCORED)
             .when(same_source & F.col("_day").isNotNull(), _MOVED)
             .when(withdrawn, _WITHDRAWN)
@@ -164,14 +164,16 @@ class ScoreStore:
         replaced = same_source & same_day & (F.col("model_version") == new.version)
         leaving = checkpoint(
             stored.join(successors, successor, "left")
-            .select(*_ROW, fate.alias(_FATE), (~replaced).alias("_archived"))
-            .where(F.col(_FATE).isNotNull())
+            .select(*_ROW, cause.alias(_CAUSE), (~replaced).alias("_archived"))
+            .where(F.col(_CAUSE).isNotNull())
         )
-        fates = _count_fates(leaving)
-        if withdrawal.from_other_sources or all(fate.kind != _DOUBLED for fate in fates):
-            return leaving, fates
+        removals = _count_removals(leaving)
+        if withdrawal.from_other_sources or all(removal.cause != _DOUBLED for removal in removals):
+            return leaving, removals
         self._refuse_doubles(leaving, new)
-        return leaving.where(same_source), [fate for fate in fates if fate.kind != _DOUBLED]
+        return leaving.where(same_source), [
+            removal for removal in removals if removal.cause != _DOUBLED
+        ]
 
     def _refuse_doubles(self, leaving: DataFrame, new: NewScores) -> None:
         """Without ids and times of their own, a few rows of two tables can be alike by chance."""
@@ -188,13 +190,13 @@ class ScoreStore:
     def _check_losses(
         self,
         stored: Mapping[tuple[str, date], int],
-        fates: Collection["_Fate"],
+        removals: Collection["_Removal"],
         new: NewScores,
         max_share: float,
     ) -> None:
         lost: Counter[tuple[date, str]] = Counter()
-        for fate in fates:
-            lost[fate.day, fate.kind] += fate.rows
+        for removal in removals:
+            lost[removal.day, removal.cause] += removal.rows
         for day in sorted(day for source, day in stored if source == self.source):
             had, withdrawn = stored[self.source, day], lost[day, _WITHDRAWN]
             if not new.own_ids:  # A new id may be the successor of a withdrawn one.
@@ -224,19 +226,19 @@ class ScoreStore:
 
 
 @dataclass(frozen=True)
-class _Fate:
-    """What becomes of some stored scores of one day."""
+class _Removal:
+    """Stored scores of one day that leave for one cause."""
 
     source: str
     day: date
-    kind: str
+    cause: str
     archived: bool
     rows: int
 
 
-def _count_fates(leaving: DataFrame) -> list[_Fate]:
-    counts = leaving.groupBy("source", "score_date", _FATE, "_archived").count()
-    return [_Fate(*row) for row in counts.collect()]
+def _count_removals(leaving: DataFrame) -> list[_Removal]:
+    counts = leaving.groupBy("source", "score_date", _CAUSE, "_archived").count()
+    return [_Removal(*row) for row in counts.collect()]
 
 
 def _version_key(table: str, version: str) -> dict[str, str | list[bool]]:

@@ -26,6 +26,8 @@ class Labelled:
 
     rows: DataFrame
     notes: list[str] = field(default_factory=list)
+    matched_reports: int = 0
+    unmatched_reports: int = 0
 
 
 def label_delay_of(config: Config) -> str | None:
@@ -61,10 +63,9 @@ def with_label_times(
     return rows.withColumns({FRAUD_AT: F.when(label == 1, due), GOOD_AT: F.when(label == 0, due)})
 
 
-def mature_labels(rows: DataFrame, config: Config, unit: TimeUnit | None, whole: bool) -> Labelled:
-    """`whole` says that `rows` is the entire table, so that a report without a row is a fault."""
+def mature_labels(rows: DataFrame, config: Config, unit: TimeUnit | None) -> Labelled:
     if config.labels:
-        return _from_reports(rows, config, config.labels, unit, whole)
+        return _from_reports(rows, config, config.labels, unit)
     if config.label_horizon:
         return _by_horizon(rows, config, config.label_horizon, unit)
     if config.labels_as_of is not None:
@@ -104,7 +105,7 @@ def _reports(
 
 
 def _from_reports(
-    rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None, whole: bool
+    rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None
 ) -> Labelled:
     reports = checkpoint(_reports(rows, config, labels, unit))
     matched = reports.join(rows.select(ID, F.lit(True).alias("matched")), ID, "left")
@@ -113,21 +114,16 @@ def _from_reports(
         F.count("matched").alias("matched"),
         _latest(F.col(_REPORTED)).alias("latest"),
     ).collect()[0]
-    if whole and not counts.matched:
-        raise BadInput(
-            f"None of the {counts.listed:,} values of labels.key ({labels.key}) is an id of the "
-            "input. It must hold the same values as columns.id."
-        )
     as_of, day = _as_of(config, unit, counts.latest, "the latest report")
     mature = _after(labels.mature_after) <= as_of
     listed = reports.select(ID, F.lit(1).alias(_LISTED))
     label = F.when(mature, F.coalesce(_LISTED, F.lit(0)))
-    unmatched = f" and {counts.listed - counts.matched:,} match none" if whole else ""
     notes = [
-        f"{counts.matched:,} reported frauds match a row{unmatched}.",
+        f"{counts.matched:,} reported frauds match a row.",
         f"Rows under {labels.mature_after} old on {day} have no label yet, reported or not.",
     ]
-    return Labelled(rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED), notes)
+    rows = rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED)
+    return Labelled(rows, notes, counts.matched, counts.listed - counts.matched)
 
 
 def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | None) -> Labelled:

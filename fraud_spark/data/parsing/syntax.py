@@ -29,6 +29,7 @@ class _Parser(SparkParser):
     """Leaves calls as they are written. sqlglot's own nodes rename them and drop arguments."""
 
     FUNCTIONS: ClassVar = {}
+    ARRAY_CONSTRUCTORS: ClassVar = {}
     NO_PAREN_FUNCTIONS: ClassVar = {}
     FUNCTION_PARSERS: ClassVar = {
         n: p for n, p in SparkParser.FUNCTION_PARSERS.items() if _WITH_KEYWORDS.fullmatch(n)
@@ -54,6 +55,8 @@ def parse(sql: str, columns: Collection[str]) -> Syntax:
         tokens = _Tokenizer("spark").tokenize(sql)
     except SqlglotError:
         return Syntax([])
+    if [token.token_type for token in tokens[-2:-1]] == [TokenType.ALIAS]:
+        del tokens[-2:]  # Spark allows a closing `AS name`.
     words = [token for token in tokens if _is_word(token, sql)]
     # Spark takes nearly any keyword for a name, as in `from = 'GB'`, and sqlglot does not.
     named = {word.start for word in words if column_names.find(word.text, columns)}
@@ -88,7 +91,7 @@ def _as_identifiers(tokens: list[Token], starts: Collection[int]) -> Iterator[To
 def _tree(tokens: list[Token], sql: str) -> exp.Expr | None:
     try:
         trees = _Parser(dialect="spark").parse_into(exp.Condition, tokens, sql)
-    except (SqlglotError, RecursionError):
+    except (SqlglotError, RecursionError, IndexError):  # The last is for an error with no details.
         return None
     # Spark puts other text in the place of a ${variable}.
     return trees[0] if len(trees) == 1 and trees[0] and not trees[0].find(exp.Parameter) else None

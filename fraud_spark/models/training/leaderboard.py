@@ -70,10 +70,10 @@ def leaderboard(
     validation = rows.where(F.col(FOLD) >= 0)
 
     def thresholds(voters: Sequence[FittedModel]) -> list[float]:
-        standings = rank_on_validation(
+        results = rank_on_validation(
             score_by_fold(validation, voters, columns), len(voters), _fixed(voters), policy, config
         )
-        return [standing.threshold for standing in sorted(standings, key=lambda s: s.position)]
+        return [result.threshold for result in sorted(results, key=lambda s: s.position)]
 
     models = calibrate_models(
         validation, fitted, all_specs, thresholds, partial(on_saved_scale, rows, split)
@@ -90,9 +90,9 @@ def leaderboard(
         has_time=split.span[0] is not None,
     )
     entries = []
-    for standing in compare(scored, policy, config):
-        model, curve = models[standing.position], standing.evaluations["validation"].curve
-        details = standing.threshold, curve, standing.notes, standing.evaluations, standing.slices
+    for result in compare(scored, policy, config):
+        model, curve = models[result.position], result.evaluations["validation"].curve
+        details = result.threshold, curve, result.notes, result.evaluations, result.slices
         entries.append(LeaderboardEntry(model.name, model.final, *details, model.trials))
     return entries
 

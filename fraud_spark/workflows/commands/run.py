@@ -1,6 +1,7 @@
 """`run`: train, then score and evaluate with that model."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 
 from fraud_spark.errors import CAUTION, BadInput
@@ -15,11 +16,11 @@ from fraud_spark.workflows.stages.scoring.write import PinnedModel
 from fraud_spark.workflows.stages.selection import Selection
 
 
-def run(job: Job, selection: Selection, allow_empty: bool = False, replace: bool = False) -> None:
+def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     if selection.input and not StoragePath(job.spark, selection.input).matches():
         raise BadInput(f"--input: there is nothing at {selection.input}.")
     selection, model = selection.resolved(job), PinnedModel.of(job, train(job).version)
-    if not (days := score(job, selection, model, allow_empty, replace)):
+    if not (days := score(job, selection, model, allow_empty)):
         return
     if model.table != IN_FORCE:
         _score_with_champion(job, selection, days)
@@ -39,7 +40,7 @@ def _score_with_champion(job: Job, selection: Selection, days: Collection[date])
     job.run.counts["withdrawn"] = 0
     job.note("Some of these days have no scores in force, so the champion scores them too.")
     try:
-        score_new(job, selection, PinnedModel.of(job, None))
+        score_new(job, replace(selection, replace=False), PinnedModel.of(job, None))
     except BadInput as error:
         job.note(f"{CAUTION}The champion cannot score them, so they still have none: {error}")
     else:

@@ -17,11 +17,7 @@ from fraud_spark.workflows.stages.selection import Selection
 
 
 def score(
-    job: Job,
-    selection: Selection,
-    model: PinnedModel,
-    allow_empty: bool = False,
-    replace: bool = False,
+    job: Job, selection: Selection, model: PinnedModel, allow_empty: bool = False
 ) -> list[date]:
     """Returns the days that were scored."""
     bundle, selection = model.bundle, selection.resolved(job)
@@ -35,14 +31,14 @@ def score(
         if not allow_empty:
             gates.stop_if_short(batch, new.by_day)
         store = selection.score_store(job)
-        days = asked_days(batch, store, model, new.by_day, replace)
+        days = asked_days(batch, store, model, new.by_day)
         if not (new.count or days):
             job.note("There are no rows to score, so nothing was written.")
             return []
         if not days:
             gates.stop_if_ids_changed(batch, store.current(model.table, bundle.version), new.by_day)
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
-        write_scores(job, store, model, new, days, replace=replace)
+        write_scores(batch, store, model, new, days)
     days = sorted(new.by_day)
     when = f" ({' to '.join(map(str, dict.fromkeys(days[:1] + days[-1:])))})" if days else ""
     job.terminal.say(

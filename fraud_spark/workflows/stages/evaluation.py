@@ -112,7 +112,7 @@ def _join_labels(
     """The stored scores of rows that the model never saw, with their labels as of now."""
     schema, same_input = bundle.input_schema, selection.input is None
     job.run.input_version = table.version
-    mature = mature_labels(table.rows, job.config, schema.time_unit, whole=False)
+    mature = mature_labels(table.rows, job.config, schema.time_unit)
     job.note(*mature.notes)
     labels = mature.rows.selectExpr(ID, LABEL, AMOUNT, *evaluation_sql(mature.rows, schema))
     keys = read_training_keys(job.warehouse.registry.folder(bundle.version))

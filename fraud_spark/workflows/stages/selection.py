@@ -25,6 +25,8 @@ class Selection:
     start: date | None = None
     until: date | None = None
     model: str | None = None
+    replace: bool = False
+    """Whether these rows take the place of all that is stored for their days."""
 
     def __post_init__(self) -> None:
         if self.day and (self.start or self.until):

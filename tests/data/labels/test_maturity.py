@@ -17,8 +17,8 @@ def table(spark, rows):
     return frame.withColumns({"_time": F.to_timestamp("t"), "_outcome_time": F.to_timestamp("o")})
 
 
-def labels(rows, whole=True, **settings):
-    found = mature_labels(rows, Config.checked(settings), None, whole)
+def labels(rows, **settings):
+    found = mature_labels(rows, Config.checked(settings), None)
     return dict(found.rows.select("_id", "_label").collect()), " ".join(found.notes)
 
 
@@ -52,7 +52,7 @@ def test_unlisted_rows_are_good_once_mature_and_young_frauds_wait(chargebacks):
     rows, source = chargebacks
     found, notes = labels(rows, labels=source)
     assert found == {"prompt": 1, "late": 1, "good": 0, "young": None, "young fraud": None}
-    assert "3 reported frauds match a row and 1 match none" in notes
+    assert "3 reported frauds match a row." in notes
 
 
 def test_labels_as_of_ignores_later_reports(chargebacks):
@@ -75,12 +75,6 @@ def test_history_gets_each_report_when_it_arrived(spark, chargebacks):
         ("young fraud", "02-21", None),
     ]
     assert_df_equality(days, spark.createDataFrame(expected, days.schema), ignore_row_order=True)
-
-
-def test_reports_that_match_no_row_are_refused(chargebacks):
-    rows, source = chargebacks
-    with pytest.raises(BadInput, match=r"None of the 4 values of labels.key"):
-        labels(rows.where("_id = 'good'"), labels=source)
 
 
 def test_a_horizon_labels_every_loan_that_is_old_enough(spark):

@@ -32,6 +32,8 @@ COLUMNS = ["old_balance", "day", "end", "from", "release", "month", "x", "y"]
             "`old_balance`>1e3 OR 'oldBalance'=r'\\'",
             "old_balance",
         ),
+        ("array(oldBalance, x)[0]", "array(`old_balance`, x)[0]", "old_balance x"),
+        ("cast(x AS double) AS y", None, "x"),
         ("day(`Day`)", "day(`day`)", "day"),
         ("CASE WHEN x > 1 THEN 1 END", None, "x"),
         ("CASE WHEN x > 1 THEN end END", None, "x end"),
@@ -54,8 +56,8 @@ def test_only_columns_are_resolved_and_the_rest_stays_as_written(sql, resolved, 
 
 def test_sql_that_cannot_be_parsed_reads_every_column_that_it_mentions():
     """A filter, or an expression that a bundle holds, is left for Spark to judge."""
-    assert resolve_names("oldBalance + x AS z", COLUMNS) == (
-        "`old_balance` + x AS z",
+    assert resolve_names("oldBalance !> x", COLUMNS) == (
+        "`old_balance` !> x",
         ["old_balance", "x"],
     )
 
@@ -75,7 +77,8 @@ def test_sql_that_cannot_be_parsed_reads_every_column_that_it_mentions():
         ("(SELECT 1)", "`select`"),
         ("EXISTS (FROM t SELECT 1)", "`select`"),
         ("x IN (TABLE t)", "cannot be checked"),
-        ("rand() AS z", "cannot be checked"),
+        ("rand() AS z", "`rand`"),
+        ("array(rand())[0]", "`rand`"),
         ("${env:HOME}", "cannot be checked"),
         ("x +", "Syntax error"),
         ("'open", "Syntax error"),
@@ -84,6 +87,14 @@ def test_sql_that_cannot_be_parsed_reads_every_column_that_it_mentions():
 def test_an_expression_that_may_not_follow_from_its_columns_is_refused(sql, message):
     with pytest.raises(BadInput, match=f"^rule .*{message}"):
         check_deterministic(sql, COLUMNS, "rule")
+
+
+def test_no_function_of_spark_hides_a_column_from_the_parser(spark):
+    functions = [name for name, *_ in spark.sql("SHOW FUNCTIONS").collect() if name.isidentifier()]
+    forms = ("{}(y)", "{}(y)[0]", "{}(1, y)[0]", "{}(y).a", "{}(x, 1, y) > 0")
+    calls = [form.format(name) for name in functions for form in forms]
+    assert len(calls) > 1000
+    assert [sql for sql in calls if "y" not in resolve_names(sql, COLUMNS)[1]] == []
 
 
 def test_an_internal_column_is_refused():

@@ -6,7 +6,7 @@ from fraud_spark.inference.predictors.missing_values import Sentinels, without_m
 from fraud_spark.inference.predictors.trees import TreeModel
 
 
-def gappy_rows():
+def rows_with_missing_values():
     random = np.random.default_rng(0)
     matrix = random.normal(size=(40_000, 4)).astype(np.float32)
     gaps = random.random(matrix.shape) < [0.2, 0.2, 0.2, 0]
@@ -17,7 +17,7 @@ def gappy_rows():
 
 @pytest.mark.parametrize("booster", ["gbtree", "dart"])
 def test_a_long_task_scores_missing_values_exactly_as_xgboost_does(booster):
-    matrix, label = gappy_rows()
+    matrix, label = rows_with_missing_values()
     fitted = xgboost.train({"booster": booster, "nthread": 1}, xgboost.DMatrix(matrix, label), 8)
     matrix[::7, 3], matrix[::11, 0] = np.nan, np.finfo(np.float32).max
     margin = TreeModel.of(fitted, "log_odds").load()
@@ -26,7 +26,7 @@ def test_a_long_task_scores_missing_values_exactly_as_xgboost_does(booster):
 
 
 def test_trees_grown_on_filled_rows_give_the_same_sums_on_rows_with_missing_values():
-    matrix, label = gappy_rows()
+    matrix, label = rows_with_missing_values()
     sentinels = Sentinels(4, [0, 1, 2])
     grown = xgboost.train(
         {"nthread": 1}, xgboost.QuantileDMatrix(sentinels.filled(matrix), label), 8

@@ -93,7 +93,7 @@ def test_a_chargeback_table_stands_in_for_a_label_column(project, payments):
     )
     output = project.job("run", "--from", "2024-02-01")
 
-    assert "1 match none" in output
+    assert "1 reported frauds match no row" in output
     new = payments[payments["at"] >= "2024-02-01"]
     mature = new[new["at"] <= reports.Reported.max() - pd.Timedelta(days=5)]
     scores = project.table("scores").set_index("id").score

@@ -37,11 +37,7 @@ class _Deleted:
 
 
 def score_new(
-    job: Job,
-    selection: Selection,
-    model: PinnedModel,
-    replace: bool = False,
-    appended: Span | None = None,
+    job: Job, selection: Selection, model: PinnedModel, appended: Span | None = None
 ) -> None:
     """The stored scores are the only state, so a killed run loses nothing and repeats nothing.
 
@@ -57,8 +53,8 @@ def score_new(
         stop_if_changed(batch.table, sum(by_day.values()), batch.counts.usable)
         deleted = _Deleted()
         if current is not None and appended is None:
-            asked = asked_days(batch, store, model, by_day, replace)
-            if not replace:
+            asked = asked_days(batch, store, model, by_day)
+            if not selection.replace:
                 gates.stop_if_ids_changed(
                     batch, current, by_day if is_dated(bundle.input_schema) else None
                 )
@@ -77,7 +73,7 @@ def score_new(
             rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
             with checked_scores(batch, count, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
-                write_scores(job, store, model, new, deleted.days, ids, replace)
+                write_scores(batch, store, model, new, deleted.days, ids)
     if appended is None:
         store_rejects(job, batch.table, batch.counts, store.source, selection.label)
     elif batch.counts.rejected:

@@ -70,18 +70,14 @@ def checked_scores(
 
 
 def asked_days(
-    batch: SelectedRows,
-    store: ScoreStore,
-    model: PinnedModel,
-    days: Collection[date],
-    replace: bool,
+    batch: SelectedRows, store: ScoreStore, model: PinnedModel, days: Collection[date]
 ) -> list[date]:
     """The days whose stored scores go if their rows are gone, given those that have rows.
 
     Without a time of their own, rows are only filed under --date, and that asks for no day.
     """
     selection, schema = batch.selection, batch.bundle.input_schema
-    if not replace:
+    if not selection.replace:
         return sorted(days) if selection.label != ALL and is_dated(schema) else []
     if not schema.time:
         return [batch.undated_day]
@@ -98,14 +94,14 @@ def asked_days(
 
 
 def write_scores(
-    job: Job,
+    batch: SelectedRows,
     store: ScoreStore,
     model: PinnedModel,
     new: NewScores,
     days: Collection[date],
     gone: DataFrame | None = None,
-    replace: bool = False,
 ) -> None:
+    job, replace = batch.job, batch.selection.replace
     withdrawal = Withdrawal(days, gone, job.config.gates.max_withdrawn_share, replace)
     removed = store.write(model.table, new, withdrawal)
     withdrawn, doubled, moved = removed["withdrawn"], removed["doubled"], removed["moved"]

@@ -105,10 +105,18 @@ def build_features(job: Job, models: ModelSpecs, origin: DataFrame | None = None
     # History takes each label as it arrived; training takes only those that have settled.
     arrived = with_label_times(read, config, schema.time_unit)
     labelled, feeds = run_both(
-        lambda: mature_labels(arrived, config, schema.time_unit, whole=True),
+        lambda: mature_labels(arrived, config, schema.time_unit),
         lambda: count_feeds(arrived) if history and history.lookback_micros else None,
     )
+    if config.labels and not labelled.matched_reports:
+        raise BadInput(
+            f"None of the {labelled.unmatched_reports:,} values of labels.key "
+            f"({config.labels.key}) is an id of the input. It must hold the same values as "
+            "columns.id."
+        )
     job.note(*labelled.notes)
+    if labelled.unmatched_reports:
+        job.note(f"{labelled.unmatched_reports:,} reported frauds match no row.")
     full_from = None
     if history and feeds:  # A few misdated rows do not make the table older.
         begins = to_micros(feeds.rows.active_days[0], config.timezone)
