@@ -49,6 +49,7 @@ def training_rows(job: Job, features: FeatureTable, split: Split) -> TrainingRow
     config, history, slots = job.config, features.history, task_slots(job.spark)
     with job.step("Building history" if history else "Preparing rows"):
         # Spark would copy the label and the id into this filter, and work them out several times.
+        # `beside_inputs` says what that costs.
         takes_all = split.train.rows + split.test.rows == features.counts.usable
         wanted = F.lit(True) if takes_all else split.columns()[PART].isNotNull()
         rows = features.select(wanted, split.span).withColumns(split.columns())
