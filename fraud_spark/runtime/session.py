@@ -122,6 +122,7 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         # Java does not compile a long method, and the one that reads a wide table would be long.
         "spark.sql.codegen.hugeMethodLimit": "8000",
         # Planning a filter on a hash of every column would take time exponential in their number.
+        # A `score` of a CSV of 35 columns would take over three times as long.
         "spark.sql.constraintPropagation.enabled": "false",
         # A task that writes one day then has no need to sort its rows by day.
         "spark.sql.maxConcurrentOutputFileWriters": "2",

@@ -1,12 +1,10 @@
 """Predicts with any trees in XGBoost's format."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from fraud_spark.inference.predictors.base import Margin, Predictor
-from fraud_spark.inference.predictors.missing_values import Sentinels, without_missing
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -18,7 +16,6 @@ _SHAP_BUDGET = 150_000_000
 """Rows times bytes of trees that exact SHAP gets through in about a second."""
 _FLOOR = 1e-5
 """Keeps the log-odds of a forest's vote of 0 or 1 finite."""
-_REWRITE_BYTES, _REWRITE_AFTER_ROWS = 2_000_000, 50_000
 
 
 class TreeModel(Predictor):
@@ -48,12 +45,10 @@ class TreeModel(Predictor):
         return "Exact SHAP values" if exact else approximate
 
     def load(self) -> Margin:
-        predict = _BatchPredictor(
-            self._load_booster(), may_rewrite=len(self.booster) < _REWRITE_BYTES
-        )
+        booster = self._load_booster()
 
         def margin(matrix: np.ndarray) -> np.ndarray:
-            raw = predict(matrix).astype(float)
+            raw = booster.inplace_predict(matrix, predict_type="margin").astype(float)
             if self.output != "probability":
                 return raw
             share = np.clip(raw, 0, 1)
@@ -72,21 +67,3 @@ class TreeModel(Predictor):
         from xgboost import Booster  # Takes a second, which the driver of a scoring job saves.
 
         return Booster({"nthread": 1}, model_file=bytearray(self.booster))
-
-
-@dataclass
-class _BatchPredictor:
-    """In a long task, it is worth rewriting small trees for rows with no missing values."""
-
-    booster: "Booster"
-    may_rewrite: bool
-    rows: int = 0
-    sentinels: Sentinels | None = None
-
-    def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        self.rows += len(matrix)
-        if self.may_rewrite and self.rows > _REWRITE_AFTER_ROWS and np.isnan(matrix).any():
-            self.booster, self.sentinels = without_missing(self.booster) or (self.booster, None)
-            self.may_rewrite = False
-        filled = self.sentinels.filled(matrix) if self.sentinels else matrix
-        return self.booster.inplace_predict(filled, predict_type="margin")

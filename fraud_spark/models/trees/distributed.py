@@ -16,8 +16,8 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from fraud_spark.features.blocks import Block, Blocks
-from fraud_spark.inference.predictors.missing_values import Sentinels
 from fraud_spark.models.learners.base import TrainingSet
+from fraud_spark.models.trees.missing_values import Sentinels
 from fraud_spark.runtime.cluster import is_local, task_threads, this_task
 
 if TYPE_CHECKING:

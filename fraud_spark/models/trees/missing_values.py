@@ -1,4 +1,4 @@
-"""Trees over rows with no NaN, which XGBoost grows and walks faster, with the same splits.
+"""Trees over rows with no NaN, which XGBoost grows faster, with the same splits.
 
 A missing value becomes the lowest number. A split that sends them right reads a copy of its column
 instead, in which they are the highest. This saves 8% of a whole `train` on 2M rows of 35 columns.
@@ -40,19 +40,6 @@ class Sentinels:
             tree["split_indices"][node] = origin[column]
             tree["default_left"][node] = int(column in self.columns)
         return _load(model, self.width)
-
-
-def without_missing(booster: "Booster") -> tuple["Booster", Sentinels] | None:
-    """The same trees for filled rows, unless one of them splits too far out for that."""
-    model, width = json.loads(booster.save_raw("json")), booster.num_features()
-    copies: dict[int, int] = {}
-    for tree, node in _splits(model):
-        if not -_FAR < np.float32(tree["split_conditions"][node]) <= _FAR:
-            return None
-        if not tree["default_left"][node]:
-            columns = tree["split_indices"]
-            columns[node] = copies.setdefault(columns[node], width + len(copies))
-    return _load(model, width + len(copies)), Sentinels(width, list(copies))
 
 
 def _trees(model: dict[str, Any]) -> list[dict[str, Any]]:
