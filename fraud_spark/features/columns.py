@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StringType
 
+from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.inference.transforms.batch import MISSING_LEVEL
 from fraud_spark.names import FIT_WEIGHT, VECTOR
 
@@ -53,7 +54,7 @@ def finite(name: str) -> str:
 
 
 def all_quoted(names: Iterable[str]) -> list[str]:
-    return [f"`{name}`" for name in names]
+    return [quoted(name) for name in names]
 
 
 def with_expressions(rows: DataFrame, expressions: Mapping[str, str]) -> DataFrame:
