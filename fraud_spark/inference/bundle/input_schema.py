@@ -24,6 +24,8 @@ class InputSchema(BaseModel):
     numbers: list[str] = Field(default_factory=list)
     categories: list[str] = Field(default_factory=list)
     entities: list[str] = Field(default_factory=list)
+    same_entities: list[list[str]] = Field(default_factory=list)
+    """Groups of those that are roles of one entity, such as an account's sender and receiver."""
     rule_columns: list[str] = Field(default_factory=list)
     """What the user's rules read beside the features and entities."""
     id: str | None = None
