@@ -36,6 +36,8 @@ class FittedModel:
     by_fold: list[PipelineModel]
     final: PipelineModel
     trials: Sequence[Trial] = ()
+    spec: ModelSpec | None = None
+    """With every choice made, so that it can be fitted with no rows held out. A vote has none."""
 
     def map(self, change: Callable[[PipelineModel], PipelineModel]) -> "FittedModel":
         return replace(self, by_fold=[*map(change, self.by_fold)], final=change(self.final))
@@ -63,10 +65,21 @@ class Trainer:
                     tuned[name], trials[name] = self._search(tuned[name], tuned)
         specs = list(tuned.values())
         by_fold = final = self._fit_folds(specs, [*map(self._preprocessor, self.split.each_fold())])
+        specs = [_for_refit(spec, by_fold[spec.name]) for spec in specs]
         if len(self.split.folds.sizes) != 1:
-            specs = [_for_refit(spec, by_fold[spec.name]) for spec in specs]
-            final = self._fit_folds(specs, [self._preprocessor(Fold.whole(self.split.train))])
-        return [FittedModel(n, by_fold[n], final[n][0], trials.get(n, ())) for n in tuned]
+            final = self._fit_whole(specs)
+        return [
+            FittedModel(s.name, by_fold[s.name], final[s.name][0], trials.get(s.name, ()), s)
+            for s in specs
+        ]
+
+    def refit(self, models: Sequence[FittedModel]) -> dict[str, PipelineModel]:
+        """Each `spec`, fitted once on all the training rows. `models` include their detectors."""
+        fitted = self._fit_whole([model.spec for model in models if model.spec])
+        return {name: pipeline for name, (pipeline,) in fitted.items()}
+
+    def _fit_whole(self, specs: Sequence[ModelSpec]) -> dict[str, list[PipelineModel]]:
+        return self._fit_folds(specs, [self._preprocessor(Fold.whole(self.split.train))])
 
     def _preprocessor(self, fold: Fold) -> Preprocessor:
         config, train = self.config, self.rows.where(F.col(PART) == "train")
