@@ -16,6 +16,7 @@ from fraud_spark.features.preprocessing.resampling import ClassWeights
 from fraud_spark.features.preprocessing.selection import correlations
 from fraud_spark.features.preprocessing.target_encoder import TargetEncoder
 from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.models.learners.supervised import logistic_regression
 from fraud_spark.models.training.preprocess import Preprocessor
 from fraud_spark.models.training.specs import model_specs
 from fraud_spark.runtime.frames import checkpoint
@@ -60,6 +61,15 @@ def margins(preprocessor, kind, **params):
 def test_a_fit_finds_the_odds_ratio_of_the_weighted_rows(preprocessor, kind, params):
     shop, web = margins(preprocessor, kind, **params)
     assert web - shop == pytest.approx(np.log(600 / 9400 / (200 / 9800)), abs=0.2)
+
+
+def test_logistic_regression_beyond_its_sample_reaches_the_fit_on_all_rows_in_two_passes(
+    preprocessor, monkeypatch
+):
+    expected = margins(preprocessor, "logistic_regression")
+    monkeypatch.setattr(logistic_regression, "DRIVER_ROWS", 1000)
+    found = margins(preprocessor, "logistic_regression", max_iter=2)
+    assert found == pytest.approx(expected, abs=0.001)
 
 
 def test_the_unit_of_the_weights_changes_nothing(preprocessor):
