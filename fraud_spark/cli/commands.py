@@ -85,6 +85,37 @@ def ingest(
 
 
 @app.command()
+def features(
+    conf: options.Conf,
+    input_path: options.Input = None,
+    source: options.SourceName = None,
+    day: options.Day = None,
+    start: options.From = None,
+    until: options.Until = None,
+    model: Annotated[
+        str | None, Option(metavar="VERSION", help="A version other than the one in force.")
+    ] = None,
+    no_model: Annotated[
+        bool, Option("--no-model", help="What `train` would build now, even if there is a model.")
+    ] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the whole table, and not only these days.")
+    ] = False,
+    overrides: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write each row's id and model inputs to the `features` table."""
+    from fraud_spark.workflows.commands.features import features
+    from fraud_spark.workflows.stages.selection import Selection
+
+    if model and no_model:
+        raise BadInput("Give --model or --no-model, not both.")
+    selection = Selection(input_path, source, day, start, until, model)
+    with run_job("features", conf, overrides, as_json, input_path) as job:
+        features(job, selection, no_model, overwrite)
+
+
+@app.command()
 def train(conf: options.Conf, overrides: options.Set = None, as_json: options.Json = False) -> None:
     """Fit the models, compare them, and save the best, calibrated."""
     from fraud_spark.workflows.commands.train import train

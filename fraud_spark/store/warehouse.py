@@ -9,6 +9,7 @@ from fraud_spark.store.tables import DeltaTable
 PARTITIONS = {
     "scores": ("score_date",),
     "shadow_scores": ("score_date",),
+    "features": ("_date",),
     "lift": (),
     "metrics": (),
     "bands": (),
@@ -17,7 +18,9 @@ PARTITIONS = {
     "rejects": (),
     "runs": (),
 }
-_SCORES_INDEXED = ("source", "id", "event_time")
+_INDEXED = dict.fromkeys(("scores", "shadow_scores"), ("source", "id", "event_time")) | {
+    "features": ("_source", "id", "_time")
+}
 """Recording the range of every column takes a quarter of the time of writing scores."""
 
 
@@ -28,7 +31,7 @@ class Warehouse:
 
     def table(self, name: str) -> DeltaTable:
         catalog_name = self.database and f"{self.database}.{name}"
-        indexed = _SCORES_INDEXED if PARTITIONS[name] else ()
+        indexed = _INDEXED.get(name, ())
         return DeltaTable(
             self.root / name, self.root / "locks" / name, PARTITIONS[name], catalog_name, indexed
         )

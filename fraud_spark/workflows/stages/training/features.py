@@ -10,6 +10,7 @@ from fraud_spark.config.periods import Span, longest_seconds
 from fraud_spark.data.extra_columns import evaluation_columns, evaluation_sql, split_columns
 from fraud_spark.data.labels.maturity import label_delay_of, mature_labels, with_label_times
 from fraud_spark.data.sources import pruning
+from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.table import InputTable, RowCounts, read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.monitoring.feeds import count_feeds
@@ -77,23 +78,39 @@ class FeatureTable:
         rows = with_conditions(with_input_hash(rows, schema), self.conditions)
         return rows.selectExpr(*beside, *model_inputs(numbers, schema.categories))
 
-    def cache(self) -> "FeatureTable":
-        """For fits on several splits: every row's features are computed now, once."""
-        return replace(self, cached=checkpoint(self.select(F.lit(True), (None, None))))
+    def cache(self, span: Span = (None, None)) -> "FeatureTable":
+        """For fits on several splits within `span`: its features are computed now, once."""
+        rows = self.select(pruning.within(F.col(TIME), span), span)
+        return replace(self, cached=checkpoint(rows))
 
 
 def build_features(job: Job, models: ModelSpecs, origin: DataFrame | None = None) -> FeatureTable:
     config = job.config
     if models.needs_labels and not (config.columns.label or config.labels):
         raise BadInput(_NO_LABEL)
-    extras = [*evaluation_columns(config), *split_columns(config)]
-    table = read_table(job.spark, config, origin=origin, extras=extras)
-    schema = table.schema
-    _check_roles(config, schema)
-    counts = count_rows(job, table, "training_" if job.run.job == "run" else "")
-    stop_on_rejects(job, table, counts, config.name)
+    table, counts = read_input(job, origin)
     has_labels = bool(models.needs_labels or config.labels or counts.bad or counts.good)
     _check_classes(config, table, counts, has_labels)
+    return feature_table(job, models, table, counts, has_labels)
+
+
+def read_input(job: Job, origin: Origin) -> tuple[InputTable, RowCounts]:
+    """By a schema inferred now."""
+    config = job.config
+    extras = [*evaluation_columns(config), *split_columns(config)]
+    table = read_table(job.spark, config, origin=origin, extras=extras)
+    _check_roles(config, table.schema)
+    counts = count_rows(job, table, "training_" if job.run.job == "run" else "")
+    stop_on_rejects(job, table, counts, config.name)
+    stop_if_empty(table, counts)
+    return table, counts
+
+
+def feature_table(
+    job: Job, models: ModelSpecs, table: InputTable, counts: RowCounts, has_labels: bool
+) -> FeatureTable:
+    """Whether or not the labels are enough to train on."""
+    config, schema = job.config, table.schema
     history = _plan_history(job, schema, has_labels)
     if not (schema.numbers or schema.categories or history):
         raise BadInput(
@@ -148,7 +165,6 @@ def _check_roles(config: Config, schema: InputSchema) -> None:
 
 
 def _check_classes(config: Config, table: InputTable, counts: RowCounts, has_labels: bool) -> None:
-    stop_if_empty(table, counts)
     if not has_labels:
         alerts = config.alerts
         if alerts.precision or alerts.false_positive_rate or alerts.lowest_cost:
