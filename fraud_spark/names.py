@@ -27,6 +27,9 @@ FRAUD_AT = "_fraud_at"
 GOOD_AT = "_good_at"
 """When the row was first taken as good, if it was. A late report gives a row both times."""
 
+VERDICT = "_verdict"
+"""An analyst's last word: 1 for fraud, 0 for good, null for a row that none has reviewed."""
+
 SCORE = "_score"
 """Higher is riskier."""
 

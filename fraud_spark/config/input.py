@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from fraud_spark.config.base import Settings
-from fraud_spark.config.periods import Duration, TimeUnit
+from fraud_spark.config.periods import TimeUnit
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first", "year_first"]
@@ -48,14 +48,6 @@ class SourceConfig(Settings):
 class InputConfig(SourceConfig):
     profile: str | None = None
     date_partition: str | None = None
-
-
-class LabelsConfig(SourceConfig):
-    """A table that lists the frauds only, such as chargebacks."""
-
-    key: str
-    time: str
-    mature_after: Duration
 
 
 class ColumnsConfig(Settings):

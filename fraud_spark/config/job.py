@@ -8,7 +8,8 @@ from pydantic import Field, PlainValidator, field_validator, model_validator
 from fraud_spark.config.alerts import AlertsConfig
 from fraud_spark.config.base import Settings
 from fraud_spark.config.history import HistoryConfig
-from fraud_spark.config.input import ColumnsConfig, InputConfig, LabelsConfig
+from fraud_spark.config.input import ColumnsConfig, InputConfig
+from fraud_spark.config.labels import LabelsConfig
 from fraud_spark.config.periods import Bound, Duration, Period
 from fraud_spark.config.search import SearchConfig
 from fraud_spark.errors import did_you_mean

@@ -21,6 +21,7 @@ from fraud_spark.models.training.leaderboard import LeaderboardEntry
 
 _HEARTBEAT_SECONDS = 30
 _DRIFT_ROWS = 12
+_REVIEW_ROWS = 8
 _METRICS = {
     "roc_auc": "ROC AUC",
     "average_precision": "Avg precision",
@@ -131,6 +132,19 @@ class Terminal:
         header = ["Band", "Min score", "Labelled", "Unknown"]
         header += ["Observed", "Expected", "In validation"]
         self.table("Bad rate in the model's frozen score bands", header, rows)
+
+    def hit_rates(self, by_period: Mapping[str, Mapping[str, Metric]]) -> None:
+        rows = [
+            [
+                period,
+                *(_number(metrics[name].value, ",.0f") for name in ("alerts", "reviewed", "hits")),
+                _with_interval(metrics["hit_rate"]),
+            ]
+            for period, metrics in list(by_period.items())[-_REVIEW_ROWS:]
+        ]
+        title = "Hit rate among reviewed alerts, by analysts' verdicts, which no other figure uses"
+        header = ["Day", "Alerts", "Reviewed", "Fraud", "Hit rate (95% interval)"]
+        self.table(title, header, rows, text_columns=1)
 
     def drift(self, period: str, columns: Sequence[Drift], titles: Mapping[str, str]) -> None:
         ranked = sorted(columns, key=lambda column: (column.kind != "score", -column.psi))

@@ -1,6 +1,6 @@
 """The `lift` and `metrics` tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 
@@ -47,6 +47,19 @@ def write_metrics(
     run_parallel(
         [partial(warehouse.table(name).replace, rows, replaces) for name, rows in tables.items()]
     )
+
+
+def write_period_metrics(
+    warehouse: Warehouse, key: dict[str, str], by_period: Mapping[str, Mapping[str, Metric]]
+) -> None:
+    """For metrics that come with no lift table. They replace those of this key and period."""
+    rows = [
+        (*((key | {"period": period}).get(c, ALL) for c in KEY), name, *vars(metric).values())
+        for period, metrics in by_period.items()
+        for name, metric in metrics.items()
+    ]
+    frame = local_frame(warehouse.root.spark, rows, _METRICS)
+    warehouse.table("metrics").replace(frame, {**key, "period": list(by_period)})
 
 
 def _key_of(evaluation: Evaluation) -> list[str]:

@@ -1,23 +1,22 @@
 """Decides which labels may be learned from or judged by, and when each became known."""
 
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from fraud_spark.config.input import LabelsConfig
 from fraud_spark.config.job import Config
+from fraud_spark.config.labels import LabelsConfig
 from fraud_spark.config.periods import TimeUnit, months, seconds
+from fraud_spark.data.labels.reports import ReportCounts, Reports, latest_micros
 from fraud_spark.data.profiles import get_profile
-from fraud_spark.data.side_table import read_columns
-from fraud_spark.errors import BadInput, naming
+from fraud_spark.errors import BadInput
 from fraud_spark.names import FRAUD_AT, GOOD_AT, ID, LABEL, OUTCOME_TIME, RUNNING, TIME
 from fraud_spark.runtime.clock import to_datetime, to_micros
 from fraud_spark.runtime.frames import checkpoint
 
 MOSTLY_RUNNING = 0.5
-_REPORTED, _LISTED = "_reported_at", "_listed"
+_LISTED = "_listed"
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,12 @@ class Labelled:
 
     rows: DataFrame
     notes: list[str] = field(default_factory=list)
-    matched_reports: int = 0
-    unmatched_reports: int = 0
+    reports: dict[str, ReportCounts] = field(default_factory=dict)
+    """By source."""
+    mature_sources: list[str] = field(default_factory=list)
+    """Those that have reported a row that is old enough for a label."""
+    verdicts: DataFrame | None = None
+    """The analysts' last word on each id that they have reviewed. It sets no label."""
 
 
 def label_delay_of(config: Config) -> str | None:
@@ -49,13 +52,7 @@ def with_label_times(
         return rows.withColumns({FRAUD_AT: never, GOOD_AT: never})
     due = _after(wait) if wait_seconds is None else _seconds_after(wait_seconds)
     if config.labels:
-        reports = _reports(rows, config, config.labels, unit).withColumn(_LISTED, F.lit(True))
-        rows = rows.join(reports, ID, "left")
-        # A report with no time is taken to have come just as the payment matured.
-        reported = F.when(F.col(_LISTED), F.coalesce(_REPORTED, due))
-        fraud_at = F.when(reported.isNotNull(), F.greatest(reported, TIME))
-        good_at = F.when(reported.isNull() | (reported > due), due)
-        return rows.withColumns({FRAUD_AT: fraud_at, GOOD_AT: good_at}).drop(_REPORTED, _LISTED)
+        return _with_report_times(rows, Reports.read(rows.sparkSession, config, unit), due)
     if config.label_horizon:
         label = _within_horizon(config.label_horizon)
     else:
@@ -90,46 +87,62 @@ def _has_vintages(config: Config) -> bool:
     return get_profile(config.input.profile).statuses is not None
 
 
-def _reports(
-    rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None
-) -> DataFrame:
-    """The earliest report of each payment."""
-    wanted: dict = {labels.key: "text", labels.time: "time"}
-    with naming("`input.", "`labels."):
-        listed = read_columns(rows.sparkSession, labels, wanted, time_unit=unit).toDF(ID, _REPORTED)
-    first = listed.groupBy(ID).agg(F.min(_REPORTED).alias(_REPORTED))
-    if config.labels_as_of is None:
-        return first
-    until = to_micros(config.labels_as_of, config.timezone, unit)
-    return first.where(F.col(_REPORTED).isNull() | (F.unix_micros(_REPORTED) < until))
+def _with_report_times(rows: DataFrame, reports: Reports, due: Column) -> DataFrame:
+    """Nothing takes a fraud back, as that would change the history of days already scored."""
+    times = reports.times()
+    # A report with no time is taken to have come just as the payment matured.
+    reported = F.least("_fraud_report", F.when(F.col("_undated_fraud"), due))
+    fraud_at = F.when(reported.isNotNull(), F.greatest(reported, TIME))
+    cleared = F.greatest(F.least("_good_report", due), TIME)
+    good_at = F.when(fraud_at.isNull() | (fraud_at > cleared), cleared)
+    timed = rows.join(times, ID, "left").withColumns({FRAUD_AT: fraud_at, GOOD_AT: good_at})
+    return timed.drop(*times.columns[1:])
 
 
 def _from_reports(
     rows: DataFrame, config: Config, labels: LabelsConfig, unit: TimeUnit | None
 ) -> Labelled:
-    reports = checkpoint(_reports(rows, config, labels, unit))
-    matched = reports.join(rows.select(ID, F.lit(True).alias("matched")), ID, "left")
-    counts = matched.agg(
-        F.count("*").alias("listed"),
-        F.count("matched").alias("matched"),
-        _latest(F.col(_REPORTED)).alias("latest"),
-    ).collect()[0]
-    as_of, day = _as_of(config, unit, counts.latest, "the latest report")
-    mature = _after(labels.mature_after) <= as_of
-    listed = reports.select(ID, F.lit(1).alias(_LISTED))
-    label = F.when(mature, F.coalesce(_LISTED, F.lit(0)))
+    """Whether a row was reviewed depends on its score, so verdicts have no say in its label."""
+    reports, due = Reports.read(rows.sparkSession, config, unit), _after(labels.mature_after)
+    reports = replace(reports, rows=checkpoint(reports.rows))
+    counts = reports.count(rows, due)
+    as_of, day = _as_of(config, unit, *_slowest(labels, counts))
+    listed = reports.frauds().withColumn(_LISTED, F.lit(1))
+    label = F.when(F.unix_micros(due) <= as_of, F.coalesce(_LISTED, F.lit(0)))
     notes = [
-        f"{counts.matched:,} reported frauds match a row.",
+        *(f"{c.matched:,} {report_noun(labels, name)} match a row." for name, c in counts.items()),
         f"Rows under {labels.mature_after} old on {day} have no label yet, reported or not.",
     ]
-    rows = rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED)
-    return Labelled(rows, notes, counts.matched, counts.listed - counts.matched)
+    return Labelled(
+        rows.join(listed, ID, "left").withColumn(LABEL, label).drop(_LISTED),
+        notes,
+        counts,
+        [name for name, c in counts.items() if c.first_due is not None and c.first_due <= as_of],
+        reports.verdicts() if reports.has_reviews else None,
+    )
+
+
+def report_noun(labels: LabelsConfig, name: str) -> str:
+    source = labels.sources[name]
+    noun = "verdicts" if source.is_reviews else "reports" if source.label else "reported frauds"
+    return noun + f" in {name}" * (len(labels.sources) > 1)
+
+
+def _slowest(labels: LabelsConfig, counts: dict[str, ReportCounts]) -> tuple[int | None, str]:
+    """A row is good only once every source that could report it has had the time to."""
+    latest = {
+        name: counts[name].latest
+        for name, source in labels.sources.items()
+        if not (source.is_reviews or source.closed)
+    }
+    name = min(latest, key=lambda name: (latest[name] is not None, latest[name] or 0))
+    return latest[name], "the latest report" + f" in {name}" * (len(labels.sources) > 1)
 
 
 def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | None) -> Labelled:
     undated = (F.col(LABEL) == 1) & F.col(OUTCOME_TIME).isNull()
     latest, lacking = rows.agg(
-        _latest(F.greatest(TIME, OUTCOME_TIME)), F.count_if(undated)
+        latest_micros(F.greatest(TIME, OUTCOME_TIME)), F.count_if(undated)
     ).collect()[0]
     if lacking:
         raise BadInput(
@@ -137,7 +150,7 @@ def _by_horizon(rows: DataFrame, config: Config, horizon: str, unit: TimeUnit | 
             "Name the column that holds it in columns.outcome_time."
         )
     as_of, day = _as_of(config, unit, latest, "the latest date in the table")
-    mature = _after(horizon) <= as_of
+    mature = F.unix_micros(_after(horizon)) <= as_of
     note = f"Bad means bad within {horizon}. Loans younger than that on {day} have no label."
     return Labelled(rows.withColumn(LABEL, F.when(mature, _within_horizon(horizon))), [note])
 
@@ -171,20 +184,14 @@ def _mature_vintages(rows: DataFrame) -> Labelled:
 
 def _as_of(
     config: Config, unit: TimeUnit | None, latest: int | None, meaning: str
-) -> tuple[Column, str]:
+) -> tuple[int, str]:
     """The data says how fresh it is. The clock would call the last rows of an old extract good."""
     if config.labels_as_of is not None:
         latest, meaning = to_micros(config.labels_as_of, config.timezone, unit), "labels_as_of"
     if latest is None:
         raise BadInput(f"Could not tell how old the labels are from {meaning}. Set labels_as_of.")
     day = to_datetime(latest, config.timezone)
-    return F.timestamp_micros(F.lit(latest)), f"{day:%Y-%m-%d} ({meaning})"
-
-
-def _latest(times: Column) -> Column:
-    """A date in the future is a placeholder or a typo, and says nothing about freshness."""
-    instant = F.unix_micros(times)
-    return F.max(F.when(instant <= time.time_ns() // 1_000, instant))
+    return latest, f"{day:%Y-%m-%d} ({meaning})"
 
 
 def _after(duration: str) -> Column:

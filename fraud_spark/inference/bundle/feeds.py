@@ -49,6 +49,8 @@ class Feeds(BaseModel, frozen=True):
     rows: DailyCounts
     labels: DailyCounts
     frauds: DailyCounts
+    sources: dict[str, DailyCounts] = {}
+    """Where `labels` has several, the reports of each that the model has learned from."""
 
 
 def days_before(day: date, count: int) -> list[date]:

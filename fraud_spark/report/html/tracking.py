@@ -10,6 +10,7 @@ import altair as alt
 
 from fraud_spark.evaluation.metrics.ranking import Metric
 from fraud_spark.evaluation.metrics.slices import ALL
+from fraud_spark.evaluation.monitoring.reviews import REVIEWED
 from fraud_spark.report.html import charts
 from fraud_spark.report.html.comparison import (
     BY_SLICE,
@@ -31,6 +32,7 @@ from fraud_spark.report.html.formatting import (
 )
 from fraud_spark.report.html.page import Block, BulletList, Chart, Rows, Section, Table, render
 from fraud_spark.report.html.periods import timeline
+from fraud_spark.report.html.reviews import latest_hit_rate, reviewed_alerts
 from fraud_spark.report.html.summary import FEW_EVENTS, miscalibration
 
 TRACKED_METRICS = ("rows", "events", "alerts", "mean_score", "ks", *BY_SLICE)
@@ -77,6 +79,7 @@ def tracking_page(data: TrackingData) -> str:
         Section("Summary", _summary(data, periods, reference, part)),
         Section("Performance", _performance(data, periods, reference, part)),
         Section("Alerts", _alerts(data, periods, reference, part)),
+        Section("Reviewed alerts", reviewed_alerts(data.metrics_by("period", split=REVIEWED))),
         Section("Score bands", _bands(data.bands)),
         Section("Drift", _drift(data)),
     ]
@@ -121,6 +124,7 @@ def _summary(
             watch.append(
                 f"For {when}, {rate} of the labels are still unknown, so metrics may move."
             )
+    blocks += latest_hit_rate(data.metrics_by("period", split=REVIEWED))
     if data.drift:
         watch += _shifts(data)
     else:

@@ -16,14 +16,15 @@ from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.evaluation.metrics.slices import ALL, DAY, Grain, period_of
 from fraud_spark.evaluation.monitoring.bands import BandRate, band_rates
 from fraud_spark.evaluation.monitoring.production import evaluate_production, ranking_only
+from fraud_spark.evaluation.monitoring.reviews import REVIEWED, hit_rates
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.input_schema import InputSchema
-from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME
+from fraud_spark.names import AMOUNT, ID, INPUT_HASH, LABEL, SCORE, TIME, VERDICT
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.store.bundles import read_training_keys
-from fraud_spark.store.metrics import write_metrics
-from fraud_spark.store.scores import WAS_IN_FORCE, ScoreStore
+from fraud_spark.store.metrics import write_metrics, write_period_metrics
+from fraud_spark.store.scores import IN_FORCE, WAS_IN_FORCE, ScoreStore
 from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.row_hashes import drop_training_rows, is_dated
@@ -82,6 +83,13 @@ def evaluate_version(
             job.terminal.lift("Lift in production", evaluation)
     if any(band.rows > band.unknown for band in rates):
         job.terminal.bands(rates)
+    # Analysts never saw a challenger's alerts, other than those that it shares with the champion.
+    if VERDICT in rows.columns and IN_FORCE in days:
+        in_force = rows.where(F.col(DAY).isin(*days[IN_FORCE]))
+        if by_period := hit_rates(in_force, threshold, selection.label):
+            reviewed = key | {"model": bundle.model, "split": REVIEWED}
+            write_period_metrics(job.warehouse, reviewed, by_period)
+            job.terminal.hit_rates(by_period)
 
 
 def _with_keys(evaluations: list[Evaluation], key: dict[str, str], label: str) -> list[Evaluation]:
@@ -115,6 +123,8 @@ def _join_labels(
     mature = mature_labels(table.rows, job.config, schema.time_unit)
     job.note(*mature.notes)
     labels = mature.rows.selectExpr(ID, LABEL, AMOUNT, *evaluation_sql(mature.rows, schema))
+    if mature.verdicts is not None:
+        labels = labels.join(mature.verdicts, ID, "left")
     keys = read_training_keys(job.warehouse.registry.folder(bundle.version))
     if bundle.warm_up_until is not None and same_input:
         scores = scores.where(F.unix_micros(TIME) >= bundle.warm_up_until)

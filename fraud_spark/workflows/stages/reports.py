@@ -9,6 +9,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from fraud_spark.evaluation.metrics.slices import ALL
+from fraud_spark.evaluation.monitoring.reviews import REVIEWED
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.inference.wording import titles
@@ -63,6 +64,7 @@ def tracking_report(job: Job, bundle: Bundle, source: str) -> str:
     shown = F.col("metric").isin(*TRACKED_METRICS) & (
         held_out | (of_source & (split == "production"))
     )
+    shown |= of_source & (split == REVIEWED)
     wanted = {"metrics": shown, "drift": of_source, "bands": of_source}
     metrics, drift, bands = run_parallel(
         [partial(_read_rows, job, bundle, *table) for table in wanted.items()]

@@ -27,6 +27,7 @@ from fraud_spark.runtime.clock import to_datetime
 from fraud_spark.runtime.threads import run_parallel
 from fraud_spark.store.bundles import read_training_keys
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.label_sources import check_sources
 from fraud_spark.workflows.stages.reading import reject_reasons, stop_on_lacking_file
 from fraud_spark.workflows.stages.row_hashes import drop_training_rows
 from fraud_spark.workflows.stages.scoring.rows import TO_SCORE
@@ -111,7 +112,7 @@ class _FeedGates:
         config, schema = self.job.config, self.bundle.input_schema
         visible, wait = self._look_back_days, label_delay_of(config) or "0s"
         if config.labels:
-            name = f"The labels table {config.labels.table or config.labels.path}"
+            name = f"The labels table {config.labels.location}"
             feeds = {"reports of these rows": (training.frauds, current.frauds)}
         else:
             name = f'The label "{config.columns.label or schema.original_name(schema.label or "")}"'
@@ -123,6 +124,7 @@ class _FeedGates:
         limit = config.gates.max_label_staleness
         max_days = None if limit is None else seconds(limit) / _DAY
         traffic = traffic_ratio(training.rows, current.rows)
+        check_sources(self.job, self.bundle, days, traffic)
         for what, counts in feeds.items():
             if shortfall := stale_labels(*counts, days, traffic, visible, max_days):
                 newest = "The look-back has none"

@@ -15,6 +15,7 @@ from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.models.scoring import score_rows
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.store.runs import Run
+from fraud_spark.workflows.stages.label_sources import for_scoring
 
 TO_SCORE = "_to_score"
 
@@ -47,8 +48,7 @@ def with_look_back(
         return rows
     for table in past:
         rows = _merge(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
-    # That date is for training and evaluation. Scoring uses every label that has arrived.
-    config = config.model_copy(update={"labels_as_of": None})
+    config = for_scoring(config, bundle)
     wait = bundle.history.label_wait_seconds
     return checkpoint(with_label_times(rows, config, bundle.input_schema.time_unit, wait))
 

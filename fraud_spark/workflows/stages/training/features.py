@@ -29,6 +29,11 @@ from fraud_spark.runtime.clock import to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.label_sources import (
+    check_matches,
+    note_unreported_frauds,
+    with_sources,
+)
 from fraud_spark.workflows.stages.reading import count_rows, stop_if_empty, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
 from fraud_spark.workflows.stages.training.rules import conditions_of
@@ -125,15 +130,10 @@ def feature_table(
         lambda: mature_labels(arrived, config, schema.time_unit),
         lambda: count_feeds(arrived) if history and history.lookback_micros else None,
     )
-    if config.labels and not labelled.matched_reports:
-        raise BadInput(
-            f"None of the {labelled.unmatched_reports:,} values of labels.key "
-            f"({config.labels.key}) is an id of the input. It must hold the same values as "
-            "columns.id."
-        )
     job.note(*labelled.notes)
-    if labelled.unmatched_reports:
-        job.note(f"{labelled.unmatched_reports:,} reported frauds match no row.")
+    check_matches(job, labelled)
+    note_unreported_frauds(job, labelled)
+    feeds = with_sources(feeds, labelled)
     full_from = None
     if history and feeds:  # A few misdated rows do not make the table older.
         begins = to_micros(feeds.rows.active_days[0], config.timezone)
