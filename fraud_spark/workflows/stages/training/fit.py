@@ -48,12 +48,18 @@ def train_model(job: Job, origin: DataFrame | None = None) -> TrainingResult:
     return fit(job, models, features, split)
 
 
-def fit(job: Job, models: ModelSpecs, features: FeatureTable, split: Split) -> TrainingResult:
-    """The models on one split. The same features can be fitted on again."""
+def fit(
+    job: Job,
+    models: ModelSpecs,
+    features: FeatureTable,
+    split: Split,
+    audited: LeakAudit | None = None,
+) -> TrainingResult:
+    """The models on one split. The same features can be fitted on again, with the same audit."""
     config, data = job.config, training_rows(job, features, split)
     with job.step("Auditing for leaks" if split.has_labels else "Sampling"):
         audit, sampled = run_both(
-            lambda: audit_columns(job, data) if split.has_labels else None,
+            lambda: audited or (audit_columns(job, data) if split.has_labels else None),
             lambda: _sample_and_limits(data, config.seed),
         )
     sample, limits = sampled
