@@ -27,6 +27,7 @@ from fraud_spark.workflows.stages.scoring.history_gates import check_history
 from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
+from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
 from fraud_spark.workflows.stages.training.fit import train_model
 from fraud_spark.workflows.stages.training.result import TrainingResult
 
@@ -69,7 +70,9 @@ class Model:
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
-            read = partial(read_table, job.spark, config, schema=bundle.input_schema)
+            stop_if_unmatched(job, bundle, batch.rows)
+            schema = bundle.input_schema
+            read = partial(read_table, job.spark, config, schema=schema, joined=schema.entities)
             look_back = batch.with_look_back(
                 history=[] if history is None else [read(origin=history)]
             )
@@ -106,7 +109,7 @@ def train(rows: DataFrame, *, quiet: bool = False, **settings: Any) -> TrainedMo
 
 def load(path: str, **settings: Any) -> Model:
     """A folder that `save` or the command line wrote. Scoring needs no other settings, unless
-    the model's history uses a `labels` table."""
+    the model reads `tables`, or its history uses a `labels` table."""
     bundle = load_bundle(StoragePath(get_session(), path))
     assumed = {key: value for key, value in bundle.assumes.items() if "." not in key}
     profile = {"input": {"profile": bundle.input_schema.profile}}

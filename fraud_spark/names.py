@@ -81,5 +81,8 @@ RULE = "_rule_"
 SEGMENT = "_segment_"
 """With a cleaned name after it, the text of a column that metrics are broken down by."""
 
+MATCHED = "_matched_"
+"""With a side table's name after it, true where the row has a match in it, and otherwise null."""
+
 KEPT = "_kept_"
 """With a cleaned name after it, an input column that is passed through to the scores."""

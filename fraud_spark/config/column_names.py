@@ -20,8 +20,10 @@ def normalize(name: str) -> str:
 def find(name: str | None, among: Collection[str]) -> str | None:
     """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`."""
     wanted = normalize(name or "")
-    if wanted in among:
-        return wanted
+    # A side table's `merchant__lat` may stand beside the input's own `merchant_lat`.
+    for spelling in ("__".join(map(normalize, (name or "").split("__", 1))), wanted):
+        if spelling in among:
+            return spelling
     matches = [other for other in among if other.replace("_", "") == wanted.replace("_", "")]
     return matches[0] if len(matches) == 1 else None
 

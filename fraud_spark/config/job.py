@@ -12,6 +12,7 @@ from fraud_spark.config.input import ColumnsConfig, InputConfig
 from fraud_spark.config.labels import LabelsConfig
 from fraud_spark.config.periods import Bound, Duration, Period
 from fraud_spark.config.search import SearchConfig
+from fraud_spark.config.tables import Tables
 from fraud_spark.errors import did_you_mean
 
 DEFAULT_KINDS = ("xgboost", "random_forest", "logistic_regression")
@@ -60,6 +61,7 @@ class GatesConfig(Settings):
     broken_input: bool = True
     max_warning_share: Share = 0.05
     max_missing_history: Share = 0.2
+    max_match_drop: Share = 0.1
     max_label_staleness: Duration | None = None
     max_withdrawn_share: Share = 0.5
     max_column_precision: Share = 0.9
@@ -79,6 +81,7 @@ class MlflowConfig(Settings):
 class Config(Settings):
     name: str = Field("default", min_length=1)
     input: InputConfig = InputConfig()
+    tables: Tables = Field(default_factory=dict)
     columns: ColumnsConfig = ColumnsConfig()
     timezone: str = "UTC"
     label_delay: Duration | None = None

@@ -1,6 +1,6 @@
 """The one way in: any input as usable rows, rejects, and counts that add up."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -23,6 +23,8 @@ from fraud_spark.data.schema import notes, resolve, sensitive
 from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
+from fraud_spark.data.tables.checks import check_table
+from fraud_spark.data.tables.parser import JoiningParser, lineage
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.runtime.clock import to_micros, today
@@ -109,9 +111,8 @@ class InputTable:
     def file_lacking(self, columns: Iterable[str | None]) -> tuple[str, str] | None:
         """A file of these rows that lacks a column behind one of these, and that column."""
         schema = self.schema
-        stored = set(source_columns(columns, schema, schema.saved_profile)) - set(
-            schema.partial_columns
-        )
+        stored = set(source_columns(lineage(columns, schema), schema, schema.saved_profile))
+        stored -= set(schema.partial_columns)
         return self._scan.file_lacking(sorted(stored), self._all_rows.where(PASSES_WHERE))
 
     def check_ids(self) -> None:
@@ -136,12 +137,16 @@ class InputTable:
 
 @dataclass(frozen=True)
 class _ParsedRows:
-    parser: RowParser
+    parser: JoiningParser
     frame: DataFrame
+    """Side tables are not joined yet, unless it takes them to judge a row."""
+    columns: list[str]
+    """All that is read."""
     outputs: list[str]
     extras: ExtraColumns
     filtered_by: list[str]
     """The columns that `input.where` reads."""
+    table_notes: list[str]
 
 
 def read_table(
@@ -152,13 +157,19 @@ def read_table(
     schema: InputSchema | None = None,
     span: Span = (None, None),
     extras: ExtraColumns = (),
+    joined: Collection[str] | None = None,
 ) -> InputTable:
-    """Read the configured input, or `origin` in its place, by `schema` or by one inferred now."""
+    """Read the configured input, or `origin` in its place, by `schema` or by one inferred now.
+
+    Given `joined`, any other input of `schema` that comes from a side table is left out.
+    """
     config = with_profile(config)
     if schema is not None:
-        return _read_by_schema(spark, config, origin, schema, span, extras)
+        takes_join = lineage(schema.inputs, schema)
+        inputs = [n for n in schema.inputs if joined is None or n in joined or not takes_join[n]]
+        return _read_by_schema(spark, config, origin, schema, span, inputs, extras)
     parser = resolve.infer_parser(spark, config, origin, span)
-    parsed = _parse(parser, parser.schema.inputs, extras, config.input.where, default_time=None)
+    parsed = _parse(parser, parser.schema.inputs, extras, config, default_time=None)
     return _training_table(parsed, config, span)
 
 
@@ -166,7 +177,7 @@ def read_all_columns(spark: SparkSession, config: Config) -> InputTable:
     """Read the configured input by a schema inferred now, with the columns that no model uses."""
     config, span = with_profile(config), (None, None)
     parser = resolve.infer_parser(spark, config, None, span)
-    parsed = _parse(parser, parser.names, (), config.input.where, _day_scored(config, span))
+    parsed = _parse(parser, parser.names, (), config, _day_scored(config, span))
     return _training_table(parsed, config, span)
 
 
@@ -176,13 +187,16 @@ def _read_by_schema(
     origin: Origin,
     schema: InputSchema,
     span: Span,
+    inputs: list[str],
     extras: ExtraColumns,
 ) -> InputTable:
     """A label that training never saw is unknown here, and no reason to stop."""
     source = config.input.model_copy(update={"missing": [*schema.missing, *config.input.missing]})
     config = config.model_copy(update={"input": source})
-    parser = resolve.parser_for(spark, config, origin, span, schema, [e.name for e in extras])
-    parsed = _parse(parser, parser.schema.inputs, extras, source.where, _day_scored(config, span))
+    parser = resolve.parser_for(
+        spark, config, origin, span, schema, inputs, [e.name for e in extras]
+    )
+    parsed = _parse(parser, inputs, extras, config, _day_scored(config, span))
     # A model that had no labels learns what their values mean when they arrive.
     if not schema.knows_labels or _is_labelled_differently(parser, config.columns):
         parsed = _with_label_mapping(parsed, config.columns)
@@ -201,24 +215,34 @@ def _training_table(parsed: _ParsedRows, config: Config, span: Span) -> InputTab
 
 
 def _parse(
-    parser: RowParser,
+    parser: JoiningParser,
     outputs: list[str],
     extras: ExtraColumns,
-    where: str | None,
+    config: Config,
     default_time: int | None,
 ) -> _ParsedRows:
     schema = parser.schema
     known = {*parser.scan.original_names, *schema.original_names}
-    where, filtered_by = expressions.resolve_names(where or "", known)
-    used = [*schema.used_columns, *filtered_by, *(extra.column(parser) for extra in extras)]
-    frame = parser.parse(
-        {*outputs, *used},
+    where, filtered_by = expressions.resolve_names(config.input.where or "", known)
+    skipped = {*schema.inputs} - {*outputs, schema.amount}
+    used = [name for name in schema.used_columns if name not in skipped]
+    used += [*filtered_by, *(extra.column(parser) for extra in extras)]
+    columns = list(dict.fromkeys([*outputs, *used]))
+    table_notes = [
+        note
+        for name, read in parser.side_columns(columns).items()
+        for note in check_table(parser.tables[name], read, config.gates)
+    ]
+    frame = parser.parse_input(
+        columns,
         default_time if parser.profile.scores_undated else None,
         raw=[extra.column(parser) for extra in extras if extra.form == "stored"],
         recorded=[name for name in parser.sources(used) if name not in schema.sensitive],
     )
+    if parser.side_columns([*filtered_by, schema.amount]):
+        frame = parser.join(frame, columns)
     frame = with_filter(frame, where, "input.where")
-    return _ParsedRows(parser, frame, outputs, extras, filtered_by)
+    return _ParsedRows(parser, frame, columns, outputs, extras, filtered_by, table_notes)
 
 
 def _day_scored(config: Config, span: Span) -> int:
@@ -268,25 +292,32 @@ def _table(
         reason = F.when(F.spark_partition_id() >= 0, reason)
     all_rows = frame.withColumn(REASON, reason)
     usable = frame.where(PASSES_WHERE).withColumn(REASON, reason).where(F.col(REASON).isNull())
-    outputs = _output_sql(parser, frame, parsed.outputs)
+    usable = parser.join(usable, parsed.columns)
+    matched = [quoted(name) for name in usable.columns if name.startswith(names.MATCHED)]
+    outputs = [*_output_sql(parser, usable, parsed.outputs), *matched]
     rows = usable.selectExpr(*_ROLES, *outputs, *extra_sql(parsed.extras, parser, usable))
+    file_notes = notes.file_notes(scan, schema.used_columns)
     return InputTable(
         _spread(rows, scan.size) if schema.id else ids.number_duplicates(rows),
         rejects.select_rejects(all_rows, schema.id),
         schema,
-        [*parser.columns.notes, *schema_notes, *notes.file_notes(scan, schema.used_columns)],
-        costly=parses or not schema.id,
+        [*parser.columns.notes, *schema_notes, *file_notes, *parsed.table_notes],
+        costly=parses or bool(matched) or not schema.id,
         version=scan.version,
         name=scan.name,
         _scan=scan,
         _all_rows=all_rows,
         _id_key=F.col(f"{STORED}{schema.id}") if parser.has_integer_ids else F.xxhash64(names.ID),
-        _rounded=_rounded(parser, frame),
+        _rounded=_rounded(parser, frame, parser.keys(parsed.columns)),
     )
 
 
-def _rounded(parser: RowParser, frame: DataFrame) -> Column:
-    keys = filter(None, (parser.schema.id, *parser.schema.entities))
+def _rounded(parser: RowParser, frame: DataFrame, table_keys: list[str]) -> Column:
+    keys = [
+        n
+        for n in (parser.schema.id, *parser.schema.entities, *table_keys)
+        if n and n in frame.columns
+    ]
     types = {name: parser.scan.types.get(name) or frame.schema[name].dataType for name in keys}
     return F.coalesce(*ids.rounding_checks(types), F.lit(None).cast("string"))
 

@@ -62,7 +62,8 @@ class Job:
         many_fits = trains and (
             config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
         )
-        small = not many_fits and is_small(config.input.path, self.input_path)
+        tables = (table.path for table in config.tables.values())
+        small = not many_fits and is_small(config.input.path, self.input_path, *tables)
         return get_session(small=small, synapseml=trains and config.uses_synapseml)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -66,7 +67,7 @@ class RowParser:
     def sources(self, columns: Iterable[str | None]) -> list[str]:
         return source_columns(columns, self.schema, self.profile)
 
-    def with_schema(self, **changes: object) -> "RowParser":
+    def with_schema(self, **changes: object) -> Self:
         return replace(self, schema=self.schema.model_copy(update=changes))
 
     def parse(

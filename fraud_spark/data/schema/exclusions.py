@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from typing import TypeVar
 
 from fraud_spark.config.input import ColumnsConfig
 from fraud_spark.data.parsing import sql
@@ -13,13 +14,14 @@ from fraud_spark.inference.bundle.input_schema import InputSchema
 
 PROTECTED = "a protected attribute; columns.allow lets it in"
 _DERIVED_ROWS = 1_000
+_Parser = TypeVar("_Parser", bound=RowParser)
 
 
 def sensitive_reason(contents: str) -> str:
     return f"{contents}, which are never written out"
 
 
-def without_excluded(parser: RowParser, columns: ColumnsConfig) -> RowParser:
+def without_excluded(parser: _Parser, columns: ColumnsConfig) -> _Parser:
     """The schema's `identity` stays as it is, so that hashed ids do not depend on exclusions."""
     schema, sample = parser.schema, parser.columns.sample
     undated = [name for name, kind in schema.kinds.items() if kind != "time"]

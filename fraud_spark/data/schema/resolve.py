@@ -12,7 +12,7 @@ from fraud_spark.config.periods import Span
 from fraud_spark.data.parsing import expressions, sql
 from fraud_spark.data.parsing.column_parser import ColumnParser, is_parsed
 from fraud_spark.data.parsing.na_values import with_na_values
-from fraud_spark.data.parsing.row_parser import RowParser, source_columns
+from fraud_spark.data.parsing.row_parser import source_columns
 from fraud_spark.data.parsing.sample import Sample, first_values, take_sample, with_rare_values
 from fraud_spark.data.profiles import get_profile, same_name
 from fraud_spark.data.schema import column_types, exclusions, sensitive
@@ -20,21 +20,27 @@ from fraud_spark.data.schema.infer import infer_schema
 from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin, open_source
 from fraud_spark.data.sources.scan import Scan, reading
+from fraud_spark.data.tables import schema as side
+from fraud_spark.data.tables.parser import JoiningParser, lineage
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile
 from fraud_spark.inference.bundle.input_schema import InputSchema
 
 
-def infer_parser(spark: SparkSession, config: Config, origin: Origin, span: Span) -> RowParser:
+def infer_parser(spark: SparkSession, config: Config, origin: Origin, span: Span) -> JoiningParser:
     """Infer the schema from a sample."""
     profile = get_profile(config.input.profile)
     scan = _open(spark, config, origin, profile, profile.names)
     time, unit = scan.find(config.columns.time), config.columns.time_unit
     scan = _prune(scan, config, InputSchema(time=time, time_unit=unit, saved_profile=profile), span)
-    sample = _sample(scan, config, profile)
-    schema = with_na_values(infer_schema(scan, sample, config, profile), scan, sample)
-    columns = ColumnParser(scan, sample, config.input, schema.kinds, schema=schema)
-    parser = RowParser(columns, schema).with_schema(
+    tables = side.open_tables(spark, config, side.joined_tables(config), InputSchema(), span)
+    joined, sample = side.beside(scan, _sample(scan, config, profile), tables)
+    schema = infer_schema(joined, sample, side.for_inference(config, tables), profile)
+    schema = with_na_values(schema, scan, sample)
+    schema, tables = side.as_inferred(schema, tables, scan, config.columns)
+    kinds = {name: schema.kinds[name] for name in scan.original_names}
+    columns = ColumnParser(scan, sample, config.input, kinds, schema=schema)
+    parser = JoiningParser(columns, schema, tables).with_schema(
         decimal=columns.decimal,
         date_order=columns.date_order,
         partial_columns=list(scan.partial_columns),
@@ -55,11 +61,15 @@ def parser_for(
     origin: Origin,
     span: Span,
     schema: InputSchema,
+    inputs: list[str],
     extra_names: list[str],
-) -> RowParser:
-    """Read by the schema of training. Only values that come as text are sampled."""
-    profile = schema.saved_profile
-    scan = _open(spark, config, origin, profile, {*profile.names, *schema.kinds})
+) -> JoiningParser:
+    """Read by the schema of training. Only values that come as text are sampled.
+
+    A side table is opened only if one of these `inputs` or extras needs it.
+    """
+    profile, own = schema.saved_profile, (n for n in schema.kinds if not schema.table_of(n))
+    scan = _open(spark, config, origin, profile, {*profile.names, *own})
     had_ids, missing = schema.id is not None, config.input.missing
     schema = _adapt_roles(schema, scan, config)
     _check_present(schema, scan)
@@ -67,11 +77,19 @@ def parser_for(
     if schema.id in scan.original_names and _lacks_ids(scan, str(schema.id), missing, had_ids):
         schema = schema.model_copy(update={"id": None})
 
+    where = config.input.where or ""
     known = {*scan.original_names, *schema.original_names}
-    extras = [column_names.find(name, known) for name in extra_names]
+    named = [column_names.find(name, known) for name in extra_names]
+    named += expressions.resolve_names(where, known)[1]
+    needed = side.needed_tables(
+        config, schema, [*inputs, schema.amount, *named], [*extra_names, where]
+    )
+    tables = side.open_tables(spark, config, needed, schema, span)
+    schema, tables = side.with_tables(schema, tables, scan)
+
+    extras = [*named, *(key for table in tables.values() for key in table.schema.key)]
     used = {
-        *source_columns([*schema.used_columns, *extras], schema, profile),
-        *expressions.resolve_names(config.input.where or "", scan.original_names)[1],
+        *source_columns(lineage([*schema.used_columns, *extras], schema), schema, profile),
         *(() if schema.id else schema.identity),
         *extras,
     }
@@ -84,7 +102,8 @@ def parser_for(
     contents = schema.sensitive | exclusions.find_sensitive(new, scan.original_names, sample.values)
     schema = schema.model_copy(update={"kinds": kinds, "sensitive": contents})
     formats = schema.decimal, schema.date_order
-    return RowParser(ColumnParser(scan, sample, config.input, kinds, *formats, schema), schema)
+    columns = ColumnParser(scan, sample, config.input, kinds, *formats, schema)
+    return JoiningParser(columns, schema, tables)
 
 
 def _rule_columns(schema: InputSchema, models: Iterable[ModelConfig]) -> list[str]:
@@ -105,6 +124,7 @@ def _open(
     scan = open_source(spark, config.input, origin).matched(wanted, profile.aliases)
     if scan.ingested:
         scan = scan.drop(set(map(column_names.normalize, config.columns.derived)) - wanted)
+        scan = scan.drop(side.stale_columns(scan, config) - wanted)
     if config.input.date_partition and origin is None:
         scan.require("input.date_partition", config.input.date_partition)
     time = profile.columns.time
@@ -165,7 +185,8 @@ def _adapt_roles(schema: InputSchema, scan: Scan, config: Config) -> InputSchema
 
 
 def _check_present(schema: InputSchema, scan: Scan) -> None:
-    needed = source_columns(schema.used_columns, schema, schema.saved_profile)
+    own = [name for name, joined in lineage(schema.used_columns, schema).items() if not joined]
+    needed = source_columns(own, schema, schema.saved_profile)
     absent = [schema.original_name(name) for name in needed if name not in scan.original_names]
     if absent:
         listed = ", ".join(f'"{name}"' for name in absent[:10])

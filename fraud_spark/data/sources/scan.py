@@ -1,7 +1,7 @@
 """A table as it is stored, under cleaned names, before any value has been interpreted."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -85,6 +85,11 @@ class Scan:
         ingested = frame.columns[-1:] == [ID] and bool(re.search(r"(^|[/.])clean/*$", name))
         if ingested and "id" in frame.columns:  # Cleaned, the two would have one name.
             frame = frame.drop(ID)
+        if ingested:  # As would a side table's `merchant__lat` and the input's `merchant_lat`.
+            taken = (
+                n for n in frame.columns if "__" in n and n.replace("__", "_") in frame.columns
+            )
+            frame = frame.drop(*taken)
         original_names = column_names.original_names(frame.columns, name)
         frame = frame.toDF(*original_names).withColumns(cls.all_rows())
         return cls(frame, name, original_names, version, ingested=ingested)
@@ -115,13 +120,13 @@ class Scan:
         """The cleaned name of the column that a user's spelling stands for."""
         return column_names.find(name, self.original_names)
 
-    def require(self, setting: str, name: str, computed: Iterable[str] = ()) -> str:
+    def require(self, setting: str, name: str, computed: Collection[str] = ()) -> str:
         """As `find`, also among the `computed` columns, for a setting that must name one."""
         if match := column_names.find(name, {*self.original_names, *computed}):
             return match
         header = list(self.original_names.values())
         listed = ", ".join(f"{column:.40}" for column in header[:12]) + ", ..." * (len(header) > 12)
-        hint = did_you_mean(name, header) or f" It has: {listed}."
+        hint = did_you_mean(name, [*computed, *header]) or f" It has: {listed}."
         if self.delimiter and len(header) == 1:
             hint = f' Its header reads as the one column "{header[0]:.80}": set `delimiter`.'
         raise BadInput(f'{setting} is "{name}", but {self.name} has no such column.{hint}')

@@ -6,6 +6,7 @@ from fraud_spark.inference.bundle.feeds import Feeds
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.inference.bundle.input_limits import InputLimits
 from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.bundle.matches import Matches
 from fraud_spark.inference.bundle.migrations import FORMAT
 from fraud_spark.inference.bundle.training_profile import TrainingProfile
 from fraud_spark.inference.pipeline import PipelineModel
@@ -26,6 +27,8 @@ class Bundle(BaseModel):
     limits: InputLimits
     feeds: Feeds | None = None
     """How rows and labels arrived in training, for a model with history."""
+    matches: dict[str, Matches] = Field(default_factory=dict)
+    """For each joined table, how many of the training table's rows it had a match for."""
     warm_up_until: int | None = None
     """Earlier rows had only part of their history. They are no production rows."""
 

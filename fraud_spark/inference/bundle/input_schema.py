@@ -8,6 +8,10 @@ from fraud_spark.config.periods import TimeUnit
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile, LabelMapping
 
 
+def side_column(table: str, column: str) -> str:
+    return f"{table}__{column}"
+
+
 class InputSchema(BaseModel):
     """Every name is a cleaned one."""
 
@@ -20,6 +24,8 @@ class InputSchema(BaseModel):
     """That profile as it was in training. A later release may have changed the one of its name."""
     derived: dict[str, str] = Field(default_factory=dict)
     """SQL expressions, in the order in which they are computed."""
+    tables: dict[str, "TableSchema"] = Field(default_factory=dict)
+    """The columns that are joined from these are also in `kinds`, as `table__column`."""
 
     numbers: list[str] = Field(default_factory=list)
     categories: list[str] = Field(default_factory=list)
@@ -78,7 +84,24 @@ class InputSchema(BaseModel):
         """As the user's table has it."""
         return self.original_names.get(name, name)
 
+    def table_of(self, name: str) -> str | None:
+        """The side table that a column is joined from, if it is."""
+        table, _, column = name.partition("__")
+        return table if column and table in self.tables and name in self.kinds else None
+
     def find(self, name: str) -> str | None:
         """The cleaned name for a user's spelling."""
         known = {*self.kinds, *self.derived, *self.numbers, *self.categories}
         return column_names.find(name, known)
+
+
+class TableSchema(InputSchema):
+    """Of a side table, under its own names."""
+
+    key: dict[str, str]
+    """Each column of the input, and the table's column that holds the same values."""
+    delay: str | None = None
+    events: bool = False
+
+
+InputSchema.model_rebuild()

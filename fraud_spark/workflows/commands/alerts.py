@@ -85,6 +85,7 @@ def _entities(job: Job, selection: Selection, per: str) -> DataFrame:
         schema=schema,
         span=selection.span(job.config, schema),
         extras=[ExtraColumn("--per", per, KEPT, "text")],
+        joined=(),
     ).rows
     column = next(name for name in rows.columns if name.startswith(KEPT))
     return rows.select(ID, column).toDF("id", column.removeprefix(KEPT))

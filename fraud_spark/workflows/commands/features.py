@@ -18,6 +18,7 @@ from fraud_spark.workflows.stages.scoring.history_gates import check_history
 from fraud_spark.workflows.stages.scoring.rows import with_history
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
+from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
 from fraud_spark.workflows.stages.training.features import feature_table, read_input
 
 
@@ -52,6 +53,7 @@ def features(job: Job, selection: Selection, from_config: bool, overwrite: bool)
 def _as_scored(job: Job, selection: Selection, version: str) -> DataFrame:
     bundle = job.warehouse.registry.load(version)
     batch = SelectedRows.read(job, selection, bundle)
+    stop_if_unmatched(job, bundle, batch.rows)
     look_back = batch.with_look_back()
     check_history(batch, look_back)
     rows = select_features(with_history(bundle, look_back.rows), bundle.pipeline, [ID, TIME])

@@ -6,6 +6,7 @@ from fraud_spark.names import ID
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages import reading
+from fraud_spark.workflows.stages.side_tables import record_matches
 
 
 def ingest(job: Job) -> None:
@@ -19,7 +20,8 @@ def ingest(job: Job) -> None:
     with job.step("Writing"):
         columns = [name for name in table.rows.columns if not name.startswith("_")]
         reading.write_rejects(job, table, counts, source, ALL)
-        rows = checkpoint(table.rows.select(*columns, ID))
+        rows = checkpoint(table.rows)
         reading.stop_if_changed(table, rows.count(), counts.usable)
-        clean.overwrite(rows)
+        record_matches(job, rows)
+        clean.overwrite(rows.select(*columns, ID))
     job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.path}.")

@@ -15,6 +15,7 @@ from fraud_spark.workflows.stages.scoring.history_gates import record_rejects
 from fraud_spark.workflows.stages.scoring.rows import with_history
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
+from fraud_spark.workflows.stages.side_tables import record_matches
 
 
 def monitor(job: Job, selection: Selection, grain: Grain | None) -> None:
@@ -27,6 +28,7 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> None:
                 f"{batch.table.name} has no rows to monitor ({selection.label}). Check the dates, "
                 "or run again once the data has landed."
             )
+        record_matches(job, batch.rows)
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
         look_back = batch.with_look_back()
         for table, counts in look_back.tables:

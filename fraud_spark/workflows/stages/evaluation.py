@@ -41,7 +41,13 @@ def read_labels(job: Job, selection: Selection, schema: InputSchema) -> InputTab
     span = (None, None) if whole else selection.span(config, schema)
     extras = evaluation_columns(config)
     return read_table(
-        job.spark, config, origin=selection.input, schema=schema, span=span, extras=extras
+        job.spark,
+        config,
+        origin=selection.input,
+        schema=schema,
+        span=span,
+        extras=extras,
+        joined=schema.entities[:1],
     )
 
 

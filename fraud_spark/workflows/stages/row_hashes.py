@@ -37,7 +37,13 @@ def hashes_alike(schema: InputSchema, other: InputSchema) -> bool:
     """Whether a row that has not changed gets the same hash under both."""
     reading = {"derived", "missing", "na_levels", "na_values", "no_entity"}
     read_alike = schema.model_dump(include=reading) == other.model_dump(include=reading)
-    return read_alike and hashed_values(schema) == hashed_values(other)
+    joining = reading | {"key", "time", "delay"}
+    joined_alike = all(
+        table.model_dump(include=joining) == other.tables[name].model_dump(include=joining)
+        for name, table in schema.tables.items()
+        if name in other.tables
+    )
+    return read_alike and joined_alike and hashed_values(schema) == hashed_values(other)
 
 
 def with_input_hash(rows: DataFrame, schema: InputSchema) -> DataFrame:

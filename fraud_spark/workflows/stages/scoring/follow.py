@@ -50,7 +50,12 @@ class Follower:
 
     def start(self) -> StreamingQuery:
         job, selection, schema = self.job, self.selection, self.model.bundle.input_schema
-        if read_table(job.spark, job.config, origin=selection.input, schema=schema).version is None:
+        if (
+            read_table(
+                job.spark, job.config, origin=selection.input, schema=schema, joined=()
+            ).version
+            is None
+        ):
             raise BadInput(
                 "--follow needs a Delta table as its input. For other input, schedule --new."
             )
@@ -101,7 +106,7 @@ class Follower:
         """Of these rows, and of the later ones whose history they are."""
         bundle = self.model.bundle
         table = read_table(
-            rows.sparkSession, self.job.config, origin=rows, schema=bundle.input_schema
+            rows.sparkSession, self.job.config, origin=rows, schema=bundle.input_schema, joined=()
         )
         counts, look_back = table.count(), bundle.history.lookback_micros if bundle.history else 0
         first, last = counts.first_micros, counts.last_micros

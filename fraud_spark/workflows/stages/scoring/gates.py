@@ -17,6 +17,7 @@ from fraud_spark.inference.row_warnings import SHORT_HISTORY
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_on_lacking_file
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
 
 _MIN_WARNINGS = 10
 
@@ -95,6 +96,7 @@ def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     schema = batch.bundle.input_schema
     inputs = [*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns]
     stop_on_lacking_file(batch.job, batch.table, inputs)
+    stop_if_unmatched(batch.job, batch.bundle, rows)
     columns = model_inputs(schema.numbers, schema.categories)
     if not (columns and batch.job.config.gates.broken_input):
         return

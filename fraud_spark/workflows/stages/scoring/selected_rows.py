@@ -125,7 +125,8 @@ class SelectedRows:
         start = to_micros(self.first_day - timedelta(self.look_back_days), job.config.timezone)
         ends = [] if self.span[0] is None else [(other, self.span[0])]
         ends += [(None, last + 1)] if other else []
-        read = partial(read_table, job.spark, job.config, schema=self.bundle.input_schema)
+        schema = self.bundle.input_schema
+        read = partial(read_table, job.spark, job.config, schema=schema, joined=schema.entities)
         return [read(origin=origin, span=(start, until)) for origin, until in ends if start < until]
 
 

@@ -21,6 +21,7 @@ from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.feeds import Feeds
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.bundle.matches import Matches
 from fraud_spark.inference.predictors.rules import Condition
 from fraud_spark.models.scoring import with_conditions
 from fraud_spark.models.training.specs import ModelSpecs
@@ -36,6 +37,7 @@ from fraud_spark.workflows.stages.label_sources import (
 )
 from fraud_spark.workflows.stages.reading import count_rows, stop_if_empty, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
+from fraud_spark.workflows.stages.side_tables import check_names, training_matches
 from fraud_spark.workflows.stages.training.rules import conditions_of
 
 _NO_LABEL = (
@@ -59,6 +61,7 @@ class FeatureTable:
     feeds: Feeds | None
     full_history_from: int | None
     """The first time that has a whole look-back of rows before it."""
+    matches: dict[str, Matches]
     cached: DataFrame | None = None
 
     @property
@@ -123,7 +126,9 @@ def feature_table(
             "or give its kind in columns.types."
         )
     conditions = conditions_of(models.specs, schema, history)
+    check_names(schema, history.features if history else ())
     read = checkpoint(table.rows) if table.costly else table.rows
+    table, matches = replace(table, rows=read), training_matches(job, read, schema)
     # History takes each label as it arrived; training takes only those that have settled.
     arrived = with_label_times(read, config, schema.time_unit)
     labelled, feeds = run_both(
@@ -139,7 +144,16 @@ def feature_table(
         begins = to_micros(feeds.rows.active_days[0], config.timezone)
         full_from = max(begins, counts.first_micros or begins) + history.lookback_micros
     return FeatureTable(
-        read, labelled.rows, table, counts, has_labels, history, conditions, feeds, full_from
+        read,
+        labelled.rows,
+        table,
+        counts,
+        has_labels,
+        history,
+        conditions,
+        feeds,
+        full_from,
+        matches,
     )
 
 

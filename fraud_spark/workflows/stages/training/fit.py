@@ -86,6 +86,7 @@ def fit(
         assumes=assumptions(config, bool(features.history and features.history.uses_labels)),
         limits=limits,
         feeds=features.feeds,
+        matches=features.matches,
         warm_up_until=split.warm_up_until,
     )
     key = {"model_version": bundle.version, "source": config.name}
