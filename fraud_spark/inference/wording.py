@@ -13,20 +13,21 @@ def titles(bundle: Bundle) -> dict[str, str]:
     named |= {column: f"rule {rule.name}" for column, rule in bundle.pipeline.conditions.items()}
     if history is None:
         return named
-    for name in history.features:
-        phrase = history.describe(name)
-        for entity in bundle.input_schema.entities:
-            phrase = phrase.replace(f" {entity}", f" {_noun(original_names.get(entity, entity))}")
-        named[name] = phrase
-    return named
+
+    def noun(column: str) -> str:
+        return _noun(original_names.get(column, column))
+
+    return named | {name: history.describe(name, noun) for name in history.features}
 
 
 def wordings(bundle: Bundle) -> dict[str, Wording]:
     codes = bundle.input_schema.saved_profile.codes
-    derived = set(bundle.history.features if bundle.history else ())
+    history = bundle.history
+    declared = {f.name for f in history.entity_features if f.alias} if history else set()
+    built_in = set(history.features if history else ()) - declared
     worded = {
         name: _of_history(name, title)
-        if name in derived
+        if name in built_in
         else Wording(f"{title} is ", "", f"{title} is missing", codes=codes.get(name, ()))
         for name, title in titles(bundle).items()
     }
@@ -64,6 +65,7 @@ def row_inputs(bundle: Bundle) -> dict[str, str]:
     is missing exactly when it is."""
     schema = bundle.input_schema
     features = bundle.history.entity_features if bundle.history else ()
-    counts = {f.entities[0]: f.name for f in features if f.statistic == "count"}
+    plain = (f for f in features if not (f.alias or f.matches) and len(f.entities) == 1)
+    counts = {f.entities[0]: f.name for f in plain if f.statistic == "count"}
     columns = {name: name for name in (*schema.numbers, *schema.categories)} | counts
     return {column: schema.original_name(name) for name, column in columns.items()}

@@ -119,6 +119,8 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.sql.legacy.parquet.nanosAsLong": "true",
         "spark.sql.execution.arrow.pyspark.enabled": "true",
+        # With the size of history's cells, this bounds the memory of a Python worker.
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",
         # Java does not compile a long method, and the one that reads a wide table would be long.
         "spark.sql.codegen.hugeMethodLimit": "8000",
         # Planning a filter on a hash of every column would take time exponential in their number.

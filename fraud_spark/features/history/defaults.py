@@ -49,13 +49,14 @@ def plan_history(
     features = tuple(
         feature
         for feature in candidates
-        if has_amount or not STATISTICS[feature.statistic].uses_amount
+        if has_amount or not STATISTICS[feature.statistic].reads_values
         if label_wait_seconds is not None or not feature.uses_labels
     )
     return HistoryPlan(
         lookback_micros=_lookback(settings.windows[-1], label_wait_seconds or 0) if entities else 0,
         entity_features=features,
         calendar_features=tuple(CALENDAR_PHRASES) if calendar else (),
+        usual_wait_micros=(label_wait_seconds or 0) * SECOND,
     )
 
 

@@ -1,6 +1,7 @@
 """The history features that a model was trained with, and their names in words."""
 
 import re
+from collections.abc import Callable
 
 from pydantic import BaseModel, model_validator
 
@@ -17,6 +18,7 @@ _UNITS = {
     "m": "month",
     "y": "year",
 }
+_NTH = {1: "previous", 2: "second last", 3: "third last"}
 
 LABEL_PHRASES = {
     "amount_to_good_mean": "amount against this {entity}'s mean of known good events",
@@ -32,11 +34,15 @@ LABEL_PHRASES = {
 }
 PHRASES = LABEL_PHRASES | {
     "count": "this {entity}'s {window} number of events",
-    "sum": "this {entity}'s {window} total amount",
-    "mean": "this {entity}'s {window} mean amount",
-    "max": "this {entity}'s {window} largest amount",
-    "amount_to_mean": "amount against this {entity}'s {window} mean",
-    "max_to_mean": "this {entity}'s {window} largest amount against its usual amount",
+    "sum": "this {entity}'s {window} total {of}",
+    "mean": "this {entity}'s {window} mean {of}",
+    "max": "this {entity}'s {window} largest {of}",
+    "min": "this {entity}'s {window} smallest {of}",
+    "std": "this {entity}'s {window} standard deviation of {of}",
+    "distinct": "this {entity}'s {window} number of distinct {of} values",
+    "last": "this {entity}'s {nth} {of}",
+    "amount_to_mean": "{of} against this {entity}'s {window} mean",
+    "max_to_mean": "this {entity}'s {window} largest {of} against its usual {of}",
     "days_since_last": "days since this {entity}'s last event",
     "days_since_first": "days since this {entity}'s first event in the look-back",
     "meetings": "number of earlier events between this {entity}",
@@ -49,40 +55,74 @@ CALENDAR_PHRASES = {
 
 
 class HistoryFeature(BaseModel, frozen=True):
-    """A statistic of one entity, or of a pair, over a window or else the whole look-back."""
+    """A statistic of the events that share a row's key, in a window or else the whole look-back."""
 
     entities: tuple[str, ...]
+    """The row's key."""
     statistic: str
     window: str | None = None
+    of: str | None = None
+    """The events' column. None is the amount."""
+    n: int = 1
+    """Which `last` value, counting back."""
+    matches: tuple[str, ...] = ()
+    """The events' key, where that is other columns than the row's."""
+    table: str | None = None
+    """The events table. None is the input."""
+    delay: str | None = None
+    """How late that table's events arrive."""
+    condition: str | None = None
+    """SQL, for the events that count."""
+    where: str | None = None
+    """That condition as the user wrote it."""
+    alias: str | None = None
+    """The user's name for it."""
+    wording: str | None = None
+    """The user's phrase for it."""
 
     @property
     def name(self) -> str:
-        suffix = f"_{self.window}" if self.window else ""
-        return "__".join((*self.entities, self.statistic + suffix))
+        role = [f"as_{'_'.join(self.matches)}"] if self.matches else []
+        parts = [self.statistic, str(self.n) * (self.statistic == "last"), self.of, self.window]
+        return self.alias or "__".join((*self.entities, *role, "_".join(filter(None, parts))))
 
     @property
     def window_micros(self) -> int | None:
         return seconds(self.window) * SECOND if self.window else None
 
     @property
+    def delay_micros(self) -> int:
+        return seconds(self.delay) * SECOND if self.delay else 0
+
+    @property
     def uses_labels(self) -> bool:
         return self.statistic in LABEL_PHRASES
 
-    @property
-    def phrase(self) -> str:
-        window = re.sub("[a-z]+", lambda unit: f"-{_UNITS[unit[0]]}", self.window or "")
-        entity = " and ".join(self.entities)
-        return PHRASES[self.statistic].format(entity=entity, window=window)
+    def phrase(self, noun: Callable[[str], str] = str) -> str:
+        """`noun` says what a column is called."""
+        template = PHRASES[self.statistic].replace("{window} ", "{window} " * bool(self.window))
+        phrase = template.format(
+            entity=" and ".join(map(noun, self.entities)),
+            window=re.sub("[a-z]+", lambda unit: f"-{_UNITS[unit[0]]}", self.window or ""),
+            of=noun(self.of) if self.of else "amount",
+            nth=_NTH.get(self.n, f"{self.n}th last"),
+        )
+        role = " and ".join(map(noun, self.matches))
+        clauses = {"as": role, "in": self.table, "where": self.where}
+        narrowed = "".join(f" {word} {text}" for word, text in clauses.items() if text)
+        return self.wording or phrase + narrowed
 
 
 class HistoryPlan(BaseModel, frozen=True):
     """Saved with a model. It lists each feature, so a change of defaults leaves the model alone."""
 
     lookback_micros: int
+    """How far back the input is read."""
     entity_features: tuple[HistoryFeature, ...]
     calendar_features: tuple[str, ...]
     label_wait_seconds: int | None = None
     """Set where training took the wait for a label as this length, and not by the calendar."""
+    usual_wait_micros: int | None = None
 
     @model_validator(mode="after")
     def _known_to_this_release(self) -> "HistoryPlan":
@@ -103,8 +143,26 @@ class HistoryPlan(BaseModel, frozen=True):
     def uses_labels(self) -> bool:
         return any(feature.uses_labels for feature in self.entity_features)
 
-    def describe(self, feature: str) -> str:
+    @property
+    def tables(self) -> list[str]:
+        """The events tables that it reads."""
+        return sorted({feature.table for feature in self.entity_features if feature.table})
+
+    @property
+    def longest_window_micros(self) -> int:
+        """That of an events table may be longer than the look-back."""
+        return max([self.lookback_micros, *(f.window_micros or 0 for f in self.entity_features)])
+
+    @property
+    def usual_wait(self) -> int:
+        """After how long most events are known to be good. No value depends on it, only speed."""
+        if self.usual_wait_micros is not None:
+            return self.usual_wait_micros
+        windows = (feature.window_micros or 0 for feature in self.entity_features)
+        return max(0, self.lookback_micros - max(1, *windows))
+
+    def describe(self, feature: str, noun: Callable[[str], str] = str) -> str:
         """A noun phrase for an analyst."""
         if feature in self.calendar_features:
             return CALENDAR_PHRASES[feature]
-        return {f.name: f for f in self.entity_features}[feature].phrase
+        return {f.name: f for f in self.entity_features}[feature].phrase(noun)

@@ -1,6 +1,7 @@
 """Each history feature from its definition, one row at a time, in exact fractions."""
 
 import math
+import statistics
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,26 +20,39 @@ class Row(NamedTuple):
     fraud_at: int | None = None
     good_at: int | None = None
     wanted: bool | None = True
+    channel: str | None = None
 
 
-def expected(rows, plan):
+CONDITIONS = {None: lambda row: True, "channel = 'web'": lambda row: row.channel == "web"}
+
+
+def expected(rows, plan, events=()):
     """The entity features of each wanted row, by id."""
     return {
-        row.id: [_value(row, rows, it, plan.lookback_micros) for it in plan.entity_features]
+        row.id: [
+            _value(row, events if it.table else rows, it, plan.lookback_micros)
+            for it in plan.entity_features
+        ]
         for row in rows
         if row.wanted
     }
 
 
 def _value(row, rows, feature, lookback):
-    def key(of):
-        return [getattr(of, entity) for entity in feature.entities]
+    def key(of, columns=feature.entities):
+        return [getattr(of, column) for column in columns]
 
     if None in key(row):
         return math.nan
     now = row.time
     since = now - (seconds(feature.window) * SECOND if feature.window else lookback)
-    own = [it for it in rows if key(it) == key(row) and now - lookback < it.time <= now]
+    oldest, newest = min(since, now - lookback), now - seconds(feature.delay or "0s") * SECOND
+    own = [
+        it
+        for it in rows
+        if key(it, feature.matches or feature.entities) == key(row) and oldest < it.time <= newest
+        if CONDITIONS[feature.condition](it)
+    ]
     before = [it for it in own if it.time < now]
     seen = [it for it in own if it.time > since]
     earlier = [it for it in before if it.time > since]
@@ -58,11 +72,20 @@ def _value(row, rows, feature, lookback):
             return 0
         return min(days_since(min, frauds), days_since(max, goods) or math.inf)
 
+    def nth_last():
+        values = sorted((it.time, *(_amounts([it]) or [math.inf])) for it in earlier)
+        value = values[-feature.n][1] if len(values) >= feature.n else math.inf
+        return None if value == math.inf else value
+
     value = {
         "count": lambda: len(seen),
         "sum": lambda: sum(_amounts(seen)),
         "mean": lambda: _mean(seen),
         "max": lambda: max(_amounts(seen), default=None),
+        "min": lambda: min(_amounts(seen), default=None),
+        "std": lambda: statistics.stdev(_amounts(seen)) if len(_amounts(seen)) > 1 else None,
+        "distinct": lambda: len({getattr(it, feature.of) for it in seen} - {None}),
+        "last": nth_last,
         "amount_to_mean": lambda: _ratio(_mean([row]), _mean(earlier)),
         "amount_to_good_mean": lambda: _ratio(_mean([row]), _mean(goods)),
         "max_to_mean": lambda: _ratio(max(_amounts(seen), default=None), _mean(before)),

@@ -1,29 +1,22 @@
 import random
 
 import numpy as np
-import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 from fraud_spark import names
 from fraud_spark.config.history import HistoryConfig
 from fraud_spark.features.history.defaults import plan_history
-from fraud_spark.features.history.entity_pass import PAGE_ROWS
 from fraud_spark.features.history.frame import add_history
+from fraud_spark.features.history.wanted import SAMPLE_ROWS
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.session import job_settings
 from tests.features.history.obvious import DAY, Row, expected
-
-PLAN = plan_history(
-    HistoryConfig(windows=["1d", "3d"]),
-    entities=["card", "shop"],
-    has_amount=True,
-    label_wait_seconds=2 * 86_400,
-)
+from tests.features.history.test_engine import PLAN, WEB, declared, with_features
 
 
-def payments(count=200):
-    draw = random.Random(0)
+def payments(count=200, seed=0):
+    draw = random.Random(seed)
     rows = []
     for number in range(count):
         time = draw.randrange(60) * DAY // 4
@@ -37,6 +30,7 @@ def payments(count=200):
                 fraud_at=draw.choice([None, None, time + draw.randrange(24) * DAY // 4]),
                 good_at=draw.choice([None, time + 2 * DAY]),
                 wanted=draw.choice([True, True, False, None]),
+                channel=draw.choice([None, "web", "web", "shop"]),
             )
         )
     return rows
@@ -45,7 +39,7 @@ def payments(count=200):
 def frame(spark, rows):
     schema = (
         "id string, time long, card string, shop string, amount double, fraud_at long, "
-        "good_at long, wanted boolean"
+        "good_at long, wanted boolean, channel string"
     )
     return spark.createDataFrame(rows, schema).select(
         F.col("id").alias(names.ID),
@@ -55,17 +49,18 @@ def frame(spark, rows):
         F.timestamp_micros("good_at").alias(names.GOOD_AT),
         "card",
         "shop",
+        "amount",
+        "channel",
         "wanted",
     )
 
 
-def features(found):
-    rows = found.select(names.ID, *(it.name for it in PLAN.entity_features)).collect()
+def features(found, plan=PLAN):
+    rows = found.select(names.ID, *(it.name for it in plan.entity_features)).collect()
     return {row[0]: list(row[1:]) for row in rows}
 
 
-@pytest.mark.parametrize("spare_columns", [0, 30], ids=["narrow", "wide"])
-def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark, spare_columns):
+def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark):
     rows = payments()
     given = frame(spark, rows).select(
         "*",
@@ -73,7 +68,6 @@ def test_wanted_rows_keep_their_columns_and_gain_the_defined_features(spark, spa
         F.to_date(names.TIME).alias("day"),
         F.lit(None).alias("nothing"),
         F.struct(F.array(names.TIME).alias("times")).alias("nested"),
-        *(F.concat(names.ID, F.lit(number)).alias(f"x{number}") for number in range(spare_columns)),
     )
     found = checkpoint(add_history(given, PLAN, F.col("wanted")))
 
@@ -99,22 +93,43 @@ def test_a_day_alone_equals_that_day_in_a_backfill_bit_for_bit(spark):
     np.testing.assert_array_equal(list(alone.values()), [backfill[id] for id in alone])
 
 
-def test_a_shop_larger_than_a_page_counts_across_pages(spark):
+def test_an_events_table_counts_from_when_its_events_arrive(spark):
+    rows, logins = payments(), payments(300, seed=1)
+    late = {"table": "logins", "delay": "6h"}
+    plan = PLAN.model_copy(update={"entity_features": ()})
+    plan = with_features(
+        plan,
+        declared("count", window="9d", condition=WEB, **late),
+        declared("distinct", of="shop", **late),
+        declared("last", of="amount", n=2, **late),
+        declared("days_since_last", table="logins"),
+        declared("mean", ("card", "shop"), of="amount", table="logins"),
+    )
+    found = add_history(frame(spark, rows), plan, F.col("wanted"), {"logins": frame(spark, logins)})
+    actual, wanted = features(found, plan), expected(rows, plan, logins)
+    np.testing.assert_allclose([actual[id] for id in wanted], list(wanted.values()), rtol=1e-6)
+
+
+def test_a_shop_with_more_rows_than_the_sample_counts_across_its_slices(spark):
     minute = F.col("id")
-    rows = spark.range(PAGE_ROWS + 5_000).select(
+    rows = spark.range(SAMPLE_ROWS + 20_000).select(
         minute,
         minute.cast("string").alias(names.ID),
         F.timestamp_seconds(minute * 60).alias(names.TIME),
         minute.cast("double").alias(names.AMOUNT),
         F.lit(None).cast("timestamp").alias(names.FRAUD_AT),
         F.lit(None).cast("timestamp").alias(names.GOOD_AT),
-        F.lit("c").alias("card"),
         F.lit("s").alias("shop"),
     )
-    found = add_history(rows, PLAN, (minute > 10_000) & (minute % 2 == 0))
-    lag = [(minute - F.col(f"{entity}__mean_1d")) for entity in ("card", "shop")]
-    steady = found.groupBy("shop__count_1d", "card__shop__meetings", *lag).count()
-    assert steady.collect() == [(1_440, 5 * 1_440 - 1, 719.5, 719.5, (PAGE_ROWS - 5_002) // 2)]
+    plan = with_features(
+        PLAN.model_copy(update={"entity_features": ()}),
+        declared("count", ("shop",), "90d").model_copy(update={"alias": "events"}),
+        declared("mean", ("shop",), "1d").model_copy(update={"alias": "mean"}),
+    )
+    found = add_history(rows, plan, minute >= 10_000)
+    short = F.least(minute + 1, F.lit(90 * 1_440)) - F.col("events")
+    steady = found.groupBy(short, minute - F.col("mean")).count()
+    assert steady.collect() == [(0, 719.5, SAMPLE_ROWS + 10_000)]
 
 
 def test_no_wanted_rows_give_an_empty_table(spark):

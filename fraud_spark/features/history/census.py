@@ -1,0 +1,50 @@
+"""What the history pass counts on its way, so that no check has to read the look-back again."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fraud_spark.features.history.scopes import FRAUD_AT, GOOD_AT, NEVER, TIME, WANTED
+from fraud_spark.features.history.streams import Columns
+
+QUARTER_HOUR = 900_000_000
+"""In every time zone, a day begins on one."""
+
+
+@dataclass
+class Census:
+    arrivals: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """By quarter of an hour: `rows`, the `wanted` ones, `labels`, and `frauds` among those."""
+    newest: Counter[str] = field(default_factory=Counter)
+    """The time of the newest fraud `report`, and of the newest `labelled` row, plus NEVER."""
+    timeless: int = 0
+    """Rows with no time, which are history for no row."""
+    repeated_hashes: int = 0
+    """Of ids. A few can be chance."""
+
+    def add_rows(self, columns: Columns) -> None:
+        time, fraud_at = columns[TIME], columns[FRAUD_AT]
+        known_at = np.minimum(fraud_at, columns[GOOD_AT])
+        reports, labelled = fraud_at[fraud_at < NEVER], known_at < NEVER
+        feeds = {"rows": time, "wanted": time[columns[WANTED]], "labels": known_at[labelled]}
+        for feed, times in (feeds | {"frauds": reports}).items():
+            counts = pd.Series(times // QUARTER_HOUR).value_counts(sort=False)
+            self.arrivals.update({(feed, int(at)): int(n) for at, n in counts.items()})
+        newest = {"report": reports, "labelled": time[labelled]}
+        self.newest |= Counter({k: int(at.max()) + NEVER for k, at in newest.items() if len(at)})
+
+    def newest_micros(self, what: str) -> int | None:
+        return self.newest[what] - NEVER if what in self.newest else None
+
+    @classmethod
+    def total(cls, parts: Iterable["Census"]) -> "Census":
+        whole = cls()
+        for part in parts:
+            whole.arrivals.update(part.arrivals)
+            whole.newest |= part.newest
+            whole.timeless += part.timeless
+            whole.repeated_hashes += part.repeated_hashes
+        return whole
