@@ -21,6 +21,7 @@ SETTINGS = {
     "name": "cards",
     "columns": {"id": "id", "label": "fraud", "time": "at", "amount": "amount"},
     "split": {"train": {"until": "2024-02-01"}, "test": 0},
+    "refit": False,
     "models": {"linear": {"kind": "logistic_regression", "params": {"max_iter": 8}}},
 }
 

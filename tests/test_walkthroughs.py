@@ -44,9 +44,9 @@ class Walkthrough(Project):
         return pd.read_parquet(self.folder / "data" / name)
 
     def overall(self, table, split):
-        """The chosen model's rows: only it is measured in production."""
+        """The chosen model's rows: only it is measured by period."""
         rows = self.table(table)
-        [chosen] = rows[rows.split == "production"].model.unique()
+        [chosen] = rows[rows.period != "all"].model.unique()
         overall = (rows.period == "all") & (rows.segment == "all")
         return rows[overall & (rows.split == split) & (rows.model == chosen)]
 

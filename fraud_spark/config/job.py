@@ -97,6 +97,8 @@ class Config(Settings):
         default_factory=list
     )
     choose_by: Literal["log_loss", "average_precision", "roc_auc"] = "log_loss"
+    refit: bool | None = None
+    """By default, where there is a time column."""
     quantiles: int = Field(20, ge=2, le=1000)
     promote: Literal["by_command", "if_better"] = "by_command"
     segments: list[str] = Field(default_factory=list, max_length=10)

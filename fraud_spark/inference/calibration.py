@@ -23,10 +23,14 @@ class CalibrationModel(BaseModel, frozen=True, extra="forbid", populate_by_name=
     knots: list[float] = Field([], alias="bends")
     slopes: list[float] = [1.0]
 
-    def probability(self, margin: np.ndarray) -> np.ndarray:
+    def log_odds(self, margin: np.ndarray) -> np.ndarray:
         log_odds = np.full(len(margin), self.intercept)
         for slope, piece in zip(self.slopes, spline_basis(margin, self.knots), strict=True):
             log_odds += slope * piece
+        return log_odds
+
+    def probability(self, margin: np.ndarray) -> np.ndarray:
+        log_odds = self.log_odds(margin)
         # Doubles run out near a probability of 1, so the far ends rise only logarithmically.
         inside = np.clip(log_odds, -_SATURATION, _SATURATION)
         beyond = log_odds - inside

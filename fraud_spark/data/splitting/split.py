@@ -52,6 +52,8 @@ class Split:
     notes: list[str] = field(default_factory=list)
     warm_up_until: int | None = None
     """Set where earlier rows served only as history."""
+    refit: "Split | None" = None
+    """Where the saved model is fitted anew: its rows, as a training part with none held out."""
 
     @property
     def train(self) -> ClassCounts:
@@ -64,6 +66,18 @@ class Split:
     @property
     def out_of_fold(self) -> bool:
         return len(self.folds.sizes) > 1
+
+    @property
+    def refits_on_test(self) -> bool:
+        return self.refit is not None and self.refit.train.rows > self.train.rows
+
+    def with_refit(self, rows: Column, size: ClassCounts) -> "Split":
+        """Unless the fit that follows out-of-fold validation has all those rows already."""
+        if self.out_of_fold and size == self.train:
+            return self
+        none = ClassCounts(0, 0)
+        whole = Split(Folds(F.lit(-1), [none], size), none, rows, F.lit(False), self.span)
+        return replace(self, refit=whole)
 
     def columns(self) -> dict[str, Column]:
         """Rows on neither side get nulls."""
@@ -112,7 +126,8 @@ def split_by_hash(rows: DataFrame, config: Config) -> Split:
         note = "With no columns.time the split is random, so it cannot show how the model ages."
     _require_both_classes(counts[~tested], "")
     folds = validation_folds(rows.where(~in_test), counts[~tested], config)
-    return Split(folds, ClassCounts.of(counts[tested]), ~in_test, in_test, notes=[note])
+    split = Split(folds, ClassCounts.of(counts[tested]), ~in_test, in_test, notes=[note])
+    return split.with_refit(F.lit(True), ClassCounts.of(counts)) if config.refit else split
 
 
 def split_by_time(
@@ -178,9 +193,15 @@ def split_by_time(
     notes[:0] = [_dates(name, part, config.timezone) for name, part in parts.items() if len(part)]
     span = int(used["first"].min()), int(used["last"].max()) + 1
     folds = validation_folds(rows.where(in_train), train, config, span)
-    return Split(
+    split = Split(
         folds, ClassCounts.of(test), in_train, in_test, span, test_start, notes, warm_up_until
     )
+    if config.refit is False:
+        return split
+    # Test rows beyond a given training range stay unseen, and so their embargo must stand too.
+    is_beyond = train_span[1] is not None and span[1] > train_span[1]
+    refitted = train if is_beyond else between(counts, span)
+    return split.with_refit(within(position, refitted), ClassCounts.of(refitted))
 
 
 def _test_rows(

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from fraud_spark.data.splitting.buckets import ClassCounts
 from fraud_spark.data.splitting.split import Split
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.comparison.compare import MODEL, by_model, score_column
@@ -75,7 +76,7 @@ def calibrate_models(
         voters = [models[name] for name in names]
         cuts = dict(zip(names, thresholds(voters), strict=True)) if voters else {}
         models |= _calibrate(rows, rescale([_vote(spec, models, cuts) for spec in ensembles]))
-    return [models[name] for name in all_specs.names]
+    return [models[name] for name in all_specs.names if name in models]
 
 
 def on_saved_scale(
@@ -86,13 +87,9 @@ def on_saved_scale(
         return models
     fits = [FittedModel(m.name, [], pipeline) for m in models for pipeline in (*m.by_fold, m.final)]
     limit = min(_MAPPED_ROWS_PER_CLASS, _MAPPED_CELLS_PER_CLASS // len(fits))
-    sizes = split.train.rows - split.train.bad, split.train.bad
-    good, bad = (min(1.0, limit / size) for size in sizes)
-    share = F.when(F.col(LABEL) == 1, bad).otherwise(good)
-    weight = (F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1.0)) / share
     fitted_on = {f"_fitted_on_{n}": fold.fitting for n, fold in enumerate(split.each_fold())}
-    sample = rows.where((F.col(PART) == "train") & (hash_uniform(0, "quantile map") < share))
-    sample = sample.withColumns(fitted_on | {WEIGHT: weight}).withColumn(FOLD, F.lit(-1))
+    sample = sample_by_class(rows.where(F.col(PART) == "train"), split.train, limit, "quantile map")
+    sample = sample.withColumns(fitted_on).withColumn(FOLD, F.lit(-1))
     table: pd.DataFrame = score_by_fold(sample, fits, [WEIGHT, *fitted_on]).toPandas()
     weights, masks = table[WEIGHT].to_numpy(), [table[name].to_numpy() for name in fitted_on]
     margins, rescaled = (table[score_column(n)].to_numpy() for n in range(len(fits))), []
@@ -106,6 +103,14 @@ def on_saved_scale(
         folds = [fit.model_copy(update={"quantile_map": map_}) for fit, map_ in mapped]
         rescaled.append(replace(model, by_fold=folds))
     return rescaled
+
+
+def sample_by_class(rows: DataFrame, size: ClassCounts, limit: int, purpose: str) -> DataFrame:
+    """Up to about `limit` rows of each class, with a WEIGHT by which they stand for all."""
+    good, bad = (limit / max(limit, count) for count in (size.rows - size.bad, size.bad))
+    share = F.when(F.col(LABEL) == 1, bad).otherwise(good)
+    weight = (F.col(WEIGHT) if WEIGHT in rows.columns else F.lit(1.0)) / share
+    return rows.where(hash_uniform(0, purpose) < share).withColumn(WEIGHT, weight)
 
 
 def fixed_threshold(pipeline: PipelineModel) -> float | None:

@@ -100,5 +100,10 @@ class ReportData:
     def shown(self) -> Evaluation:
         return self.champion.evaluations[self.part]
 
+    @property
+    def refit_rows(self) -> int | None:
+        """Where the saved model is not the fit that was measured, the rows it was fitted on."""
+        return self.record["counts"].get("refit")
+
     def title(self, column: str) -> str:
         return self.titles.get(column, column)

@@ -46,6 +46,7 @@ def summary(report: ReportData, audit: LeakAudit) -> list[Block]:
     noted = [note for note in notes if note.removeprefix(CAUTION) not in watch]
     return [
         f"{_choice(report)} {_evidence(report)}",
+        *([_refit(report.refit_rows)] if report.refit_rows else []),
         tiles(metrics, lead),
         _alerts(report),
         BulletList("What to watch", watch or [_ALL_CLEAR]),
@@ -91,6 +92,15 @@ def _evidence(report: ReportData) -> str:
         f"The metrics below are for {shown.rows:,} {report.part} rows, {role}. Of these, "
         f"{shown.events:,} ({share(shown.curve.events[-1] / shown.curve.rows[-1])}) are bad. "
         "Each range is a 95% confidence interval."
+    )
+
+
+def _refit(rows: int) -> str:
+    return (
+        "Every metric and curve on this page is for the fit that was tested. The saved model is "
+        f"that one refitted on {rows:,} rows, and only later rows can measure it. Its scores are "
+        "scaled so that the calibration, threshold and bands hold for it too. Feature importance "
+        "and the inputs describe the saved model."
     )
 
 

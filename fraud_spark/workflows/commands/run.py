@@ -27,7 +27,8 @@ def run(job: Job, selection: Selection, allow_empty: bool = False) -> None:
     with job.step("Reading labels"):  # Scoring has checked their ids.
         labels = read_labels(job, selection, model.bundle.input_schema)
     evaluate_version(job, selection, model.bundle, labels, {model.table: days})
-    if selection.input is None and job.run.counts["test"]:
+    counts = job.run.counts
+    if selection.input is None and counts["test"] and counts.get("refit", 0) <= counts["train"]:
         job.note("Those rows include any test rows, so they are no second opinion.")
 
 

@@ -55,6 +55,41 @@ def test_ranges_include_from_and_exclude_until(spark):
     assert (train.n.min(), train.n.max(), test.n.min(), test.n.max()) == (24, 743, 1416, 1439)
 
 
+@pytest.mark.parametrize(
+    ("split", "first", "last"),
+    [
+        ({}, 0, 2399),
+        ({"train": {"from": "1970-01-02"}}, 24, 2399),
+        ({"test": {"from": "1970-03-01", "until": "1970-03-02"}}, 0, 1439),
+        ({"train": {"until": "1970-04-01"}, "test": {"from": "1970-04-01"}}, 0, 2159 - 168),
+    ],
+)
+def test_a_refit_takes_the_embargo_only_with_the_test_rows_and_keeps_to_given_ranges(
+    spark, split, first, last
+):
+    rows = hourly(spark, every=2).union(hourly(spark, every=2))
+    refit = by_time(rows, label_delay="7d", split=split).refit
+    train, test = parts(rows, refit)
+    assert set(train.n) == {n for n in range(first, last + 1) if n % 100 != 55}
+    assert test.empty
+
+
+def test_a_refit_leaves_out_the_first_look_back(spark):
+    rows = hourly(spark)
+    split = split_by_time(rows, Config.checked({}), (0, 2400 * HOUR), None, 100 * HOUR)
+    assert parts(rows, split.refit)[0].n.agg(["min", "max"]).tolist() == [100, 2399]
+
+
+def test_rows_that_are_all_validated_out_of_fold_need_no_refit(spark):
+    assert by_time(hourly(spark), split={"test": 0}).refit is None
+
+
+@pytest.mark.parametrize(("refit", "rows"), [(None, None), (True, 2376)])
+def test_with_no_time_a_refit_must_be_asked_for(spark, refit, rows):
+    split = split_by_hash(hourly(spark), Config.checked({"refit": refit}))
+    assert (split.refit and split.refit.train.rows) == rows
+
+
 def test_rows_after_a_test_range_are_not_trained_on(spark):
     rows = hourly(spark)
     train, _ = parts(

@@ -44,6 +44,7 @@ def test_a_better_model_is_promoted_on_rows_new_to_both(project, payments, monke
     monkeypatch.chdir(project.folder)
     project.configure(promote="if_better", split={"test": 0.1})
     project.job("train", "--set", "columns.features=[amount]", "--set", "split.test=0.05")
+    project.configure(refit=True)
     output = project.job("train", "--set", f"mlflow.tracking_uri=sqlite:///{project.folder}/ml.db")
 
     first, second = project.versions()

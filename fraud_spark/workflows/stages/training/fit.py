@@ -1,10 +1,9 @@
-"""All of training but the writing: audit, fit, calibrate and compare."""
+"""All of training but the writing: audit, fit, calibrate, compare and refit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -12,18 +11,17 @@ from fraud_spark.data.splitting.split import Split
 from fraud_spark.errors import CAUTION
 from fraud_spark.evaluation.leakage.findings import LeakAudit
 from fraud_spark.evaluation.monitoring.bands import score_bands
-from fraud_spark.features.columns import all_quoted, categories_of, numbers_of
-from fraud_spark.features.sample import collect_batch, hash_sample, sort_by_hash
 from fraud_spark.inference.bundle.contents import Bundle
-from fraud_spark.inference.bundle.input_limits import InputLimits
 from fraud_spark.inference.bundle.training_profile import TrainingProfile
+from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.models.training.fit import FittedModel, Trainer
 from fraud_spark.models.training.leaderboard import LeaderboardEntry, leaderboard
 from fraud_spark.models.training.preprocess import kept_share
+from fraud_spark.models.training.refit import RecombinedRows, calibrate_refit, parts_of
 from fraud_spark.models.training.resources import check_cluster
 from fraud_spark.models.training.specs import ModelSpecs, model_specs
 from fraud_spark.models.training.unlabelled import choose_unlabelled
-from fraud_spark.names import PART, WEIGHT
+from fraud_spark.names import PART
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.scoring.rows import assumptions
@@ -32,9 +30,7 @@ from fraud_spark.workflows.stages.training.journal import open_journal
 from fraud_spark.workflows.stages.training.leak_gates import audit_columns, stop_if_too_good
 from fraud_spark.workflows.stages.training.result import TrainingResult
 from fraud_spark.workflows.stages.training.rows import TrainingRows, split_features, training_rows
-
-PROFILE_ROWS = 20_000
-PROFILE_CELLS = 2_000_000
+from fraud_spark.workflows.stages.training.sample import InputSample
 
 
 def train_model(job: Job, origin: DataFrame | None = None) -> TrainingResult:
@@ -58,11 +54,10 @@ def fit(
     """The models on one split. The same features can be fitted on again, with the same audit."""
     config, data = job.config, training_rows(job, features, split)
     with job.step("Auditing for leaks" if split.has_labels else "Sampling"):
-        audit, sampled = run_both(
+        audit, sample = run_both(
             lambda: audited or (audit_columns(job, data) if split.has_labels else None),
-            lambda: _sample_and_limits(data, config.seed),
+            lambda: InputSample.of(data, config.seed),
         )
-    sample, limits = sampled
     with job.step("Fitting"):
         fitted = _trainer(job, data).fit(models.specs)
     if split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
@@ -70,21 +65,27 @@ def fit(
             f'{CAUTION}The parameters of "{tuned[0]}" were chosen on the rows that also validate '
             "it, so its validation metrics are optimistic. Test rows played no part."
         )
-    fitted = _with_fill_values(fitted, sample, limits)
+    # Before the models are measured, so that a test row is scored as a later one will be.
+    fitted = [model.map(sample.with_fill_values) for model in fitted]
     entries = _rank(job, data, models, fitted, audit)
     best = entries[0]
+    pipeline = best.pipeline
+    if data.refit:
+        with job.step("Refitting"):
+            pipeline, sample = refit(job, data.refit, fitted, entries)
+        _describe_refit(job, best.name, split, data.refit.split)
     bundle = Bundle(
         version=job.run.run_id,
         model=best.name,
         input_schema=features.schema,
         history=features.history,
-        pipeline=best.pipeline,
+        pipeline=pipeline,
         alert_threshold=best.threshold,
         profile=TrainingProfile.of(
-            sample, best.pipeline.numbers, best.pipeline.categories, score_bands(best.curve)
+            sample.rows, pipeline.numbers, pipeline.categories, score_bands(best.curve)
         ),
         assumes=assumptions(config, bool(features.history and features.history.uses_labels)),
-        limits=limits,
+        limits=sample.limits,
         feeds=features.feeds,
         matches=features.matches,
         warm_up_until=split.warm_up_until,
@@ -96,7 +97,33 @@ def fit(
         for part, evaluation in entry.evaluations.items()
     ]
     evaluations += [replace(s, key=s.key | key | {"model": best.name}) for s in best.slices]
-    return TrainingResult(bundle, entries, evaluations, data, audit, sample)
+    return TrainingResult(bundle, entries, evaluations, data, audit, sample.rows, fitted)
+
+
+def refit(
+    job: Job, data: TrainingRows, fitted: Sequence[FittedModel], entries: Sequence[LeaderboardEntry]
+) -> tuple[PipelineModel, InputSample]:
+    """The winner, fitted on all the training rows of `data`, with its scores' meaning kept."""
+    tested, seed = entries[0].pipeline, job.config.seed
+    rows, trainer = data.rows.where(F.col(PART) == "train"), _trainer(job, data)
+
+    def draw() -> tuple[InputSample, RecombinedRows]:
+        return InputSample.of(data, seed), RecombinedRows.draw(rows, data.split.train, tested, seed)
+
+    refitted, drawn = run_both(lambda: trainer.refit(parts_of(tested, fitted)), draw)
+    sample, recombined = drawn
+    return sample.with_fill_values(calibrate_refit(entries, refitted, recombined)), sample
+
+
+def _describe_refit(job: Job, model: str, split: Split, whole: Split) -> None:
+    job.run.counts["refit"] = whole.train.rows
+    tested = split.train if split.out_of_fold else split.train - split.folds.sizes[0]
+    seen = "validation and test" if split.refits_on_test else "validation"
+    job.note(
+        f'The metrics are for "{model}" as fitted on {tested.rows:,} rows. The saved model is '
+        f"that one refitted on {whole.train}, the {seen} rows among them. Set `refit: false` to "
+        "save the fit that was measured."
+    )
 
 
 def _trainer(job: Job, data: TrainingRows) -> Trainer:
@@ -150,35 +177,3 @@ def _rank(
         "See `alerts` in the config."
     )
     return entries
-
-
-def _with_fill_values(
-    fitted: list[FittedModel], sample: pa.RecordBatch, limits: InputLimits
-) -> list[FittedModel]:
-    """Before the models are measured, so that a test row is scored as a later one will be."""
-    medians = {
-        name: float(np.quantile(sample[name], 0.5, method="inverted_cdf"))
-        for name in limits.never_missing
-        if name in fitted[0].final.numbers
-    }
-    return [model.map(lambda pipeline: pipeline.with_fill_values(medians)) for model in fitted]
-
-
-def _sample_and_limits(data: TrainingRows, seed: int) -> tuple[pa.RecordBatch, InputLimits]:
-    sample = _sample(data, seed)
-    inputs = (*numbers_of(data.rows), *categories_of(data.rows))
-    complete = [name for name in inputs if not sample[name].null_count]
-    if complete and sample.num_rows < data.split.train.rows:
-        train = data.rows.where(F.col(PART) == "train")
-        counts = train.selectExpr("count(*)", *map("count({})".format, all_quoted(complete)))
-        rows, *present = counts.collect()[0]
-        complete = [name for name, count in zip(complete, present, strict=True) if count == rows]
-    return sample, InputLimits.of(sample, data.features.schema.numbers, complete)
-
-
-def _sample(data: TrainingRows, seed: int) -> pa.RecordBatch:
-    categories, weight = categories_of(data.rows), {WEIGHT} & {*data.rows.columns}
-    columns = [*numbers_of(data.rows), *categories, *data.features.conditions, *weight]
-    share = min(PROFILE_ROWS, PROFILE_CELLS // len(columns)) / data.split.train.rows
-    rows = data.rows.where((F.col(PART) == "train") & hash_sample(share, seed))
-    return collect_batch(sort_by_hash(rows, 1), columns, categories)

@@ -18,6 +18,7 @@ _IRRELEVANT = {
     "grid",
     "quantiles",
     "promote",
+    "refit",
     "alerts",
     "output",
     "mlflow",

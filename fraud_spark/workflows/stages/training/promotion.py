@@ -1,21 +1,25 @@
 """Decides whether a new model becomes champion without a person saying so."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
+from fraud_spark.data.splitting.buckets import ClassCounts
 from fraud_spark.data.splitting.folds import MIN_ROWS_PER_CLASS
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.comparison import paired
 from fraud_spark.evaluation.metrics.evaluate import evaluate_scores
 from fraud_spark.evaluation.metrics.ranking import as_loss
+from fraud_spark.features.sample import sort_by_hash
+from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.models.scoring import score_rows
 from fraud_spark.names import ID, LABEL, PART, SCORE, TIME, WEIGHT
-from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.frames import checkpoint, partition_count
 from fraud_spark.store.bundles import read_training_keys
 from fraud_spark.store.registry import ChampionChanged
 from fraud_spark.workflows.job import Job
@@ -26,7 +30,10 @@ from fraud_spark.workflows.stages.scoring.rows import (
     check_assumptions,
     with_look_back,
 )
+from fraud_spark.workflows.stages.training.fit import refit
 from fraud_spark.workflows.stages.training.result import TrainingResult
+
+_TOO_FEW = "Too few test rows are new to both models to compare them."
 
 
 def promote_if_due(job: Job, trained: TrainingResult) -> None:
@@ -57,13 +64,35 @@ def _compare(job: Job, trained: TrainingResult, champion: str) -> tuple[bool, st
         return False, "Without labels there is no comparison with the champion."
     test = trained.data.rows.where(F.col(PART) == "test")
     try:
-        old = _champion_scores(job, champion, test, trained.bundle.input_schema)
+        keys = read_training_keys(job.warehouse.registry.folder(champion))
+        old = _champion_scores(job, champion, keys, test, trained.bundle.input_schema)
     except BadInput as error:
         return False, f"The champion cannot score these rows, so there is no comparison: {error}"
+    if (old := checkpoint(old)).isEmpty():
+        return False, _TOO_FEW
     kept = [ID, LABEL, *({WEIGHT} & set(test.columns))]
-    new = score_rows(test, trained.bundle, kept).select(*kept, SCORE)
+    new = score_rows(test, _challenger(job, trained, keys), kept).select(*kept, SCORE)
     both = new.withColumnRenamed(SCORE, "new").join(old.withColumnRenamed(SCORE, "old"), ID)
     return beats_champion(checkpoint(both), job.config, champion)
+
+
+def _challenger(job: Job, trained: TrainingResult, champion_keys: DataFrame) -> Bundle:
+    """A fit of the new model that has seen no test row which is new to the champion.
+
+    The tested fit would do, but against a refitted champion it would lose for lack of the latest
+    rows. So this one learns from the training part and from the champion's later rows.
+    """
+    split, data, schema = trained.data.split, trained.data.refit, trained.bundle.input_schema
+    if not (data and split.refits_on_test):
+        return trained.bundle
+    later = data.rows.where(~split.in_train).select(ID, TIME)
+    unseen = drop_training_rows(later, champion_keys, schema, same_input=True).select(ID)
+    rows = data.rows.join(unseen, ID, "left_anti")
+    rows = checkpoint(sort_by_hash(rows, partition_count(data.rows)))
+    size = ClassCounts(*rows.agg(F.count("*"), F.count_if(F.col(LABEL) == 1)).collect()[0])
+    whole = replace(data.split, folds=replace(data.split.folds, whole=size))
+    pipeline, _ = refit(job, replace(data, rows=rows, split=whole), trained.fitted, trained.entries)
+    return trained.bundle.model_copy(update={"pipeline": pipeline})
 
 
 def beats_champion(both: DataFrame, config: Config, champion: str) -> tuple[bool, str]:
@@ -74,7 +103,7 @@ def beats_champion(both: DataFrame, config: Config, champion: str) -> tuple[bool
     evaluations = evaluate_scores(stacked, ["model"], seed=config.seed)
     rows, bad = (evaluations[0].rows, evaluations[0].events) if evaluations else (0, 0)
     if min(bad, rows - bad) < MIN_ROWS_PER_CLASS:
-        return False, "Too few test rows are new to both models to compare them."
+        return False, _TOO_FEW
     metric, (new, old) = config.choose_by, evaluations
     edges = {"old": paired.bin_edges(old.curve), "new": paired.bin_edges(new.curve)}
     cells = paired.joint_counts(both.withColumn(PART, F.lit("test")), edges)
@@ -90,7 +119,9 @@ def beats_champion(both: DataFrame, config: Config, champion: str) -> tuple[bool
     )
 
 
-def _champion_scores(job: Job, champion: str, test: DataFrame, schema: InputSchema) -> DataFrame:
+def _champion_scores(
+    job: Job, champion: str, keys: DataFrame, test: DataFrame, schema: InputSchema
+) -> DataFrame:
     """The champion may read other columns than the new model, so it reads the input itself."""
     bundle = job.warehouse.registry.load(champion)
     check_assumptions(job.config, bundle)
@@ -98,7 +129,6 @@ def _champion_scores(job: Job, champion: str, test: DataFrame, schema: InputSche
         raise BadInput("the table has no ids, and the two models make theirs from other columns.")
     table = read_table(job.spark, job.config, schema=bundle.input_schema)
     rows = with_input_hash(table.rows, bundle.input_schema)
-    keys = read_training_keys(job.warehouse.registry.folder(bundle.version))
     unseen = drop_training_rows(test.select(ID, TIME), keys, bundle.input_schema, same_input=True)
     marks = checkpoint(unseen.select(ID, F.lit(True).alias(TO_SCORE)))
     marked = rows.join(marks, ID, "left").fillna({TO_SCORE: False})

@@ -1,5 +1,6 @@
 """All that training produces, before any of it is written."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
@@ -10,6 +11,7 @@ from pyspark.sql import functions as F
 from fraud_spark.evaluation.leakage.findings import LeakAudit
 from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.inference.bundle.contents import Bundle, Manifest
+from fraud_spark.models.training.fit import FittedModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.names import PART
 from fraud_spark.runtime.storage import StoragePath
@@ -30,10 +32,13 @@ class TrainingResult:
     audit: LeakAudit | None
     """None without labels."""
     sample: pa.RecordBatch
-    """A bounded, uniform sample of the training rows' model inputs."""
+    """A bounded, uniform sample of the model inputs that the saved model was trained on."""
+    fitted: Sequence[FittedModel]
+    """The fits that `entries` measure. After a refit, the bundle holds another."""
 
     def write_contents(self, folder: StoragePath) -> Manifest:
-        keys = training_keys(self.data.rows.where(F.col(PART) == "train"))
+        data = self.data.refit or self.data
+        keys = training_keys(data.rows.where(F.col(PART) == "train"))
         evaluations = self.entries[0].evaluations
         validation = evaluations["validation"].metrics if evaluations else {}
         return Manifest(
@@ -41,7 +46,7 @@ class TrainingResult:
             model=self.bundle.model,
             validation={name: metric.value for name, metric in validation.items()},
             libraries=libraries(),
-            training_rows=self.data.split.train.rows,
+            training_rows=data.split.train.rows,
             sha256=save_contents(folder, self.bundle, keys),
         )
 

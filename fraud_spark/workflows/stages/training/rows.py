@@ -33,6 +33,8 @@ class TrainingRows:
     split: Split
     most_rows: int
     """That one fit can take."""
+    refit: "TrainingRows | None" = None
+    """The same rows under `split.refit`."""
 
 
 def split_features(features: FeatureTable, config: Config) -> Split:
@@ -50,8 +52,9 @@ def training_rows(job: Job, features: FeatureTable, split: Split) -> TrainingRow
     with job.step("Building history" if history else "Preparing rows"):
         # Spark would copy the label and the id into this filter, and work them out several times.
         # `beside_inputs` says what that costs.
-        takes_all = split.train.rows + split.test.rows == features.counts.usable
-        wanted = F.lit(True) if takes_all else split.columns()[PART].isNotNull()
+        widest = split.refit if split.refit and split.refits_on_test else split
+        takes_all = widest.train.rows + widest.test.rows == features.counts.usable
+        wanted = F.lit(True) if takes_all else widest.columns()[PART].isNotNull()
         rows = features.select(wanted, split.span).withColumns(split.columns())
         columns = len(numbers_of(rows)) + len(categories_of(rows))
         most_rows = config.max_fit_rows or rows_that_fit(job.spark, columns)
@@ -63,7 +66,10 @@ def training_rows(job: Job, features: FeatureTable, split: Split) -> TrainingRow
         with reading(features.table.name):
             rows = checkpoint(rows)
     _describe(job, rows, features.counts, split, features.schema)
-    return TrainingRows(rows, features, split, most_rows)
+    if not (whole := split.refit):
+        return TrainingRows(rows, features, split, most_rows)
+    refit = TrainingRows(rows.withColumns(whole.columns()), features, whole, most_rows)
+    return TrainingRows(rows.where(F.col(PART).isNotNull()), features, split, most_rows, refit)
 
 
 def _describe(
