@@ -24,7 +24,7 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.external_scores import Direction, ScoreColumns, evaluate_external
 from fraud_spark.workflows.stages.reports import model_report
 from fraud_spark.workflows.stages.scoring.history_gates import check_history
-from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored
+from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored, history_columns
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
 from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
@@ -71,15 +71,17 @@ class Model:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
             stop_if_unmatched(job, bundle, batch.rows)
-            schema = bundle.input_schema
-            read = partial(read_table, job.spark, config, schema=schema, joined=schema.entities)
+            schema, joined = bundle.input_schema, history_columns(bundle)
+            read = partial(read_table, job.spark, config, schema=schema, joined=joined)
             look_back = batch.with_look_back(
                 history=[] if history is None else [read(origin=history)]
             )
+            scored = checkpoint(
+                as_stored(job.run, bundle, apply_model(bundle, look_back), batch.day)
+            )
             if history is not rows:
                 check_history(batch, look_back)
-            scored = apply_model(bundle, look_back.rows)
-            return checkpoint(as_stored(job.run, bundle, scored, batch.day))
+            return scored
 
 
 class TrainedModel(Model):

@@ -1,6 +1,6 @@
 """The one way in: any input as usable rows, rejects, and counts that add up."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -20,6 +20,7 @@ from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.rejects import FILTER, REASON, SKIP
 from fraud_spark.data.schema import notes, resolve, sensitive
+from fraud_spark.data.schema.aggregates import with_aggregate_columns
 from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
@@ -67,6 +68,8 @@ class InputTable:
     _id_key: Column = field(repr=False)
     _rounded: Column = field(repr=False)
     """The name of an id or entity column whose value has lost digits, or null."""
+    _select: Callable[[DataFrame], DataFrame] = field(repr=False)
+    """From some of all the rows to the columns of `rows`."""
     _strict_label: str | None = None
     """The label's column, where a value that is neither bad nor good is an error."""
 
@@ -106,6 +109,16 @@ class InputTable:
             first_micros=usable.get("first"),
             last_micros=usable.get("last"),
             reasons=dict(sorted(reasons.items(), key=lambda r: (-r[1], r[0]))[:_REASONS_KEPT]),
+        )
+
+    def rows_and_faults(self) -> DataFrame:
+        """`rows`, and with no time the dated ones that are rejected or have lost digits. A pass
+        that meets none of those has no need of `count`."""
+        time, reason = F.col(names.TIME), F.col(REASON)
+        judged = F.coalesce(~reason.isin(SKIP, FILTER), F.lit(True)) & time.isNotNull()
+        is_sound = reason.isNull() & self._rounded.isNull()
+        return self._select(
+            self._all_rows.where(judged).withColumn(names.TIME, F.when(is_sound, time))
         )
 
     def file_lacking(self, columns: Iterable[str | None]) -> tuple[str, str] | None:
@@ -169,6 +182,7 @@ def read_table(
         inputs = [n for n in schema.inputs if joined is None or n in joined or not takes_join[n]]
         return _read_by_schema(spark, config, origin, schema, span, inputs, extras)
     parser = resolve.infer_parser(spark, config, origin, span)
+    parser = with_aggregate_columns(parser, config.history.aggregates, config.columns)
     parsed = _parse(parser, parser.schema.inputs, extras, config, default_time=None)
     return _training_table(parsed, config, span)
 
@@ -292,23 +306,28 @@ def _table(
         reason = F.when(F.spark_partition_id() >= 0, reason)
     all_rows = frame.withColumn(REASON, reason)
     usable = frame.where(PASSES_WHERE).withColumn(REASON, reason).where(F.col(REASON).isNull())
-    usable = parser.join(usable, parsed.columns)
-    matched = [quoted(name) for name in usable.columns if name.startswith(names.MATCHED)]
-    outputs = [*_output_sql(parser, usable, parsed.outputs), *matched]
-    rows = usable.selectExpr(*_ROLES, *outputs, *extra_sql(parsed.extras, parser, usable))
+
+    def select(some: DataFrame) -> DataFrame:
+        some = parser.join(some, parsed.columns)
+        matched = [quoted(name) for name in some.columns if name.startswith(names.MATCHED)]
+        outputs = [*_output_sql(parser, some, parsed.outputs), *matched]
+        rows = some.selectExpr(*_ROLES, *outputs, *extra_sql(parsed.extras, parser, some))
+        return _spread(rows, scan.size) if schema.id else ids.number_duplicates(rows)
+
     file_notes = notes.file_notes(scan, schema.used_columns)
     return InputTable(
-        _spread(rows, scan.size) if schema.id else ids.number_duplicates(rows),
+        select(usable),
         rejects.select_rejects(all_rows, schema.id),
         schema,
         [*parser.columns.notes, *schema_notes, *file_notes, *parsed.table_notes],
-        costly=parses or bool(matched) or not schema.id,
+        costly=parses or bool(parser.side_columns(parsed.columns)) or not schema.id,
         version=scan.version,
         name=scan.name,
         _scan=scan,
         _all_rows=all_rows,
         _id_key=F.col(f"{STORED}{schema.id}") if parser.has_integer_ids else F.xxhash64(names.ID),
         _rounded=_rounded(parser, frame, parser.keys(parsed.columns)),
+        _select=select,
     )
 
 

@@ -23,7 +23,7 @@ def titles(bundle: Bundle) -> dict[str, str]:
 def wordings(bundle: Bundle) -> dict[str, Wording]:
     codes = bundle.input_schema.saved_profile.codes
     history = bundle.history
-    declared = {f.name for f in history.entity_features if f.alias} if history else set()
+    declared = {feature.name for feature in history.declared} if history else set()
     built_in = set(history.features if history else ()) - declared
     worded = {
         name: _of_history(name, title)

@@ -4,6 +4,8 @@ Spark dates every row. Python's rules can be newer or older than Java's, and a d
 another instant for each would take rows from its neighbour.
 """
 
+import json
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
@@ -42,6 +44,16 @@ def to_micros(bound: date | float, timezone: str, unit: TimeUnit | None = None) 
 def to_datetime(micros: int, timezone: str) -> datetime:
     """The time on the wall clock."""
     return _EPOCH + _convert("from_utc_timestamp", micros, timezone) * _MICROSECOND
+
+
+def to_days(micros: Sequence[int], timezone: str) -> list[int]:
+    """Counted from 1970-01-01 on the wall clock. However many they are, it takes one query."""
+    if timezone != "UTC" and micros:
+        query = "SELECT transform(from_json(:micros, 'array<long>'), "
+        query += "at -> unix_micros(from_utc_timestamp(timestamp_micros(at), :zone)))"
+        given = {"micros": json.dumps(list(micros)), "zone": timezone}
+        micros = SparkSession.active().sql(query, given).collect()[0][0]
+    return [at // (timedelta(days=1) // _MICROSECOND) for at in micros]
 
 
 def to_span(period: Period, timezone: str, unit: TimeUnit | None = None) -> Span:

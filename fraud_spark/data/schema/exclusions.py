@@ -29,13 +29,13 @@ def without_excluded(parser: _Parser, columns: ColumnsConfig) -> _Parser:
     contents |= _sensitive_derived(parser, contents)
     allowed = {schema.find(name) for name in columns.allow}
     for entity in schema.entities:
-        if _is_protected(entity, schema, allowed):
+        if is_protected(entity, schema, allowed):
             raise BadInput(
                 f'columns.entities has "{schema.original_name(entity)}", whose history would '
                 "let the model use a protected attribute. Remove it, or list it in columns.allow."
             )
     features = [*schema.numbers, *schema.categories]
-    excluded = {name: PROTECTED for name in features if _is_protected(name, schema, allowed)}
+    excluded = {name: PROTECTED for name in features if is_protected(name, schema, allowed)}
     excluded |= {name: sensitive_reason(contents[name]) for name in features if name in contents}
     return parser.with_schema(
         numbers=[name for name in schema.numbers if name not in excluded],
@@ -52,7 +52,7 @@ def find_sensitive(
     return {name: contents for name, contents in by_column.items() if contents}
 
 
-def _is_protected(name: str, schema: InputSchema, allowed: Collection[str | None]) -> bool:
+def is_protected(name: str, schema: InputSchema, allowed: Collection[str | None]) -> bool:
     """A derived column is, if it reads one that is."""
     sources = dependencies([name], schema, schema.saved_profile)
     return name not in allowed and any(

@@ -5,6 +5,7 @@ cuts them into cells by row. `attach` puts them beside the rows. A shuffle lies 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -14,13 +15,14 @@ from fraud_spark import names
 from fraud_spark.features.history import cells, fixed_point
 from fraud_spark.features.history.census import Census
 from fraud_spark.features.history.entity_pass import CHANGED, ROWS, VALUES, entity_passes
-from fraud_spark.features.history.scopes import FRAUD_AT, GOOD_AT, NEVER, ROW, TIME
+from fraud_spark.features.history.scopes import FRAUD_AT, GOOD_AT, NEVER, ROW, TIME, hash_column
 from fraud_spark.features.history.streams import (
     FRAUD_AFTER,
     GOOD_AFTER,
     KEY,
     USUALLY_GOOD,
     Columns,
+    combine_hashes,
     sort_order,
     to_records,
 )
@@ -99,7 +101,8 @@ class Engine:
             for number, entity_pass in enumerate(self.passes):
                 results = cells.unpack(page, number, entity_pass.result_dtype)
                 results = results.take(sort_order(results[ROW], results[TIME]))
-                has_key = np.all([rows[name].is_valid() for name in entity_pass.entities], axis=0)
+                keys = (rows[hash_column(name)].to_numpy() for name in entity_pass.entities)
+                has_key = reduce(combine_hashes, keys) != 0
                 own = order[has_key[order]]
                 if not (
                     np.array_equal(row[own], results[ROW]) and np.all(time[own] == results[TIME])

@@ -13,7 +13,6 @@ from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.features.history import cells, projection
 from fraud_spark.features.history.census import Census
 from fraud_spark.features.history.engine import ROW_HASH, Engine
-from fraud_spark.features.history.entity_pass import entity_passes
 from fraud_spark.features.history.wanted import WantedRows
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.runtime.accumulators import TaskResults
@@ -50,22 +49,26 @@ def _with_entity_features(
     events: Mapping[str, DataFrame],
     census: TaskResults[Census] | None,
 ) -> DataFrame:
-    passes, selected = entity_passes(plan), rows.where(wanted)
-    engine = Engine(plan, WantedRows.of(projection.of_wanted(selected, passes)))
+    selected = rows.where(wanted)
+    engine = Engine(plan, WantedRows.of(projection.of_wanted(selected, plan)))
     marked = rows.withColumn(_WANTED, F.coalesce(wanted, F.lit(False)))
-    inputs = projection.of_input(marked, _WANTED, passes, all_ids=census is not None)
+    inputs = projection.of_input(marked, _WANTED, plan, all_ids=census is not None)
     scatter = _counted(partial(engine.scatter, None), census, "scatter")
     scattered = [inputs.mapInArrow(scatter, cells.SCHEMA)]
     for table in plan.tables:
-        inputs = projection.of_events(events[table], table, passes)
+        inputs = projection.of_events(events[table], table, plan)
         scattered.append(inputs.mapInArrow(partial(engine.scatter, table), cells.SCHEMA))
     gather = _counted(engine.gather, census, "gather")
     features = _grouped(reduce(DataFrame.union, scattered)).mapInArrow(gather, cells.SCHEMA)
 
     bucket = f"int(shiftright({projection.ROW_SQL}, {cells.BUCKET_SHIFT}) & {engine.buckets - 1})"
-    own = selected.selectExpr("*", f"{projection.ROW_SQL} AS {ROW_HASH}", f"{bucket} {cells.GROUP}")
+    keys = projection.key_hashes(selected, plan) | {
+        ROW_HASH: projection.ROW_SQL,
+        cells.GROUP: bucket,
+    }
+    own = selected.selectExpr("*", *(f"{sql} AS {quoted(name)}" for name, sql in keys.items()))
     both = _grouped(own.unionByName(features, allowMissingColumns=True))
-    added = [StructField(f.name, FloatType()) for each in passes for f in each.features]
+    added = [StructField(f.name, FloatType()) for each in engine.passes for f in each.features]
     return both.mapInArrow(partial(engine.attach, rows.columns), StructType([*rows.schema, *added]))
 
 

@@ -1,13 +1,12 @@
 """What Spark hands the engine of each row: hashes, numbers and flags, none of them null."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
 from fraud_spark import names
 from fraud_spark.data.parsing import sql
 from fraud_spark.data.parsing.sql import quoted
-from fraud_spark.features.history.entity_pass import EntityPass
 from fraud_spark.features.history.scopes import (
     FRAUD_AT,
     GOOD_AT,
@@ -16,53 +15,53 @@ from fraud_spark.features.history.scopes import (
     TIME,
     WANTED,
     Scope,
+    Source,
     condition_column,
     hash_column,
     recurrence_column,
     value_column,
 )
 from fraud_spark.features.history.statistics import STATISTICS
+from fraud_spark.inference.bundle.history_plan import HistoryPlan
 
 ROW_SQL = f"xxhash64({names.ID})"
 
 
-def of_wanted(rows: DataFrame, passes: Sequence[EntityPass]) -> DataFrame:
-    keys = _hashes(rows, (name for each in passes for name in each.entities))
-    return _select(rows, {ROW: ROW_SQL, TIME: _micros(names.TIME)} | keys)
+def key_hashes(rows: DataFrame, plan: HistoryPlan) -> dict[str, str]:
+    return _hashes(rows, plan, (name for f in plan.entity_features for name in f.entities))
 
 
-def of_input(
-    rows: DataFrame, wanted: str, passes: Sequence[EntityPass], all_ids: bool
-) -> DataFrame:
-    columns = {
-        ROW: ROW_SQL if all_ids else f"IF({wanted}, {ROW_SQL}, 0)",
-        WANTED: wanted,
-        FRAUD_AT: _micros(names.FRAUD_AT),
-        GOOD_AT: _micros(names.GOOD_AT),
-    }
-    columns |= _hashes(rows, (name for each in passes for name in each.entities))
-    return _of_streams(rows, None, passes, columns)
+def of_wanted(rows: DataFrame, plan: HistoryPlan) -> DataFrame:
+    return _select(rows, {ROW: ROW_SQL, TIME: _micros(names.TIME)} | key_hashes(rows, plan))
 
 
-def of_events(rows: DataFrame, table: str, passes: Sequence[EntityPass]) -> DataFrame:
-    return _of_streams(rows, table, passes, {})
+def of_input(rows: DataFrame, wanted: str, plan: HistoryPlan, all_ids: bool) -> DataFrame:
+    columns = {ROW: ROW_SQL if all_ids else f"IF({wanted}, {ROW_SQL}, 0)", WANTED: wanted}
+    for name, label_time in ((FRAUD_AT, names.FRAUD_AT), (GOOD_AT, names.GOOD_AT)):
+        columns[name] = _micros(label_time) if label_time in rows.columns else str(NEVER)
+    return _of_streams(rows, None, plan, columns | key_hashes(rows, plan))
+
+
+def of_events(rows: DataFrame, table: str, plan: HistoryPlan) -> DataFrame:
+    return _of_streams(rows, table, plan, {})
 
 
 def _of_streams(
-    rows: DataFrame, table: str | None, passes: Sequence[EntityPass], columns: dict[str, str]
+    rows: DataFrame, table: str | None, plan: HistoryPlan, columns: dict[str, str]
 ) -> DataFrame:
-    features = [f for each in passes for f in each.features if f.table == table]
-    streams = [s for each in passes for s in each.streams.values() if s.source.table == table]
-    distinct = [scope for stream in streams for scope in stream.needs if scope.kind == "distinct"]
-    hashed = [name for stream in streams for name in stream.source.key]
-    columns = columns | _hashes(rows, [*hashed, *(str(scope.of) for scope in distinct)])
+    features = [feature for feature in plan.entity_features if feature.table == table]
+    distinct = [
+        Scope(Source.of(f), "distinct", 0, f.of) for f in features if f.statistic == "distinct"
+    ]
+    keys = [name for feature in features for name in Source.of(feature).key]
+    columns = columns | _hashes(rows, plan, [*keys, *(str(scope.of) for scope in distinct)])
     columns[TIME] = _micros(names.TIME)
     for feature in features:
         if STATISTICS[feature.statistic].reads_values:
             name = feature.of or names.AMOUNT
             columns[value_column(name)] = f"coalesce(double({quoted(name)}), double('NaN'))"
-        if feature.condition:  # The line break ends any comment.
-            columns[condition_column(feature.condition)] = f"coalesce({feature.condition}\n, false)"
+        if feature.condition:
+            columns[condition_column(feature.condition)] = f"coalesce({feature.condition}, false)"
     if not distinct:
         return _select(rows, columns)
     columns["_spread"] = f"xxhash64({names.TIME}, monotonically_increasing_id())"
@@ -82,13 +81,16 @@ def _recurrence(scope: Scope) -> str:
     return f"IF({' AND '.join(counts)}, {following} - {TIME}, 0)"
 
 
-def _hashes(rows: DataFrame, columns: Iterable[str]) -> dict[str, str]:
+def _hashes(rows: DataFrame, plan: HistoryPlan, columns: Iterable[str]) -> dict[str, str]:
     """Of the text, which is the same whatever type a file stores a number in."""
+    declared = {name for f in plan.declared for name in (*f.entities, *f.matches, f.of)}
     hashes = {}
     for name in dict.fromkeys(columns):
         stored, text = rows.schema[name].dataType, quoted(name)
         if stored.simpleString() != "string":
             text = sql.as_text(text, stored)
+        elif name in declared:
+            text = sql.entity(text, plan.no_entity)
         # The hash of null is the seed.
         hashes[hash_column(name)] = f"xxhash64({text}) ^ 42"
     return hashes

@@ -67,7 +67,7 @@ NEVER = 2**62
 
 
 def hash_column(name: str) -> str:
-    return f"hash_{name}"
+    return f"_hash_{name}"
 
 
 def value_column(name: str) -> str:

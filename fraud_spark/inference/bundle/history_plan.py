@@ -123,6 +123,8 @@ class HistoryPlan(BaseModel, frozen=True):
     label_wait_seconds: int | None = None
     """Set where training took the wait for a label as this length, and not by the calendar."""
     usual_wait_micros: int | None = None
+    no_entity: tuple[str, ...] = ()
+    """The placeholders that are no value of a declared aggregate's key, as of any entity."""
 
     @model_validator(mode="after")
     def _known_to_this_release(self) -> "HistoryPlan":
@@ -142,6 +144,17 @@ class HistoryPlan(BaseModel, frozen=True):
     @property
     def uses_labels(self) -> bool:
         return any(feature.uses_labels for feature in self.entity_features)
+
+    @property
+    def declared(self) -> list[HistoryFeature]:
+        return [feature for feature in self.entity_features if feature.alias]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the input that are a key or a value, apart from the amount."""
+        keys = (name for feature in self.entity_features for name in feature.entities)
+        own = (name for f in self.entity_features if not f.table for name in (*f.matches, f.of))
+        return list(dict.fromkeys(filter(None, [*keys, *own])))
 
     @property
     def tables(self) -> list[str]:

@@ -55,10 +55,11 @@ def _as_scored(job: Job, selection: Selection, version: str) -> DataFrame:
     batch = SelectedRows.read(job, selection, bundle)
     stop_if_unmatched(job, bundle, batch.rows)
     look_back = batch.with_look_back()
-    check_history(batch, look_back)
-    rows = select_features(with_history(bundle, look_back.rows), bundle.pipeline, [ID, TIME])
+    rows = select_features(with_history(bundle, look_back), bundle.pipeline, [ID, TIME])
     with reading(batch.table.name):
-        return checkpoint(rows)
+        rows = checkpoint(rows)
+    check_history(batch, look_back)
+    return rows
 
 
 def _as_trained(job: Job, selection: Selection) -> DataFrame:

@@ -11,7 +11,7 @@ from fraud_spark.models.scoring import select_features
 from fraud_spark.store.tracking import write_by_period
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reports import write_tracking_page
-from fraud_spark.workflows.stages.scoring.history_gates import record_rejects
+from fraud_spark.workflows.stages.scoring.history_gates import check_rows
 from fraud_spark.workflows.stages.scoring.rows import with_history
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 from fraud_spark.workflows.stages.selection import Selection
@@ -31,13 +31,12 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> None:
         record_matches(job, batch.rows)
         period = period_of(batch.day, grain) if grain else F.lit(selection.label)
         look_back = batch.with_look_back()
-        for table, counts in look_back.tables:
-            record_rejects(job, table, counts)
-        rows = with_history(bundle, look_back.rows).withColumn(PERIOD, period)
+        rows = with_history(bundle, look_back).withColumn(PERIOD, period)
         rows = select_features(rows, bundle.pipeline, [PERIOD])
         # One day has one weekday, which is no drift.
         calendar = bundle.history.calendar_features if bundle.history else ()
         by_period = drift(rows, bundle.profile, lambda: Scorer(bundle).predict, without=calendar)
+        check_rows(batch, look_back)
         write_by_period(job.warehouse, "drift", bundle, selection.source_name(job), by_period)
     latest = max(by_period)
     job.terminal.drift(latest, by_period[latest], titles(bundle))

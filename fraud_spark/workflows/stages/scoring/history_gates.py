@@ -9,44 +9,59 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.periods import seconds
+from fraud_spark.data.ids import find_duplicate
 from fraud_spark.data.labels.maturity import label_delay_of
 from fraud_spark.data.table import InputTable, RowCounts
 from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.monitoring.feeds import (
     Shortfall,
-    count_feeds,
     missing_rows,
     stale_labels,
     traffic_ratio,
 )
+from fraud_spark.features.history.census import Census
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.feeds import DailyCounts, Feeds, days_before
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
-from fraud_spark.names import FRAUD_AT, LABEL, TIME
+from fraud_spark.names import ID, TIME
 from fraud_spark.runtime.clock import to_datetime
-from fraud_spark.runtime.threads import run_parallel
 from fraud_spark.store.bundles import read_training_keys
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.label_sources import check_sources
 from fraud_spark.workflows.stages.reading import reject_reasons, stop_on_lacking_file
 from fraud_spark.workflows.stages.row_hashes import drop_training_rows
-from fraud_spark.workflows.stages.scoring.rows import TO_SCORE
-from fraud_spark.workflows.stages.scoring.selected_rows import LookBack, SelectedRows
+from fraud_spark.workflows.stages.scoring.rows import LookBack, history_columns
+from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 
 _DAY = 86_400
 
 
 def check_history(batch: SelectedRows, look_back: LookBack) -> None:
-    job, bundle = batch.job, batch.bundle
-    for table, counts in look_back.tables:
-        stop_on_lacking_file(job, table, [*table.schema.entities, table.schema.amount])
-        record_rejects(job, table, counts, job.config.gates.max_reject_share)
-    if bundle.history and bundle.history.lookback_micros:
-        name = job.config.input.table or job.config.input.path or batch.table.name
-        _FeedGates(job, bundle, bundle.history, name).check(look_back.rows)
+    """Call it once the history has been computed, and before anything is written."""
+    job, bundle, plan = batch.job, batch.bundle, batch.bundle.history
+    if not (plan and look_back.census):
+        return
+    for table in look_back.tables:
+        stop_on_lacking_file(job, table, [*history_columns(bundle), table.schema.amount])
+    census = check_rows(batch, look_back, job.config.gates.max_reject_share)
+    name = job.config.input.table or job.config.input.path or batch.table.name
+    _FeedGates(job, bundle, plan, name).check(look_back.rows, census)
 
 
-def record_rejects(job: Job, table: InputTable, counts: RowCounts, limit: float = 1) -> None:
+def check_rows(batch: SelectedRows, look_back: LookBack, max_reject_share: float = 1) -> Census:
+    """The look-back is read again only where the census has found something to explain."""
+    census = Census.total(look_back.census.values() if look_back.census else ())
+    for table in look_back.tables if census.timeless else ():
+        _record_rejects(batch.job, table, table.count(classes=False), max_reject_share)
+    if census.repeated_hashes and batch.table.schema.id:
+        for table in look_back.tables:
+            table.check_ids()
+        if duplicate := find_duplicate(look_back.rows.dropna(subset=TIME), F.xxhash64(ID)):
+            raise batch.table.repeated_id(*duplicate)
+    return census
+
+
+def _record_rejects(job: Job, table: InputTable, counts: RowCounts, limit: float) -> None:
     """A row that is rejected in the look-back changes the history of the rows to score."""
     # A row with no time has no day. It was counted with the selected rows.
     if not (rejected := counts.rejected - counts.undated):
@@ -72,15 +87,12 @@ class _FeedGates:
     plan: HistoryPlan
     input_name: str
 
-    def check(self, rows: DataFrame) -> None:
-        labelled = F.when(F.col(LABEL).isNotNull(), F.col(TIME))
-        newest = F.max(F.unix_micros(F.col(FRAUD_AT) if self.job.config.labels else labelled))
-        dated = rows.where(F.col(TO_SCORE) & F.year(TIME).between(1, 9998))
-        scored = dated.groupBy(F.to_date(TIME))
-        jobs: list = [lambda: count_feeds(rows), rows.agg(newest).collect, scored.count().collect]
-        current, ((newest_micros,),), counts = run_parallel(jobs)
+    def check(self, rows: DataFrame, census: Census) -> None:
+        by_day = census.by_day(self.job.config.timezone)
+        current = Feeds(rows=by_day["rows"], labels=by_day["labels"], frauds=by_day["frauds"])
+        newest_micros = census.newest_micros("report" if self.job.config.labels else "labelled")
         # A few misdated rows have no history to speak of, and must not stop all the others.
-        if not (days := DailyCounts(counts=dict(counts)).active_days):
+        if not (days := by_day["wanted"].active_days):
             return
         if self.plan.uses_labels and newest_micros is not None:
             self.job.run.newest_label = f"{to_datetime(newest_micros, 'UTC').isoformat()}Z"
@@ -96,7 +108,9 @@ class _FeedGates:
     def _check_rows(
         self, training: DailyCounts, current: DailyCounts, days: Collection[date]
     ) -> None:
-        lengths = {feature.window_micros or 0 for feature in self.plan.entity_features}
+        lengths = {
+            feature.window_micros or 0 for feature in self.plan.entity_features if not feature.table
+        }
         windows = {self._look_back_days, *(length // 1_000_000 // _DAY for length in lengths)}
         limit = self.job.config.gates.max_missing_history
         if shortfall := missing_rows(training, current, days, windows, limit):

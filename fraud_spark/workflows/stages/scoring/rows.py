@@ -1,6 +1,7 @@
 """From an input table to the rows of `scores`: add history as in training, apply the model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -10,14 +11,27 @@ from fraud_spark.config.job import Config
 from fraud_spark.data.labels.maturity import with_label_times
 from fraud_spark.data.table import InputTable
 from fraud_spark.errors import BadInput
+from fraud_spark.features.history.census import Census
 from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.models.scoring import score_rows
+from fraud_spark.runtime.accumulators import TaskResults
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.store.runs import Run
 from fraud_spark.workflows.stages.label_sources import for_scoring
 
 TO_SCORE = "_to_score"
+
+
+@dataclass(frozen=True)
+class LookBack:
+    """The rows to score, with those that their history is built from and their labels' times."""
+
+    rows: DataFrame
+    tables: Sequence[InputTable] = ()
+    """Those of the earlier rows."""
+    census: TaskResults[Census] | None = None
+    """Of all these rows, once their history has been computed."""
 
 
 def assumptions(config: Config, uses_labels: bool = True) -> dict[str, str | None]:
@@ -40,29 +54,45 @@ def check_assumptions(config: Config, bundle: Bundle) -> None:
             )
 
 
+def history_columns(bundle: Bundle) -> list[str]:
+    """What the look-back's rows need of the input, apart from the amount."""
+    return [*bundle.input_schema.rule_columns, *(bundle.history.columns if bundle.history else ())]
+
+
 def with_look_back(
-    config: Config, bundle: Bundle, rows: DataFrame, past: Sequence[InputTable] = ()
-) -> DataFrame:
-    """Rows with a TO_SCORE mark, together with those of `past`, and when each label arrived."""
+    config: Config,
+    bundle: Bundle,
+    rows: DataFrame,
+    earlier: Sequence[InputTable] = (),
+    others: Sequence[InputTable] = (),
+) -> LookBack:
+    """The rows have a TO_SCORE mark. The `earlier` ones are of the same table, and `others` may
+    hold these same rows too."""
     if not (bundle.history and bundle.history.lookback_micros):
-        return rows
-    for table in past:
-        rows = _merge(rows, table.rows.withColumn(TO_SCORE, F.lit(False)))
+        return LookBack(rows)
+    for table in earlier:
+        rows = rows.unionByName(_as_context(table), allowMissingColumns=True)
+    for table in others:
+        rows = _merge(rows, _as_context(table))
     config = for_scoring(config, bundle)
     wait = bundle.history.label_wait_seconds
-    return checkpoint(with_label_times(rows, config, bundle.input_schema.time_unit, wait))
+    rows = with_label_times(rows, config, bundle.input_schema.time_unit, wait)
+    census: TaskResults[Census] = TaskResults(rows.sparkSession)
+    return LookBack(checkpoint(rows) if others else rows, [*earlier, *others], census)
 
 
-def with_history(bundle: Bundle, rows: DataFrame) -> DataFrame:
-    """Of the rows of `with_look_back`, those to score, with their history features."""
-    plan, wanted = bundle.history, F.col(TO_SCORE)
-    return rows.where(wanted) if plan is None else add_history(rows, plan, wanted)
+def with_history(bundle: Bundle, look_back: LookBack) -> DataFrame:
+    """The rows to score, with their history features."""
+    plan, rows, wanted = bundle.history, look_back.rows, F.col(TO_SCORE)
+    if plan is None:
+        return rows.where(wanted)
+    return add_history(rows, plan, wanted, census=look_back.census)
 
 
-def apply_model(bundle: Bundle, rows: DataFrame) -> DataFrame:
-    """To the rows of `with_look_back`, which have their input hash."""
-    keep = [names.ID, names.TIME, names.INPUT_HASH, *_kept(rows)]
-    return score_rows(with_history(bundle, rows), bundle, keep)
+def apply_model(bundle: Bundle, look_back: LookBack) -> DataFrame:
+    """The rows to score have their input hash."""
+    keep = [names.ID, names.TIME, names.INPUT_HASH, *_kept(look_back.rows)]
+    return score_rows(with_history(bundle, look_back), bundle, keep)
 
 
 def as_stored(run: Run, bundle: Bundle, rows: DataFrame, day: Column) -> DataFrame:
@@ -90,6 +120,10 @@ def _kept(rows: DataFrame) -> list[str]:
     return [name for name in rows.columns if name.startswith(names.KEPT)]
 
 
+def _as_context(table: InputTable) -> DataFrame:
+    return table.rows_and_faults().withColumn(TO_SCORE, F.lit(False))
+
+
 def _merge(new: DataFrame, past: DataFrame) -> DataFrame:
     """Each id once. A new row replaces its stored self, but takes a label that only that has."""
     outcome = (names.LABEL, names.OUTCOME_TIME, names.RUNNING)
@@ -97,4 +131,5 @@ def _merge(new: DataFrame, past: DataFrame) -> DataFrame:
     unlabelled = F.col(names.LABEL).isNull() & F.col("_stored").isNotNull()
     kept = {n: F.when(unlabelled, F.col("_stored")[n]).otherwise(F.col(n)) for n in outcome}
     completed = new.join(known, [names.ID, names.TIME], "left").withColumns(kept).drop("_stored")
-    return completed.unionByName(past.join(new, names.ID, "left_anti"), allowMissingColumns=True)
+    rest = past.join(new.dropna(subset=names.TIME), names.ID, "left_anti")
+    return completed.unionByName(rest, allowMissingColumns=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from math import ceil
 
 from pyspark.sql import Column, DataFrame
@@ -16,22 +16,20 @@ from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.names import TIME
 from fraud_spark.runtime.clock import to_datetime, to_micros, today
 from fraud_spark.runtime.frames import checkpoint
-from fraud_spark.runtime.threads import run_both, run_parallel
+from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import record_counts, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
-from fraud_spark.workflows.stages.scoring.rows import TO_SCORE, check_assumptions, with_look_back
+from fraud_spark.workflows.stages.scoring.rows import (
+    TO_SCORE,
+    LookBack,
+    check_assumptions,
+    history_columns,
+    with_look_back,
+)
 from fraud_spark.workflows.stages.selection import Selection
 
 _DAY_MICROS = 86_400_000_000
-
-
-@dataclass(frozen=True)
-class LookBack:
-    """The rows to score with those that their history is built from, and the latter's tables."""
-
-    rows: DataFrame
-    tables: list[tuple[InputTable, RowCounts]]
 
 
 @dataclass(frozen=True)
@@ -107,27 +105,31 @@ class SelectedRows:
     ) -> LookBack:
         """For all the rows or, given them with a TO_SCORE mark on some, for those."""
         rows = self.rows.withColumn(TO_SCORE, F.lit(True)) if marked is None else marked
-        if not self.look_back_micros:
-            return LookBack(rows, [])
-        tables = [*history, *self._read_look_back()]
-        rows, counts = run_both(
-            lambda: with_look_back(self.job.config, self.bundle, rows, tables),
-            lambda: run_parallel([partial(_count_with_id_check, table) for table in tables]),
-        )
-        return LookBack(rows, [*zip(tables, counts, strict=True)])
+        earlier, configured = self._read_look_back()
+        others = [*history, *configured]
+        return with_look_back(self.job.config, self.bundle, rows, earlier, others)
 
-    def _read_look_back(self) -> list[InputTable]:
+    def _read_look_back(self) -> tuple[list[InputTable], list[InputTable]]:
         """What lies before the selection in its own input and, for another file, beside it in
         the configured one. It is read from midnight, so that its days can be counted."""
         job, other, last = self.job, self.selection.input, self.counts.last_micros
-        if self.first_day is None or last is None:
-            return []
+        plan, schema = self.bundle.history, self.bundle.input_schema
+        if not (plan and plan.lookback_micros) or self.first_day is None or last is None:
+            return [], []
         start = to_micros(self.first_day - timedelta(self.look_back_days), job.config.timezone)
-        ends = [] if self.span[0] is None else [(other, self.span[0])]
-        ends += [(None, last + 1)] if other else []
-        schema = self.bundle.input_schema
-        read = partial(read_table, job.spark, job.config, schema=schema, joined=schema.entities)
-        return [read(origin=origin, span=(start, until)) for origin, until in ends if start < until]
+        joined = history_columns(self.bundle)
+
+        def read(origin: str | None, until: int | None) -> list[InputTable]:
+            if until is None or until <= start:
+                return []
+            span = start, until
+            return [
+                read_table(
+                    job.spark, job.config, origin=origin, schema=schema, span=span, joined=joined
+                )
+            ]
+
+        return read(other, self.span[0]), read(None, last + 1 if other else None)
 
 
 def _count_with_id_check(table: InputTable) -> RowCounts:

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from fraud_spark.data import ids
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.names import ID
-from fraud_spark.runtime.threads import run_both
 from fraud_spark.store.scores import IN_FORCE, SHADOW, NewScores, ScoreStore, Withdrawal
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed
@@ -54,17 +53,20 @@ def checked_scores(
     `selected` counts each day's rows, where only some of them are marked.
     """
     look_back = batch.with_look_back(marked)
-    check_history(batch, look_back)
-    cached = apply_model(batch.bundle, look_back.rows).persist()
+    cached = apply_model(batch.bundle, look_back).persist()
     try:
-        stop_if_changed(batch.table, cached.count(), expected)
         rows = as_stored(batch.job.run, batch.bundle, cached, batch.day)
         if unless_equal is not None:
+            count = cached.count()
             rows = rows.join(unless_equal, ["id", "score"], "left_anti")
-        new, _ = run_both(
-            lambda: _summarise(batch, rows, selected), lambda: _check_ids(batch, cached)
+        groups = _count_by_day_and_warning(rows)
+        stop_if_changed(
+            batch.table, sum(g.rows for g in groups) if unless_equal is None else count, expected
         )
-        yield new
+        check_history(batch, look_back)
+        if not look_back.census:  # Which has seen every id.
+            _check_ids(batch, cached)
+        yield _summarise(batch, rows, groups, selected)
     finally:
         cached.unpersist()
 
@@ -115,11 +117,14 @@ def write_scores(
         job.note(f"{moved:,} rows have moved to another day, and have new scores.{kept}")
 
 
-def _summarise(
-    batch: SelectedRows, rows: DataFrame, selected: Mapping[date, int] | None
-) -> NewScores:
+def _count_by_day_and_warning(rows: DataFrame) -> list[Row]:
     grouped = rows.groupBy("score_date", F.slice("warnings", 1, 1)[0].alias("warning"))
-    groups = grouped.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
+    return grouped.agg(F.count("*").alias("rows"), F.min("id"), F.max("id")).collect()
+
+
+def _summarise(
+    batch: SelectedRows, rows: DataFrame, groups: list[Row], selected: Mapping[date, int] | None
+) -> NewScores:
     by_day: Counter[date] = Counter()
     for day, _, count, *_ in groups:
         by_day[day] += count

@@ -15,7 +15,8 @@ from fraud_spark.data.table import InputTable, RowCounts, read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.monitoring.feeds import count_feeds
 from fraud_spark.evaluation.thresholds.policy import check_roles
-from fraud_spark.features.columns import beside_inputs, model_inputs
+from fraud_spark.features.columns import beside_inputs, model_inputs, numbers_of
+from fraud_spark.features.history.declared import declared_features
 from fraud_spark.features.history.defaults import plan_history
 from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.feeds import Feeds
@@ -119,7 +120,7 @@ def feature_table(
 ) -> FeatureTable:
     """Whether or not the labels are enough to train on."""
     config, schema = job.config, table.schema
-    history = _plan_history(job, schema, has_labels)
+    history = _plan_history(job, table, has_labels)
     if not (schema.numbers or schema.categories or history):
         raise BadInput(
             "The table has no column that could be a feature. List one under columns.features, "
@@ -163,6 +164,7 @@ def _check_roles(config: Config, schema: InputSchema) -> None:
         "label_horizon": config.label_horizon,
         "label_delay": config.label_delay,
         "columns.entities": schema.entities,
+        "history.aggregates": config.history.aggregates,
         "split.cross_validation: rolling": config.split.cross_validation == "rolling",
     }
     for setting, given in needs_time.items():
@@ -191,8 +193,8 @@ def _check_classes(config: Config, table: InputTable, counts: RowCounts, has_lab
         )
 
 
-def _plan_history(job: Job, schema: InputSchema, has_labels: bool) -> HistoryPlan | None:
-    if not schema.time:
+def _plan_history(job: Job, table: InputTable, has_labels: bool) -> HistoryPlan | None:
+    if not (schema := table.schema).time:
         return None
     wait = label_delay_of(job.config) if has_labels else None
     if schema.entities and wait is None and has_labels:
@@ -205,4 +207,7 @@ def _plan_history(job: Job, schema: InputSchema, has_labels: bool) -> HistoryPla
         entities=schema.entities,
         has_amount=schema.amount is not None,
         label_wait_seconds=longest_seconds(wait) if wait else None,
+        same_entities=schema.same_entities,
+        declared=declared_features(job.config.history, schema, numbers_of(table.rows)),
+        no_entity=schema.no_entity,
     )

@@ -19,11 +19,12 @@ TOP_COLUMNS = 8
 
 
 def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
-    """History features are not judged alone: they only see labels that had arrived."""
+    """Built-in history only sees labels that had arrived. A declared aggregate can read anything."""
     schema, size, config = data.features.schema, data.split.train, job.config
     allowed = _allowed(job, data)
     train, test = (data.rows.where(F.col(PART) == part) for part in ("train", "test"))
-    numbers, categories = schema.numbers, schema.categories
+    declared = data.features.history.declared if data.features.history else []
+    numbers, categories = [*schema.numbers, *(f.name for f in declared)], schema.categories
     classes = {"bad": size.bad, "good": size.rows - size.bad}
     may_repeat = data.split.test.rows and not data.features.history
     result, repeated = run_both(
