@@ -19,7 +19,7 @@ TOP_COLUMNS = 8
 
 
 def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
-    """Built-in history only sees labels that had arrived. A declared aggregate can read anything."""
+    """Built-in history sees only labels that had arrived. Declared history can read anything."""
     schema, size, config = data.features.schema, data.split.train, job.config
     allowed = _allowed(job, data)
     train, test = (data.rows.where(F.col(PART) == part) for part in ("train", "test"))
