@@ -212,9 +212,15 @@ def monitor(
 def alerts(
     conf: options.Conf,
     day: Annotated[date, options.day_option("--date", "The day of the scores.")],
-    top: Annotated[int, Option(min=1, max=100_000, help="The most rows to export.")] = 1_000,
+    top: Annotated[
+        int, Option(min=1, max=100_000, help="The most rows, or cases, to export.")
+    ] = 1_000,
     per: Annotated[
         str | None, Option(metavar="ENTITY", help="One row for each value of this column.")
+    ] = None,
+    cases: Annotated[
+        str | None,
+        Option(metavar="COL,COL", help="Group the alerts that share a value of any of these."),
     ] = None,
     output: Annotated[str | None, Option(metavar="FILE", help="Write to this file.")] = None,
     input_path: options.Input = None,
@@ -222,11 +228,12 @@ def alerts(
     overrides: options.Set = None,
 ) -> None:
     """Print a day's alerts as CSV, riskiest first, with their reasons."""
-    from fraud_spark.workflows.commands.alerts import alerts
+    from fraud_spark.workflows.commands.alerts import QueueLayout, alerts
     from fraud_spark.workflows.stages.selection import Selection
 
+    layout = QueueLayout(top, per, [] if cases is None else cases.split(","))
     with run_job("alerts", conf, overrides, as_json=False, prints_data=True) as job:
-        alerts(job, Selection(input_path, source, day), day, top, per, output)
+        alerts(job, Selection(input_path, source, day), day, layout, output)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """What a day's scores are good for: the catalog, kept columns and the alert queue."""
 
 import csv
+from io import StringIO
 
 import pandas as pd
 import pytest
@@ -54,6 +55,37 @@ def test_an_alert_in_the_queue_gives_its_reason(queue, payments):
 
 def test_text_in_the_queue_is_no_formula_in_a_spreadsheet(queue):
     assert {row["channel"] for row in queue} - {"web"} == {"'=shop"}
+
+
+@pytest.fixture(scope="module")
+def linked(scored, payments):
+    """The day's alerts, riskiest first. The first and last share a card, and the last and third an
+    e-mail address. No others share anything."""
+    ids = scores(scored).query("alert").sort_values("score", ascending=False).index
+    rows = payments.assign(card=payments.id, email=payments.id.map("{}@example.com".format))
+    rows.loc[ids[-1], ["card", "email"]] = [ids[0], rows.email[ids[2]]]
+    scored.save(rows, "linked.parquet")
+    return ids.tolist(), ("--input", scored.folder / "linked.parquet", "--source", "cards")
+
+
+def test_the_top_cases_come_whole_with_sensitive_values_masked(scored, linked):
+    ids, source = linked
+    scored.job("alerts", *DAY, *source, "--cases", "Card, email", "--top", "2")
+    queue = pd.read_csv(StringIO(scored.stdout))
+    assert queue.id.tolist() == [ids[0], ids[2], ids[-1], ids[1]]
+    assert (queue.case.tolist(), queue.case_alerts.tolist()) == ([1, 1, 1, 2], [3, 3, 3, 1])
+    assert set(queue.email) == {"***"}
+
+
+def test_a_case_can_have_one_line_for_each_card(scored, linked):
+    ids, source = linked
+    scored.job("alerts", *DAY, *source, "--cases", "card,email", "--per", "card", "--top", "1")
+    queue = pd.read_csv(StringIO(scored.stdout))
+    assert (queue.id.tolist(), queue.alerts.tolist()) == ([ids[0], ids[2]], [2, 1])
+
+
+def test_cases_need_a_column(scored):
+    assert "as in card,device" in scored.job("alerts", *DAY, "--cases", "card,", expect=2)
 
 
 def test_the_queue_is_not_written_over_a_folder(scored):
