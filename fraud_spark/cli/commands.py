@@ -51,10 +51,13 @@ def demo(
 def simulate(
     folder: Annotated[str, Argument(metavar="DIR", help="Where the Parquet files go.")],
     rows: Annotated[int, Option(min=1_000, help="How many rows.")] = 100_000,
-    kind: Annotated[Literal["payments", "loans"], Option(help="What to simulate.")] = "payments",
+    kind: Annotated[
+        Literal["payments", "loans", "warehouse"],
+        Option(help="A warehouse is payments, customers, chargebacks and reviews."),
+    ] = "payments",
     seed: Annotated[int, Option(min=0, help="The same seed gives the same rows.")] = 0,
 ) -> None:
-    """Generate payments or loans on Spark."""
+    """Generate payments, loans or a bank's several tables on Spark."""
     from fraud_spark.workflows.commands.simulate import simulate
 
     simulate(folder, kind, rows, seed)

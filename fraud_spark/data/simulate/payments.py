@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark.data.simulate.random_sql import DAY, RandomSql, numbered
 
-_START = 1_704_067_200  # 2024-01-01 UTC
-_DAYS = 120
+START = 1_704_067_200  # 2024-01-01 UTC
+DAYS = 120
 _PAYMENTS_PER_CARD = 80
 _PAYMENTS_PER_MERCHANT = 300
 _USUAL_MERCHANTS = 8
@@ -34,14 +34,22 @@ _CATEGORIES = {
 def payments(spark: SparkSession, rows: int, seed: int = 0) -> DataFrame:
     """120 days of payments in order of time, of which about 1.7% are fraud."""
     draw = RandomSql(seed)
-    steps = [*_when(draw, rows), *_who(draw, rows), *_where(draw, rows), _table(draw)]
-    return numbered(spark, rows, *steps)
+    return numbered(spark, rows, *payment_steps(draw, rows), payment_columns(draw))
+
+
+def payment_steps(draw: RandomSql, rows: int) -> list[dict[str, str]]:
+    """The hidden facts of each payment, from which its columns are made."""
+    return [*_when(draw, rows), *_who(draw, rows), *_where(draw, rows)]
+
+
+def card_count(rows: int) -> int:
+    return max(20, rows // _PAYMENTS_PER_CARD)
 
 
 def _when(draw: RandomSql, rows: int) -> list[dict[str, str]]:
     """Time runs evenly with the row number, then bends so that nights are quiet."""
     return [
-        {"even": f"(id + {draw.uniform('moment')}) / {rows} * {_DAYS}"},
+        {"even": f"(id + {draw.uniform('moment')}) / {rows} * {DAYS}"},
         {"days": "even + 0.14D * (sin(2 * pi() * (even - 0.125D)) + sin(pi() / 4))"},
         {"night": "days % 1 < 0.25D", "week": "floor(days / 7)"},
     ]
@@ -49,8 +57,8 @@ def _when(draw: RandomSql, rows: int) -> list[dict[str, str]]:
 
 def _who(draw: RandomSql, rows: int) -> list[dict[str, str]]:
     """Rows of one spell, a few hours long, that fall in the same burst share their card."""
-    cards = max(20, rows // _PAYMENTS_PER_CARD)
-    spell = max(round(_PAYMENTS_PER_THEFT / _STOLEN_SHARE), rows // (4 * _DAYS))
+    cards = card_count(rows)
+    spell = max(round(_PAYMENTS_PER_THEFT / _STOLEN_SHARE), rows // (4 * DAYS))
     thefts = round(spell * _STOLEN_SHARE / _PAYMENTS_PER_THEFT)
     sprees = round(spell * _SPREE_SHARE / _PAYMENTS_PER_SPREE)
     burst = f"""CASE WHEN stolen THEN xxhash64(id div {spell}, {draw.below("theft", thefts)}, 1)
@@ -103,13 +111,13 @@ def _is_fraud(draw: RandomSql) -> str:
     return f"int(stolen OR ({compromised}) OR (online AND {draw.chance('disputed', 0.002)}))"
 
 
-def _table(draw: RandomSql) -> dict[str, str]:
+def payment_columns(draw: RandomSql) -> dict[str, str]:
     in_person = draw.choice("entry", {"contactless": 6, "chip": 3, "swipe": 1})
     abroad = draw.choice("destination", _DESTINATIONS, "card, week")
     distance = f"exp(if(away, 7, if(elsewhere, 2.5D, 1.3D)) + 0.8D * {draw.normal('distance')})"
     return {
         "payment_id": "id + 1",
-        "booked_at": f"timestamp_seconds({_START} + floor(days * {DAY}))",
+        "booked_at": f"timestamp_seconds({START} + floor(days * {DAY}))",
         "card_id": "concat('C', card)",
         "merchant_id": "concat('M', merchant)",
         "amount": _amount(draw),
