@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable
 
-from tests.projects import on, scores
+from tests.projects import made_payments, on, scores
 
 DAY = "--date", "2024-02-02"
 
@@ -58,10 +58,11 @@ def test_text_in_the_queue_is_no_formula_in_a_spreadsheet(queue):
 
 
 @pytest.fixture(scope="module")
-def linked(scored, payments):
+def linked(scored):
     """The day's alerts, riskiest first. The first and last share a card, and the last and third an
     e-mail address. No others share anything."""
-    ids = scores(scored).query("alert").sort_values("score", ascending=False).index
+    payments, alerts = made_payments(), scores(scored).query("alert")
+    ids = alerts.sort_values("score", ascending=False).index
     rows = payments.assign(card=payments.id, email=payments.id.map("{}@example.com".format))
     rows.loc[ids[-1], ["card", "email"]] = [ids[0], rows.email[ids[2]]]
     scored.save(rows, "linked.parquet")
