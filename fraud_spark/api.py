@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
-from pyspark.sql import DataFrame
+import pandas as pd
+from pyspark.sql import DataFrame, SparkSession
 
 from fraud_spark.config.input import LabelValues
 from fraud_spark.config.job import Config
 from fraud_spark.data.extra_columns import kept_columns
+from fraud_spark.data.sources.pandas_frames import from_pandas, to_pandas
 from fraud_spark.data.table import read_table
 from fraud_spark.errors import BadInput, naming
 from fraud_spark.evaluation.metrics.evaluate import Evaluation
@@ -33,6 +35,9 @@ from fraud_spark.workflows.stages.training.result import TrainingResult
 
 __all__ = ["Figures", "Model", "TrainedModel", "lift", "load", "train"]
 
+Rows: TypeAlias = DataFrame | pd.DataFrame
+_POSITION = "position_in_pandas_frame"
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -54,10 +59,25 @@ class Model:
     def version(self) -> str:
         return self._bundle.version
 
-    def score(
-        self, rows: DataFrame, history: DataFrame | None = None, keep: Sequence[str] = ()
-    ) -> DataFrame:
-        """With the columns of the `scores` table. `history` holds the entities' earlier rows."""
+    def score(self, rows: Rows, history: Rows | None = None, keep: Sequence[str] = ()) -> Rows:
+        """With the columns of the `scores` table. `history` holds the entities' earlier rows.
+
+        A pandas frame gives a pandas frame, in its order and with its index.
+        """
+        spark, numbered = _session(rows), rows
+        if not isinstance(rows, DataFrame):
+            numbered, keep = rows.assign(**{_POSITION: range(len(rows))}), [*keep, _POSITION]
+        frame = _spark_frame(spark, numbered)
+        if history is not None:
+            history = frame if history is rows else _spark_frame(spark, history)
+        scored = self._score(frame, history, keep)
+        if isinstance(rows, DataFrame):
+            return scored
+        with job_settings(spark, "UTC"):
+            scores = to_pandas(scored.orderBy(_POSITION), self._config.timezone)
+        return scores.set_index(rows.index[scores.pop(_POSITION).to_numpy(int)])
+
+    def _score(self, rows: DataFrame, history: DataFrame | None, keep: Sequence[str]) -> DataFrame:
         config = self._config.model_copy(update={"keep": [*self._config.keep, *keep]})
         job, bundle = _job("score", config, rows, quiet=True), self._bundle
         if history is None and bundle.history and bundle.history.lookback_micros:
@@ -102,9 +122,11 @@ class TrainedModel(Model):
         publish(folder, self._trained.write_contents(folder))
 
 
-def train(rows: DataFrame, *, quiet: bool = False, **settings: Any) -> TrainedModel:
+def train(rows: Rows, *, quiet: bool = False, **settings: Any) -> TrainedModel:
     """`settings` are the keys of a config, such as `columns={"label": "is_fraud"}`."""
-    job = _job("train", Config.checked(settings), rows, quiet)
+    config = Config.checked(settings)
+    rows = _spark_frame(_session(rows, config.uses_synapseml), rows)
+    job = _job("train", config, rows, quiet)
     with job_settings(job.spark, job.config.timezone):
         return TrainedModel(job, train_model(job, rows))
 
@@ -119,7 +141,7 @@ def load(path: str, **settings: Any) -> Model:
 
 
 def lift(
-    rows: DataFrame,
+    rows: Rows,
     label: str,
     score: str,
     *,
@@ -131,6 +153,7 @@ def lift(
 ) -> Figures:
     """Rows whose label is null are left out."""
     columns = ScoreColumns(label, score, amount, positive, negative, higher_is)
+    rows = _spark_frame(_session(rows), rows)
     with (
         job_settings(rows.sparkSession, "UTC"),
         naming("--higher-is safer", 'higher_is="safer"'),
@@ -138,6 +161,25 @@ def lift(
     ):
         evaluation, _ = evaluate_external(rows.sparkSession, rows, columns, quantiles)
     return _figures(rows, [replace(evaluation, key={"model": score})])
+
+
+def _session(rows: Rows, synapseml: bool = False) -> SparkSession:
+    _check_frame(rows)
+    return rows.sparkSession if isinstance(rows, DataFrame) else get_session(synapseml=synapseml)
+
+
+def _spark_frame(spark: SparkSession, rows: Rows) -> DataFrame:
+    _check_frame(rows)
+    if isinstance(rows, DataFrame):
+        return rows
+    with job_settings(spark, "UTC"):
+        return from_pandas(spark, rows)
+
+
+def _check_frame(rows: object) -> None:
+    if not isinstance(rows, DataFrame | pd.DataFrame):
+        kind = f"{type(rows).__module__}.{type(rows).__name__}".removeprefix("builtins.")
+        raise BadInput(f"Rows must be a Spark or pandas DataFrame, but a {kind} was given.")
 
 
 def _job(name: str, config: Config, rows: DataFrame, quiet: bool) -> Job:

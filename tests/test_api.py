@@ -3,11 +3,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from fraud_spark import api
+from fraud_spark.errors import BadInput
 
 
 def test_a_notebook_trains_saves_loads_scores_and_measures(spark, payments, tmp_path):
     rows = spark.createDataFrame(payments)
-    known, new = rows.where("id < 5000"), rows.where("id >= 5000")
+    known, new = payments[:5000], rows.where("id >= 5000")
     zone = spark.conf.get("spark.sql.session.timeZone")
     model = api.train(
         known,
@@ -23,11 +24,15 @@ def test_a_notebook_trains_saves_loads_scores_and_measures(spark, payments, tmp_
 
     scored = api.load(str(tmp_path / "model")).score(new, keep=["fraud"])
     found = scored.toPandas().astype({"fraud": int}).sort_values("id", ignore_index=True)
-    pd.testing.assert_series_equal(
-        model.score(new.drop("fraud")).toPandas().sort_values("id", ignore_index=True).score,
-        found.score,
-    )
+    backwards = payments[5000:].drop(columns="fraud")[::-1]
+    expected = found.score.set_axis(range(5000, 6000))[::-1]
+    pd.testing.assert_series_equal(model.score(backwards).score, expected)
     assert found.score.mean() == pytest.approx(found.fraud.mean(), rel=0.15)
     auc = api.lift(scored, "fraud", "score").metrics.where("metric = 'roc_auc'").first().value
     assert auc == pytest.approx(roc_auc_score(found.fraud, found.score))
     assert auc > 0.8
+
+
+def test_what_is_no_frame_is_told_what_is_taken():
+    with pytest.raises(BadInput, match="Spark or pandas DataFrame, but a list"):
+        api.train([{"x": 1}])

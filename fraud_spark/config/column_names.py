@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from itertools import chain, count
 
 from fraud_spark.errors import BadInput
 
@@ -18,33 +20,81 @@ def normalize(name: str) -> str:
 
 
 def find(name: str | None, among: Collection[str]) -> str | None:
-    """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`."""
+    """The cleaned name that `name` stands for: `isFraud` finds `is_fraud`.
+
+    Given each one's original name too, it tells apart columns that had to be numbered.
+    """
     wanted = normalize(name or "")
     # A side table's `merchant__lat` may stand beside the input's own `merchant_lat`.
-    for spelling in ("__".join(map(normalize, (name or "").split("__", 1))), wanted):
-        if spelling in among:
-            return spelling
+    joined = "__".join(map(normalize, (name or "").split("__", 1)))
+    if joined != wanted and joined in among:
+        return joined
+    if name and name != wanted and isinstance(among, Mapping):
+        namesakes = [n for n in among if n.startswith(wanted) and _is_numbered(n, wanted)]
+        for spelling in (str, str.lower):
+            for other in (wanted, *namesakes) if namesakes else ():
+                if spelling(str(among.get(other))) == spelling(name):
+                    return other
+    if wanted in among:
+        return wanted
     matches = [other for other in among if other.replace("_", "") == wanted.replace("_", "")]
     return matches[0] if len(matches) == 1 else None
 
 
 def original_names(header: Sequence[str], table: str) -> dict[str, str]:
-    """Each column's cleaned name and its original one, in order."""
-    if len(header) > MAX_COLUMNS:
+    """Each column's cleaned name and its original one, in order.
+
+    Of columns with one cleaned name, the one that is spelt so keeps it, or else the first.
+    """
+    check_width(len(header), table)
+    header = [name.strip() for name in header]
+    cleaned = [normalize(name) or f"unnamed_{position}" for position, name in enumerate(header)]
+    taken, seen = set(cleaned), set()
+    for at in sorted(
+        range(len(header)), key=lambda n: (header[n] != cleaned[n], header[n].lower() != cleaned[n])
+    ):
+        if cleaned[at] in seen:
+            cleaned[at] = numbered(cleaned[at], taken)
+            taken.add(cleaned[at])
+        seen.add(cleaned[at])
+    return dict(zip(cleaned, header, strict=True))
+
+
+def check_width(columns: int, table: str) -> None:
+    if columns > MAX_COLUMNS:
         raise BadInput(
-            f"{table} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"{table} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Export fewer columns."
         )
-    names: dict[str, str] = {}
-    for position, name in enumerate(header):
-        clean = normalize(name) or f"unnamed_{position}"
-        if clean in names:
-            raise BadInput(
-                f'{table} has the columns "{names[clean]}" and "{name}", which are the same '
-                "name once case and punctuation are ignored. Rename one of them."
-            )
-        names[clean] = name.strip()
-    return names
+
+
+def numbered(name: str, taken: Container[str]) -> str:
+    """The first of `name`, `name_2`, `name_3`, ... that is free."""
+    return next(n for n in chain([name], (f"{name}_{k}" for k in count(2))) if n not in taken)
+
+
+def was_numbered(name: str, original_name: str) -> bool:
+    return _is_numbered(name, normalize(original_name))
+
+
+def _is_numbered(name: str, plain: str) -> bool:
+    stem, _, number = name.rpartition("_")
+    return stem == plain and number.isdigit()
+
+
+def renamings_by_original(present: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+    """Numbers depend on what else a table holds. These give each column its known name again."""
+    here, there = Counter(present.values()), Counter(known.values())
+    named = {original: name for name, original in known.items() if there[original] == 1}
+    new = {
+        name: named[original]
+        for name, original in present.items()
+        if here[original] == 1 and named.get(original, name) != name
+        if was_numbered(name, original) or was_numbered(named[original], original)
+    }
+    for displaced in [name for name in new.values() if name in present and name not in new]:
+        new[displaced] = numbered(displaced, {*present, *known, *new.values()})
+    return new
 
 
 def renamings(present: Iterable[str], wanted: Collection[str]) -> dict[str, str]:

@@ -33,6 +33,8 @@ class ExtraColumn:
     form: Literal["stored", "text", "weight", "test", "group"]
 
     def column(self, parser: RowParser) -> str:
+        if self.form == "group" and not self.name:
+            return parser.schema.entities[0]
         return parser.scan.require(self.setting, self.name, parser.names)
 
     def sql(self, parser: RowParser, frame: DataFrame) -> str:
@@ -83,9 +85,9 @@ def split_columns(config: Config) -> list[ExtraColumn]:
     extras = [ExtraColumn("columns.test", test, "", "test")] if test else []
     if split.cross_validation != "grouped":
         return extras
-    if not (group := split.group_by or next(iter(config.columns.entities), None)):
+    if not (split.group_by or config.columns.entities):
         raise BadInput("Grouped folds need split.group_by, or an entry in columns.entities.")
-    return [*extras, ExtraColumn("split.group_by", group, "", "group")]
+    return [*extras, ExtraColumn("split.group_by", split.group_by or "", "", "group")]
 
 
 def evaluation_sql(rows: DataFrame, schema: InputSchema) -> list[str]:
@@ -101,7 +103,9 @@ def _kept_sql(parser: RowParser, rows: DataFrame, columns: Sequence[str]) -> dic
     kept, untyped = {}, {}
     for name in columns:
         stored, raw = scan.types.get(name), quoted(STORED + name)
-        if not isinstance(stored, _PLAIN):
+        if name in parser.schema.nested:
+            kept[name] = f"to_json({quoted(name)})"
+        elif not isinstance(stored, _PLAIN):
             kept[name] = quoted(name)
         elif not (scan.delimiter and isinstance(stored, T.StringType)):
             kept[name] = f"IF({present(name, raw)} IS NULL, NULL, {raw})"

@@ -1,6 +1,6 @@
 """Makes ids for a table that has none, and checks those of one that has."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -15,9 +15,13 @@ _ROUNDED = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$|^\d[.,]\d+[eE](1[6-9]|[2-9]\d)
 _EXACT_UP_TO: dict[T.DataType, int] = {T.DoubleType(): 2**53, T.FloatType(): 2**24}
 
 
-def row_hash(kinds: Mapping[str, ColumnType]) -> Column:
+def row_hash(kinds: Mapping[str, ColumnType], nested: Collection[str] = ()) -> Column:
     """Of typed values, so that it is the same from any format and any order of columns."""
-    texts = [quoted(name) for name in sorted(kinds) if kinds[name] in ("category", "text")]
+    texts = [
+        f"to_json({quoted(name)})" if name in nested else quoted(name)
+        for name in sorted(kinds)
+        if kinds[name] in ("category", "text")
+    ]
     others = [quoted(name) for name in sorted(kinds) if kinds[name] not in ("category", "text")]
     numbers = ", ".join(f"double({name})" for name in others)
     # The hash skips nulls, so without a stand-in (1, null) would equal (null, 1).

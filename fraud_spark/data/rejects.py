@@ -30,6 +30,8 @@ def row_checks(parser: RowParser, checked: Collection[str], filtered_by: list[st
         checks.append(F.when(stored.isNull(), f"{schema.id} is empty"))
     if schema.time:
         checks.append(F.when(F.col(names.TIME).isNull(), f"{schema.time} holds no time"))
+        # Such as 0001-01-01 and 1899-12-30, which databases and spreadsheets write for no date.
+        checks.append(F.when(F.year(names.TIME) < 1900, f"{schema.time} is before 1900"))
     return checks
 
 

@@ -21,6 +21,7 @@ from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.rejects import FILTER, REASON, SKIP
 from fraud_spark.data.schema import notes, resolve, sensitive
 from fraud_spark.data.schema.aggregates import with_aggregate_columns
+from fraud_spark.data.schema.clean_columns import clean_columns
 from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
@@ -191,7 +192,8 @@ def read_all_columns(spark: SparkSession, config: Config) -> InputTable:
     """Read the configured input by a schema inferred now, with the columns that no model uses."""
     config, span = with_profile(config), (None, None)
     parser = resolve.infer_parser(spark, config, None, span)
-    parsed = _parse(parser, parser.names, (), config, _day_scored(config, span))
+    parser, columns = clean_columns(parser, config.input.where)
+    parsed = _parse(parser, columns, (), config, _day_scored(config, span))
     return _training_table(parsed, config, span)
 
 
@@ -236,7 +238,7 @@ def _parse(
     default_time: int | None,
 ) -> _ParsedRows:
     schema = parser.schema
-    known = {*parser.scan.original_names, *schema.original_names}
+    known = schema.original_names | parser.scan.original_names
     where, filtered_by = expressions.resolve_names(config.input.where or "", known)
     skipped = {*schema.inputs} - {*outputs, schema.amount}
     used = [name for name in schema.used_columns if name not in skipped]
@@ -334,7 +336,7 @@ def _table(
 def _rounded(parser: RowParser, frame: DataFrame, table_keys: list[str]) -> Column:
     keys = [
         n
-        for n in (parser.schema.id, *parser.schema.entities, *table_keys)
+        for n in (parser.schema.id, *parser.schema.entity_columns, *table_keys)
         if n and n in frame.columns
     ]
     types = {name: parser.scan.types.get(name) or frame.schema[name].dataType for name in keys}

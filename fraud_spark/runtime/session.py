@@ -118,6 +118,11 @@ def job_settings(spark: SparkSession, timezone: str) -> Iterator[None]:
         "spark.sql.ansi.enabled": "false",
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.sql.legacy.parquet.nanosAsLong": "true",
+        # Spark would stop at a date before 1900, not knowing which calendar the file is in.
+        "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+        "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+        "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+        "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
         "spark.sql.execution.arrow.pyspark.enabled": "true",
         # With the size of history's cells, this bounds the memory of a Python worker.
         "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",

@@ -89,6 +89,19 @@ class StoragePath:
         """A file, if it is there."""
         self.file_system.delete(self.hadoop_path, False)
 
+    def delete_folder(self) -> None:
+        self.file_system.delete(self.hadoop_path, True)
+
+    def read_end(self, most: int) -> bytes:
+        """The last bytes, as they are stored."""
+        size = self.file_system.getFileStatus(self.hadoop_path).getLen()
+        stream = self.file_system.open(self.hadoop_path)
+        try:
+            stream.seek(max(0, size - most))
+            return bytes(self.jvm.org.apache.commons.io.IOUtils.toByteArray(stream))
+        finally:
+            stream.close()
+
     def read(self, most: int = 2**31 - 1) -> bytes:
         """The first bytes, decompressed as Spark will decompress them."""
         apache, stream = self.jvm.org.apache, self.file_system.open(self.hadoop_path)

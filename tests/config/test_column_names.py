@@ -35,9 +35,28 @@ def test_an_exact_match_beats_one_that_ignores_punctuation():
     assert column_names.find("a111", ["a_1_11", "a_11_1"]) is None
 
 
-def test_names_that_collide_are_both_named():
-    with pytest.raises(BadInput, match='"Amount" and "amount %"'):
-        column_names.original_names(["Amount", "amount %"], "t.csv")
+@pytest.mark.parametrize(
+    ("header", "cleaned"),
+    [
+        (["Account", "Account", "Account"], ["account", "account_2", "account_3"]),
+        (["a", "a", "a_2"], ["a", "a_3", "a_2"]),
+        (["Amount %", "Amount"], ["amount_2", "amount"]),
+    ],
+)
+def test_names_that_collide_are_numbered(header, cleaned):
+    assert column_names.original_names(header, "t.csv") == dict(zip(cleaned, header, strict=True))
+
+
+def test_a_numbered_column_is_found_by_its_own_spelling():
+    names = column_names.original_names(["Fee ($)", "Fee (%)", "Bank", "Bank"], "t.csv")
+    found = [column_names.find(name, names) for name in ("fee (%)", "Fee ($)", "Bank", "Bank.2")]
+    assert found == ["fee_2", "fee", "bank", "bank_2"]
+
+
+def test_numbered_columns_keep_their_names_in_another_order():
+    known = column_names.original_names(["Fee ($)", "Fee (%)"], "t.csv")
+    present = column_names.original_names(["Fee (%)", "Fee ($)"], "t.csv")
+    assert column_names.renamings_by_original(present, known) == {"fee": "fee_2", "fee_2": "fee"}
 
 
 def test_too_many_columns_are_refused():

@@ -25,6 +25,7 @@ STORED = "_stored_"
 """With a cleaned name after it, that column as it is stored."""
 
 _NOUNS = {"number": "a number", "boolean": "true or false", "time": "a date"}
+_JSON = "JSON of the type that training saw"
 _LATEST_MICROS = 2.5e17
 _ROW_NUMBER = r"r'^(?!\d{3}-?\d\d-?\d{4}$|[\d-]{12,}$|[A-Z]{2}\d\d\w{11,}$)[\w-]*\d[\w-]*$'"
 """Like an id, and unlike a name, an address, or the number of a person, a card or an account."""
@@ -68,9 +69,14 @@ class ColumnParser:
     date_order: DateOrder | None = None
     schema: InputSchema | None = None
     notes: list[str] = field(default_factory=list)
+    missing: dict[str, list[str]] = field(init=False)
+    """For each column, the user's own values that mean missing."""
     _positions: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.schema is None:  # A model's table may lack a column that the model does not use.
+            self.scan.check_missing(self.source.missing)
+        self.missing = self.scan.missing_values(self.source.missing)
         marks = map(self.sample.numbers, self._parsed("number", self.sample.values))
         orders = map(self.sample.dates, self._parsed("time", self.sample.values))
         self.decimal = self.source.decimal or numbers.infer_mark(marks) or self.decimal
@@ -84,12 +90,18 @@ class ColumnParser:
         Columns that are parsed alike go through one expression as an array, so the cost of
         planning and compiling hardly grows with the width of the table.
         """
-        groups: dict[str, list[str]] = defaultdict(list)
-        tidied, values, missing = [], [], self.source.missing
+        groups: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
+        tidied, values, nested = [], [], self.schema.nested if self.schema else {}
         for name in columns:
             kind, stored, column = self.kinds[name], self.scan.types[name], quoted(name)
-            if is_parsed(kind, stored):
-                groups[self._parse_sql(name, "v")].append(name)
+            missing = tuple(self.missing[name])
+            if name in nested and isinstance(stored, sql.NESTED):
+                tidied.append(column)
+                values.append(column)
+            elif name in nested:
+                groups[f"from_json(v, {sql.literal(nested[name])})", missing].append(name)
+            elif is_parsed(kind, stored):
+                groups[self._parse_sql(name, "v"), missing].append(name)
             elif converted := _converted(column, kind, stored):
                 tidied.append(f"{self._unless_missing(name, converted)} AS {column}")
                 values.append(column)
@@ -101,7 +113,7 @@ class ColumnParser:
             tidied.append(f"{quoted(name)} AS {quoted(STORED + name)}")
             values.append(quoted(STORED + name))
         parsed = []
-        for group, (parse, members) in enumerate(groups.items()):
+        for group, ((parse, missing), members) in enumerate(groups.items()):
             cells = ", ".join(self._as_text(name) for name in members)
             tidy = sql.measured("v", missing)
             tidied.append(f"transform(array({cells}), v -> {tidy}) AS _texts_{group}")
@@ -117,7 +129,7 @@ class ColumnParser:
         """Over the result of `parse`: why the first unreadable one of these is so, or null."""
         cases = [
             f"WHEN _values{position} IS NULL AND _texts{position} IS NOT NULL "
-            f"THEN '{name} is not {_NOUNS[self.kinds[name]]}'"
+            f"THEN '{name} is not {_NOUNS.get(self.kinds[name], _JSON)}'"
             for name in columns
             if (position := self._positions.get(name))
         ]
@@ -125,7 +137,7 @@ class ColumnParser:
 
     def present(self, name: str, value: str) -> str:
         """SQL for a stored value of the column as text, or null where it is missing."""
-        stored, missing = self.scan.types[name], self.source.missing
+        stored, missing = self.scan.types[name], self.missing[name]
         if self.schema is None:
             return sql.present(value, stored, missing)
         return na_values.present(name, value, stored, self.schema, self.scan, missing)
@@ -141,7 +153,7 @@ class ColumnParser:
         return f"struct({', '.join(cells.values()) or 'string(NULL)'}) AS {RECORD}"
 
     def _parsed_value(self, name: str) -> str:
-        value, listed = f"_values{self._positions[name]}", sql.numbers_in(self.source.missing)
+        value, listed = f"_values{self._positions[name]}", sql.numbers_in(self.missing[name])
         if self.kinds[name] != "number" or not listed:
             return value
         return f"IF({value} IN ({sql.doubles(listed)}), NULL, {value})"
@@ -155,9 +167,9 @@ class ColumnParser:
         return [name for name in same if is_parsed(kind, self.scan.types[name])]
 
     def _unless_missing(self, name: str, value: str) -> str:
-        if not self.source.missing:
+        if not self.missing[name]:
             return value
-        text = sql.present(quoted(name), self.scan.types[name], self.source.missing)
+        text = sql.present(quoted(name), self.scan.types[name], self.missing[name])
         return f"IF({text} IS NULL, NULL, {value})"
 
     def _parse_sql(self, name: str, text: str) -> str:

@@ -36,6 +36,8 @@ _PATTERNS = {
     shape: re.compile(f"(?i)^{_WEEKDAY}{pattern}$", re.ASCII)
     for shape, (pattern, _) in _SHAPES.items()
 }
+_EARLY_ISO = re.compile(r"(0001|1[5-7]\d\d)-(0[1-9]|1[0-2])-[0-3]\d($|[ T])")
+"""Such as 0001-01-01 and 1753-01-01, which databases write for no date."""
 _ORDERS: dict[DateOrder, str] = {"day_first": "dmy", "month_first": "mdy", "year_first": "ymd"}
 
 # `p` holds year, month, day, hour, minute, second, fraction, a or p, and zone.
@@ -80,6 +82,9 @@ def date_formats(values: Counter[str]) -> DateFormats:
                 elif shape == "year_last" and int(match[1]) != int(match[2]):
                     ambiguous = value
                 break
+        else:
+            if _EARLY_ISO.match(value):
+                shapes["year_first"] += count
     return DateFormats(shapes, votes, ambiguous)
 
 

@@ -1,7 +1,7 @@
 """The SQL that a config may hold: `input.where`, `columns.derived` and rules."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from pyspark.errors import AnalysisException, ParseException
@@ -13,6 +13,8 @@ from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput
 
 if TYPE_CHECKING:
+    from sqlglot import Token
+
     from fraud_spark.data.parsing.syntax import Syntax
 
 _CONTEXT = {"current_date", "current_timestamp", "current_user", "localtimestamp", "user"}
@@ -27,16 +29,34 @@ _NOW = ("unix_timestamp", 0)
 
 
 def resolve_names(sql: str, columns: Collection[str]) -> tuple[str, list[str]]:
-    """The expression with each column under its cleaned name, and the columns that it reads."""
-    pieces, reads, position = [], [], 0
-    for token in _parse(sql, columns).names if sql else ():
-        if name := column_names.find(token.text, columns):
+    """The expression with each column under its cleaned name, and the columns that it reads.
+
+    Give `columns` with their original names, by which the fields of a struct are known.
+    """
+    if not sql:
+        return sql, []
+    syntax, pieces, reads, position = _parse(sql, columns), [], [], 0
+    for token in syntax.names:
+        name, end = _column(token, syntax, columns)
+        if name and token.start >= position:
             reads.append(name)
             # A bare word that Spark resolves by itself stays as it is written.
-            if sql[token.start : token.end + 1].lower() != name:
+            if sql[token.start : end + 1].lower() != name:
                 pieces += [sql[position : token.start], quoted(name)]
-                position = token.end + 1
+                position = end + 1
     return "".join([*pieces, sql[position:]]), list(dict.fromkeys(reads))
+
+
+def _column(token: "Token", syntax: "Syntax", columns: Collection[str]) -> tuple[str | None, int]:
+    """The column that a name and most of the fields after it stand for, and where they end."""
+    own, fields = column_names.find(token.text, columns), syntax.fields.get(token.start, [])
+    for depth in range(len(fields), 0, -1):
+        path = ".".join([token.text, *(text for text, _ in fields[:depth])])
+        name = column_names.find(path, columns)
+        # The key `k` of a map `attrs` is not the column `attrs_k`.
+        if name and (not own or (isinstance(columns, Mapping) and "." in columns[name])):
+            return name, fields[depth - 1][1]
+    return own, token.end
 
 
 def check_deterministic(sql: str, columns: Collection[str], setting: str) -> None:
@@ -54,7 +74,7 @@ def check_deterministic(sql: str, columns: Collection[str], setting: str) -> Non
         )
     words = ["select"] * syntax.has_subquery
     words += [n for n, args in syntax.calls if n in _NOT_DETERMINISTIC or (n, args) == _NOW]
-    unknown = (t.text.lower() for t in syntax.names if not column_names.find(t.text, columns))
+    unknown = (t.text.lower() for t in syntax.names if not _column(t, syntax, columns)[0])
     if words := words + [name for name in unknown if name in _CONTEXT]:
         raise BadInput(
             f"{setting} uses `{words[0]}`. An expression must depend on its own row alone, so that "
@@ -92,4 +112,7 @@ def _problem(error: Exception) -> str:
         return f"the table has no column {unknown[1]}. Put a name with spaces between backticks."
     if re.search(r"WHERE|GENERATOR|window", message):
         return "it must give one value for each row, with no window or aggregate."
-    return re.sub(r"^\[[\w.]+\] |;( line \d+ pos \d+;?)?$", "", message)
+    problem = re.sub(r"^\[[\w.]+\] |;( line \d+ pos \d+;?)?$", "", message)
+    if re.search(r'requires the "STRING" type.* has the type "(STRUCT|ARRAY|MAP)<', message):
+        return f"{problem} Give the column the type `text` in columns.types to read it as JSON."
+    return problem

@@ -23,7 +23,7 @@ def with_na_values(schema: InputSchema, scan: Scan, sample: Sample) -> InputSche
     levels: dict[str, list[str]] = {}
     for name, kind in schema.kinds.items():
         if kind in ("category", "text") and name not in (schema.id, schema.label):
-            stored = not scan.delimiter and name not in schema.entities
+            stored = not scan.delimiter and name not in schema.entity_columns
             words = set(sample.na_words.get(name, ()) if stored else ())
             if words := words | ({"NA"} if _are_two_letter_codes(sample.values[name]) else set()):
                 levels[name] = sorted(words)
@@ -53,7 +53,7 @@ def present(
     sources = [name] if is_stored else schema.na_levels
     levels = {word for source in sources for word in schema.na_levels.get(source, ())}
     text = sql.present(value, stored, missing, words - levels)
-    if name not in schema.entities or not isinstance(stored, T.StringType):
+    if name not in schema.entity_columns or not isinstance(stored, T.StringType):
         return text
     return sql.entity(text, set(schema.no_entity) - ({"na"} if "NA" in levels else set()))
 

@@ -86,7 +86,7 @@ class RowParser:
         frame = self.columns.parse(stored, [name for name in present if name in raw], recorded)
         if not schema.id:
             kinds = {name: schema.kinds[name] for name in hashed}
-            frame = frame.withColumn(names.ID, ids.row_hash(kinds))
+            frame = frame.withColumn(names.ID, ids.row_hash(kinds, schema.nested))
         if default_time is not None and schema.time:
             dated = F.coalesce(schema.time, F.timestamp_micros(F.lit(default_time)))
             frame = frame.withColumn(schema.time, dated)
@@ -132,7 +132,7 @@ class RowParser:
     def has_integer_ids(self) -> bool:
         """Such ids are checked as they are stored, which is cheaper than as text."""
         stored = self.scan.types.get(self.schema.id or "")
-        return isinstance(stored, T.IntegralType) and not self.columns.source.missing
+        return isinstance(stored, T.IntegralType) and not self.columns.missing[str(self.schema.id)]
 
     @property
     def has_ingested_label(self) -> bool:

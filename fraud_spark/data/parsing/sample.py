@@ -10,6 +10,7 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
+from fraud_spark.config.input import MissingValues
 from fraud_spark.data.parsing import sql
 from fraud_spark.data.parsing.dates import DateFormats, date_formats
 from fraud_spark.data.parsing.numbers import NumberFormats, number_formats
@@ -71,7 +72,7 @@ def first_values(scan: Scan, columns: Sequence[str]) -> dict[str, Counter[str]]:
     return {name: values for name, values in counts.items() if values}
 
 
-def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) -> Sample:
+def take_sample(scan: Scan, columns: Sequence[str], missing: MissingValues) -> Sample:
     """One pass. Every row is as likely as any other, since a sorted table changes as it goes."""
     if not columns:
         return Sample({})
@@ -97,8 +98,9 @@ def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) ->
     counts = {name: Counter[str | None]() for name in columns}
     for name, column in zip(chain(*by_type.values()), zip(*rows, strict=True), strict=False):
         counts[name].update(column)
-    values = {name: _filled(counts[name], missing) for name in columns}
-    words = {name: set(sql.NO_VALUE - {"", *missing}) & counts[name].keys() for name in columns}
+    listed = scan.missing_values(missing)
+    values = {name: _filled(counts[name], listed[name]) for name in columns}
+    words = {n: set(sql.NO_VALUE - {"", *listed[n]}) & counts[n].keys() for n in columns}
     for name in columns:
         # Beside true nulls it is no word for missing, even where it is the only level.
         if not scan.delimiter and set(counts[name]) == {None, "NA"} and words[name]:
@@ -107,14 +109,16 @@ def take_sample(scan: Scan, columns: Sequence[str], missing: Collection[str]) ->
 
 
 def with_rare_values(
-    sample: Sample, scan: Scan, columns: Sequence[str], missing: Collection[str]
+    sample: Sample, scan: Scan, columns: Sequence[str], missing: MissingValues
 ) -> Sample:
     """A column that the sample hardly shows may still be filled in hundreds of rows."""
     rare = [name for name in columns if sample.values[name].total() < _ENOUGH_VALUES]
     if sample.complete or not rare:
         return sample
+    listed = scan.missing_values(missing)
     cells = ", ".join(
-        f"left({sql.present(sql.quoted(n), scan.types[n], missing)}, {_VALUE_LENGTH})" for n in rare
+        f"left({sql.present(sql.quoted(n), scan.types[n], listed[n])}, {_VALUE_LENGTH})"
+        for n in rare
     )
     filled = scan.records.where(" OR ".join(f"{sql.quoted(name)} IS NOT NULL" for name in rare))
     counts = filled.selectExpr(f"posexplode(array({cells}))").dropna().groupBy("pos", "col").count()

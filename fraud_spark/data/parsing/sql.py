@@ -35,6 +35,17 @@ def literal(text: str) -> str:
     return f"'{text}'" if text.isalnum() else f"CAST(X'{text.encode().hex()}' AS STRING)"
 
 
+def ddl(stored: T.DataType) -> str:
+    """Unlike `simpleString`, it quotes the names of fields."""
+    if isinstance(stored, T.StructType):
+        return f"struct<{', '.join(f'{quoted(f.name)}: {ddl(f.dataType)}' for f in stored)}>"
+    if isinstance(stored, T.MapType):
+        return f"map<{ddl(stored.keyType)}, {ddl(stored.valueType)}>"
+    if isinstance(stored, T.ArrayType):
+        return f"array<{ddl(stored.elementType)}>"
+    return stored.simpleString()
+
+
 def _trimmed(text: str) -> str:
     return f"trim(replace({text}, char(160), ' '))"
 

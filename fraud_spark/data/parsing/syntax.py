@@ -4,9 +4,9 @@ Only names and their positions are taken from the tree. SQL is never generated f
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from sqlglot import Token, TokenType, exp
@@ -48,6 +48,8 @@ class Syntax:
     """Each function in lower case, with the number of its arguments."""
     has_star: bool = False
     has_subquery: bool = False
+    fields: Mapping[int, list[tuple[str, int]]] = field(default_factory=dict)
+    """By the start of a name: each `.field` or `['field']` that follows it, and where that ends."""
 
 
 def parse(sql: str, columns: Collection[str]) -> Syntax:
@@ -59,10 +61,16 @@ def parse(sql: str, columns: Collection[str]) -> Syntax:
         del tokens[-2:]  # Spark allows a closing `AS name`.
     words = [token for token in tokens if _is_word(token, sql)]
     # Spark takes nearly any keyword for a name, as in `from = 'GB'`, and sqlglot does not.
-    named = {word.start for word in words if column_names.find(word.text, columns)}
+    fields = {t.start: _fields(tokens, at, sql) for at, t in enumerate(tokens) if _is_word(t, sql)}
+    ends = {end for path in fields.values() for _, end in path}
+    named = {
+        word.start
+        for word in words
+        if fields[word.start] or word.end in ends or column_names.find(word.text, columns)
+    }
     tree = _tree(list(_as_identifiers(tokens, named)), sql) or _tree(tokens, sql)
     if tree is None:
-        return Syntax(words)
+        return Syntax(words, fields=fields)
     starts = {c.parts[0].meta.get("start") for c in tree.find_all(exp.Column) if _is_column(c)}
     return Syntax(
         [word for word in words if word.start in starts],
@@ -70,7 +78,18 @@ def parse(sql: str, columns: Collection[str]) -> Syntax:
         calls=[(call.name.lower(), len(call.expressions)) for call in tree.find_all(exp.Anonymous)],
         has_star=bool(tree.find(exp.Star)),
         has_subquery=bool(tree.find(exp.Select, exp.Subquery, exp.Table)),
+        fields=fields,
     )
+
+
+def _fields(tokens: list[Token], at: int, sql: str) -> list[tuple[str, int]]:
+    following = tokens[at + 1 : at + 4]
+    kinds = [token.token_type for token in following]
+    if kinds == [TokenType.L_BRACKET, TokenType.STRING, TokenType.R_BRACKET]:
+        return [(following[1].text, following[2].end), *_fields(tokens, at + 3, sql)]
+    if len(kinds) > 1 and kinds[0] == TokenType.DOT and _is_word(following[1], sql):
+        return [(following[1].text, following[1].end), *_fields(tokens, at + 2, sql)]
+    return []
 
 
 def _is_word(token: Token, sql: str) -> bool:

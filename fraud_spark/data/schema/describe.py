@@ -171,7 +171,7 @@ def _use(
     for role in ("label", "id", "time", "amount", "outcome_time"):
         if same_name(getattr(roles, role), name) and guesser.sample.values[name]:
             return role
-    if any(same_name(entity, name) for entity in roles.entities):
+    if any(same_name(c, name) for entity in roles.entity_roles for role in entity for c in role):
         return "entity"
     kind = guesser.kinds[name]
     reason = (

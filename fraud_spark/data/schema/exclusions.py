@@ -27,6 +27,8 @@ def without_excluded(parser: _Parser, columns: ColumnsConfig) -> _Parser:
     undated = [name for name, kind in schema.kinds.items() if kind != "time"]
     contents = find_sensitive(undated, schema.original_names, sample.values)
     contents |= _sensitive_derived(parser, contents)
+    keys = schema.entity_keys
+    contents |= {key: contents[part] for key in keys for part in keys[key] if part in contents}
     allowed = {schema.find(name) for name in columns.allow}
     for entity in schema.entities:
         if is_protected(entity, schema, allowed):
@@ -65,7 +67,10 @@ def _sensitive_derived(parser: RowParser, stored: Collection[str]) -> dict[str, 
     """A card number's first digits are a fair feature, so it is the values that decide."""
     schema = parser.schema
     names = [
-        n for n in schema.derived if set(dependencies([n], schema, parser.profile)) & {*stored}
+        n
+        for n in schema.derived
+        if n not in schema.entity_keys
+        and set(dependencies([n], schema, parser.profile)) & {*stored}
     ]
     if not names:
         return {}

@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 from fraud_spark.config import column_names
 from fraud_spark.config.input import ColumnsConfig, ColumnType, SourceConfig
 from fraud_spark.config.job import Config
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.data.parsing import expressions
+from fraud_spark.data.parsing.row_parser import source_columns
 from fraud_spark.data.parsing.sample import Sample
-from fraud_spark.data.parsing.sql import quoted
+from fraud_spark.data.parsing.sql import NESTED, ddl, quoted
 from fraud_spark.data.profiles import same_name
 from fraud_spark.data.schema import column_types
 from fraud_spark.data.schema.column_types import infer_type
+from fraud_spark.data.schema.entities import key_sql, resolve_entities
 from fraud_spark.data.schema.sensitive import redacted
 from fraud_spark.data.sources.scan import Scan
 from fraud_spark.errors import BadInput
@@ -32,17 +35,30 @@ class NameResolver:
     columns: ColumnsConfig
     profile: DatasetProfile
 
-    def resolve(self, setting: str, name: str) -> str:
+    @cached_property
+    def known(self) -> dict[str, str]:
+        """Every column with its original name."""
         stored = self.scan.original_names
         derived = map(column_names.normalize, self.columns.derived)
-        computed = {*self.profile.expressions_for(stored), *derived}
-        aliased = (clean for clean, original in stored.items() if same_name(name, original))
-        match = column_names.find(name, {*stored, *computed}) or next(aliased, None)
-        return match or self.scan.require(setting, name, computed)
+        return {name: name for name in (*self.profile.expressions_for(stored), *derived)} | stored
+
+    def resolve(self, setting: str, name: str) -> str:
+        aliased = (n for n, original in self.known.items() if same_name(name, original))
+        match = column_names.find(name, self.known) or next(aliased, None)
+        return match or self.scan.require(setting, name, self.known)
 
     def resolve_all(self, key: str, names: Iterable[str] | None) -> list[str]:
         setting = f"An entry of columns.{key}"
         return list(dict.fromkeys(self.resolve(setting, name) for name in names or ()))
+
+    def resolve_with_fields(self, key: str, names: Iterable[str] | None) -> list[str]:
+        """A struct stands for its fields too."""
+        resolved = []
+        for name in names or ():
+            column = column_names.find(name, self.known)
+            fields = [] if column and not self.scan.is_struct(column) else self.scan.fields_of(name)
+            resolved += fields + (self.resolve_all(key, [name]) if column or not fields else [])
+        return resolved
 
     def role(self, key: str) -> str | None:
         """A profile's id, label and outcome time are there in some files only."""
@@ -59,17 +75,34 @@ def infer_schema(
     columns = config.columns
     names = NameResolver(scan, columns, profile)
     roles = {key: names.role(key) for key in _SINGLE_ROLES}
-    entities = names.resolve_all("entities", columns.entities)
-    _check_roles(roles, entities, scan)
-    stored = _stored_kinds(scan, sample, config, names, roles, entities)
+    scan.check_missing(config.input.missing)
+    resolve_entity = partial(names.resolve, "An entry of columns.entities")
+    entities = resolve_entities(columns, resolve_entity, names.known)
+    _check_roles(roles, [*entities.names, *entities.parts], scan)
+    stored = _stored_kinds(scan, sample, config, names, roles, [*entities.names, *entities.parts])
+    given = {*names.resolve_all("types", columns.types), roles["id"]}
+    nested = {
+        name: ddl(scan.types[name])
+        for name, kind in stored.items()
+        if kind == "text" and name not in given and isinstance(scan.types[name], NESTED)
+    }
     cleaned = {name: e.kind for name, e in profile.expressions_for(stored).items()}
     outcomes = {name for key in ("label", "outcome_time") if (name := roles[key])}
-    derived, derived_kinds = _derived(scan, columns, stored | cleaned, outcomes)
+    structs = [name for name in stored if scan.is_struct(name)]
+    outcomes |= {n for n in structs if outcomes.intersection(scan.fields_of(n))}
+    derived, derived_kinds = _derived(scan, columns, stored | cleaned, nested, outcomes)
+    for name, parts in entities.keys.items():
+        derived[name], derived_kinds[name] = key_sql(parts, cleaned | derived_kinds), "category"
     kinds = stored | cleaned | derived_kinds
     _check_derived_roles(roles, derived_kinds, columns.time_unit)
 
-    reserved = {*entities, *(name for key, name in roles.items() if name and key != "amount")}
-    excluded = {*outcomes, *names.resolve_all("exclude", columns.exclude)}
+    asked_for = {
+        column_names.find(n, names.known) for n in (*columns.allow, *(columns.features or ()))
+    }
+    reserved = {*entities.names, *(part for part in entities.parts if part not in asked_for)}
+    reserved |= {name for key, name in roles.items() if name and key != "amount"}
+    excluded = {*outcomes, *names.resolve_with_fields("exclude", columns.exclude)}
+    excluded |= nested.keys() & structs
     other_roles = {"weight": columns.weight, "test": columns.test}
     excluded |= {names.resolve(f"columns.{key}", name) for key, name in other_roles.items() if name}
     wanted, left_out = _wanted(kinds.keys() - reserved - excluded, config, names)
@@ -81,25 +114,34 @@ def infer_schema(
     # Other dates and empty columns are often filled in later, when the outcome is known.
     stable = {n for n in wanted if left_out.get(n) not in ("a date", "empty")} | reserved
     timed = roles["time"] is not None and kinds[roles["time"]] == "number"
-    return InputSchema(
+    original_names = {name: scan.original_names.get(name) or name for name in kinds}
+    for name, parts in entities.keys.items():
+        original_names[name] = "/".join(original_names[part] for part in parts)
+    schema = InputSchema(
         kinds=stored,
+        nested=nested,
         profile=profile.name or None,
         saved_profile=profile,
         derived=derived,
         numbers=[name for name in features if kinds[name] in ("number", "boolean")],
         categories=[name for name in features if kinds[name] == "category"],
-        entities=entities,
+        entities=entities.names,
+        same_entities=entities.same,
+        entity_keys=entities.keys,
         id=roles["id"],
         time=roles["time"],
         time_unit=columns.time_unit if timed else None,
         amount=roles["amount"],
         label=roles["label"],
         outcome_time=roles["outcome_time"],
-        identity=[name for name in stored if name in stable - outcomes - {roles["id"]}],
         missing=config.input.missing,
         left_out={name: left_out[name] for name in kinds if name in left_out},
-        original_names={name: scan.original_names.get(name) or name for name in kinds},
+        original_names=original_names,
     )
+    # Rows that differ only in a derived time or entity are different rows.
+    stable.update(source_columns(derived.keys() & {schema.time, *schema.entities}, schema, profile))
+    hashed = stable - outcomes - {roles["id"]}
+    return schema.model_copy(update={"identity": [name for name in stored if name in hashed]})
 
 
 def infer_time_type(
@@ -158,7 +200,8 @@ def _stored_kinds(
     if (amount := roles["amount"]) in scan.original_names:
         _check_amount(scan, sample, str(amount))
     kinds = {n: given.get(n) or infer_type(n, scan.types[n], sample) for n in scan.original_names}
-    listed = names.resolve_all("features", columns.features)
+    plain = [name for name in columns.features or () if not scan.fields_of(name)]
+    listed = names.resolve_all("features", plain)
     # A column that the user asks for by name is used, however many levels it has.
     return kinds | {n: "category" for n in listed if kinds.get(n) == "text" and n not in given}
 
@@ -175,21 +218,30 @@ def _check_amount(scan: Scan, sample: Sample, name: str) -> None:
 
 
 def _derived(
-    scan: Scan, columns: ColumnsConfig, known: dict[str, ColumnType], outcomes: Collection[str]
+    scan: Scan,
+    columns: ColumnsConfig,
+    known: dict[str, ColumnType],
+    nested: Collection[str],
+    outcomes: Collection[str],
 ) -> tuple[dict[str, str], dict[str, ColumnType]]:
     """Each expression under cleaned names, and its kind. It may read those before it."""
     derived: dict[str, str] = {}
     kinds: dict[str, ColumnType] = {}
     if not columns.derived:
         return derived, kinds
-    nulls = (f"CAST(NULL AS {_SQL_TYPES.get(k, 'STRING')}) {quoted(n)}" for n, k in known.items())
-    frame = scan.frame.sparkSession.range(0).selectExpr(*nulls).drop(*outcomes)
+    typed = (
+        quoted(n) if n in nested else f"CAST(NULL AS {_SQL_TYPES.get(k, 'STRING')}) {quoted(n)}"
+        for n, k in known.items()
+    )
+    frame = scan.frame.selectExpr(*typed).drop(*outcomes)
     for original_name, sql in columns.derived.items():
         name, setting = column_names.normalize(original_name), f"columns.derived.{original_name}"
-        if not name or column_names.find(name, {*known, *derived}):
+        namesake = column_names.find(name, {*known, *derived})
+        if not name or namesake == name or (namesake and not _is_nested(scan, namesake)):
             raise BadInput(f"{setting} needs a name that no other column has.")
-        expressions.check_deterministic(sql, {*known, *derived}, setting)
-        derived[name], reads = expressions.resolve_names(sql, {*known, *derived})
+        readable = {n: scan.original_names.get(n, n) for n in (*known, *derived)}
+        expressions.check_deterministic(sql, readable, setting)
+        derived[name], reads = expressions.resolve_names(sql, readable)
         if leak := next((read for read in reads if read in outcomes), None):
             raise BadInput(
                 f'{setting} reads "{scan.original_names[leak]}", which tells the outcome. A '
@@ -200,6 +252,10 @@ def _derived(
         if kinds[name] == "text":
             raise BadInput(f"{setting} must give a number, a boolean, text or a time.")
     return derived, kinds
+
+
+def _is_nested(scan: Scan, name: str) -> bool:
+    return scan.is_struct(name) or "." in scan.original_names.get(name, "")
 
 
 def _check_derived_roles(
@@ -220,13 +276,15 @@ def _wanted(
     columns, scan = config.columns, names.scan
     derived = set(map(column_names.normalize, columns.derived))
     if columns.features is not None:
-        return candidates & {*names.resolve_all("features", columns.features), *derived}, {}
-    allowed = {column_names.find(name, candidates) for name in columns.allow} | derived
+        return candidates & {*names.resolve_with_fields("features", columns.features), *derived}, {}
+    allowed = {column_names.find(name, names.known) for name in columns.allow} | derived
     partition = column_names.find(config.input.date_partition, candidates)
     left_out = {}
     for name in candidates - allowed:
         if column_names.is_row_index(scan.original_names.get(name, name)):
             left_out[name] = "a row index or unnamed"
+        elif column_names.normalize(scan.original_names.get(name, name)) in derived:
+            left_out[name] = "a derived column has its name"
         elif scan.original_names.get(name) == ID:
             left_out[name] = "an id"
         elif reason := "a date" if name == partition else names.profile.exclusion_reason(name):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from fraud_spark.config import column_names
 from fraud_spark.data.parsing.sample import Sample
 from fraud_spark.data.sources.scan import Scan
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -16,6 +17,13 @@ def schema_notes(schema: InputSchema, sample: Sample) -> Iterator[str]:
         by_reason[reason].append(name)
     for reason, columns in by_reason.items():
         yield f"Left out ({reason}): {_listed(schema.original_names[name] for name in columns)}."
+    numbered = [
+        f'"{original}" is {name}'
+        for name, original in schema.original_names.items()
+        if column_names.was_numbered(name, original)
+    ]
+    if numbered:
+        yield f"Numbered, since another column has the name: {_listed(numbered)}."
     remarks = schema.saved_profile.remarks
     yield from (remarks[name] for name in schema.numbers if name in remarks)
     for name in schema.categories:

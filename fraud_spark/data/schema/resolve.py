@@ -7,6 +7,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from fraud_spark.config import column_names
+from fraud_spark.config.input import MissingValues
 from fraud_spark.config.job import Config, ModelConfig
 from fraud_spark.config.periods import Span
 from fraud_spark.data.parsing import expressions, sql
@@ -31,6 +32,7 @@ def infer_parser(spark: SparkSession, config: Config, origin: Origin, span: Span
     """Infer the schema from a sample."""
     profile = get_profile(config.input.profile)
     scan = _open(spark, config, origin, profile, profile.names)
+    scan = scan.making_way_for(config.columns.derived)
     time, unit = scan.find(config.columns.time), config.columns.time_unit
     scan = _prune(scan, config, InputSchema(time=time, time_unit=unit, saved_profile=profile), span)
     tables = side.open_tables(spark, config, side.joined_tables(config), InputSchema(), span)
@@ -70,6 +72,7 @@ def parser_for(
     """
     profile, own = schema.saved_profile, (n for n in schema.kinds if not schema.table_of(n))
     scan = _open(spark, config, origin, profile, {*profile.names, *own})
+    scan = scan.named_as(schema.original_names).drop(schema.derived)
     had_ids, missing = schema.id is not None, config.input.missing
     schema = _adapt_roles(schema, scan, config)
     _check_present(schema, scan)
@@ -78,7 +81,7 @@ def parser_for(
         schema = schema.model_copy(update={"id": None})
 
     where = config.input.where or ""
-    known = {*scan.original_names, *schema.original_names}
+    known = schema.original_names | scan.original_names
     named = [column_names.find(name, known) for name in extra_names]
     named += expressions.resolve_names(where, known)[1]
     needed = side.needed_tables(
@@ -115,7 +118,7 @@ def _rule_columns(schema: InputSchema, models: Iterable[ModelConfig]) -> list[st
         for condition in conditions.values()
         for name in expressions.resolve_names(str(condition), schema.original_names)[1]
     }
-    return sorted(reads - {schema.label, schema.outcome_time, *schema.inputs})
+    return sorted(reads - {*schema.outcome_columns, *schema.inputs})
 
 
 def _open(
@@ -196,9 +199,11 @@ def _check_present(schema: InputSchema, scan: Scan) -> None:
         raise BadInput(f"{scan.name} lacks {listed}{more}, which the model was trained with.{hint}")
 
 
-def _lacks_ids(scan: Scan, name: str, missing: list[str], had_ids: bool) -> bool:
+def _lacks_ids(scan: Scan, name: str, missing: MissingValues, had_ids: bool) -> bool:
     """A model that had ids takes any as a sign of them. One that had none needs them all."""
-    value = F.expr(sql.present(sql.quoted(name), scan.types[name], missing))
+    value = F.expr(
+        sql.present(sql.quoted(name), scan.types[name], scan.missing_values(missing)[name])
+    )
     with reading(scan.name):
         if had_ids:
             return scan.records.where(value.isNotNull()).isEmpty()

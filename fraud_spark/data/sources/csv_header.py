@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -18,6 +19,8 @@ HEAD_BYTES = (2**16, 2**21)
 _HEAD_RECORDS = 200
 _DIALECT_CHARACTERS = 2**14
 _DIALECT_LINES = 12
+_CONTROL = re.compile(r"[\x00\x02-\x08\x0e-\x1a]")
+"""Less those that serve as delimiters."""
 _DELIMITERS = [",", ";", "\t", "|"]
 
 
@@ -44,6 +47,11 @@ def first_lines(file: StoragePath, name: str, encoding: str) -> str:
     wrong = wrong_encoding(name, encoding)
     for size in HEAD_BYTES:
         head = file.read(size)
+        if _is_binary(head):
+            raise BadInput(
+                f"{name} is not CSV, Parquet or Delta: it is not text in any encoding. Unpack it "
+                "or save it as one of them."
+            )
         try:
             text = codecs.getincrementaldecoder(encoding)().decode(head).removeprefix("\ufeff")
         except UnicodeError:
@@ -55,6 +63,21 @@ def first_lines(file: StoragePath, name: str, encoding: str) -> str:
         if len(text.splitlines()) > _DIALECT_LINES:
             break
     return text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
+
+
+def _is_binary(head: bytes) -> bool:
+    """So that no `encoding` would help. UTF-16 and UTF-32 have zero bytes, as binary formats do."""
+    if b"\0" not in head:
+        return False
+    for encoding in ("latin-1", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        with suppress(UnicodeError):
+            text = codecs.getincrementaldecoder(encoding)().decode(head)
+            # An export may pad its fields with zeros, but not its header.
+            first_line, *others = re.split("[\r\n]", text, maxsplit=1)
+            is_plain = len(_CONTROL.findall(text.replace("\0", ""))) <= len(text) / 50
+            if others and is_plain and "\0" not in first_line:
+                return False
+    return True
 
 
 def dialect(text: str, source: SourceConfig) -> tuple[str, str]:

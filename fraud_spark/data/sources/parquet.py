@@ -14,10 +14,15 @@ from fraud_spark.config import column_names
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.data.sources.scan import FILE, Scan, align_names, union_scans
 from fraud_spark.errors import BadInput
-from fraud_spark.runtime.frames import file_path
+from fraud_spark.runtime.frames import SPARK_FAILURES, file_path
 from fraud_spark.runtime.listing import File, FileListing, literal
 
-_NANOSECONDS = re.compile(r"^  \w+ int64 (.+) \(TIMESTAMP\(NANOS,(true|false)\)\)", re.MULTILINE)
+_GROUP_OR_NANOSECONDS = re.compile(
+    r"^( +)\w+ (?:group|int64) (.+?)"
+    r"(?: \(TIMESTAMP\(NANOS,(true|false)\)\)(?: = \d+)?;|(?: = \d+)? \{)$",
+    re.MULTILINE,
+)
+_UNREADABLE_TYPE = re.compile(r" \((TIME\(\w+,\w+\)|UUID)\)( = \d+)?;")
 _COLUMN = re.compile(r"^  (?:optional |required )?(\S.*?(?:;|\n  \}))$", re.MULTILINE | re.DOTALL)
 _TIMES = T.TimestampType | T.TimestampNTZType | T.DateType
 _EXACT_IN_A_DOUBLE = 2**53
@@ -31,9 +36,14 @@ def read_parquet(
     locations: Sequence[str],
 ) -> Scan:
     """`locations` stand for all the files. A folder is quicker for Spark to list than they are."""
+    schemas = _schemas(listing, files)
+    if schemas is None:
+        from fraud_spark.data.sources import arrow  # Most jobs have no other use for pandas.
+
+        return _union([_part(*group, path) for group in arrow.read_groups(spark, files)], path)
     groups: dict[frozenset[str], list[File]] = defaultdict(list)
     footers, columns_of = {}, cache(lambda schema: frozenset(_COLUMN.findall(schema)))
-    for file, schema in zip(files, listing.parquet_schemas(files), strict=True):
+    for file, schema in zip(files, schemas, strict=True):
         groups[columns_of(schema)].append(file)
         footers[columns_of(schema)] = schema
 
@@ -54,20 +64,41 @@ def read_parquet(
         stored = spark.read.parquet(literal(group[0].path)).schema
         fields = [field for field in stored if field.name.lower() not in keys]
         rows = read(group, T.StructType([*fields, *partitions]))
-        original_names = column_names.original_names(rows.columns, path)
-        named = rows.select("*", file_path(rows).alias(FILE)).toDF(*original_names, FILE)
-        parts.append(_with_times(Scan(named, group[0].path, original_names), footers[columns]))
-    scan = union_scans(_cast_to_common_types(align_names(parts), path), path)
+        part = _part(group[0].path, rows.select("*", file_path(rows).alias(FILE)), path)
+        parts.append(_with_times(part, footers[columns]))
+    return _union(parts, path)
+
+
+def _schemas(listing: FileListing, files: Sequence[File]) -> list[str] | None:
+    """None if a file has a type that Spark cannot read."""
+    try:
+        schemas = list(listing.parquet_schemas(files))
+    except SPARK_FAILURES as error:
+        if "getLogicalTypeAnnotation" in str(error):  # One that is newer than Spark's Parquet.
+            return None
+        raise
+    return None if any(map(_UNREADABLE_TYPE.search, set(schemas))) else schemas
+
+
+def _part(file: str, rows: DataFrame, table: str) -> Scan:
+    """`rows` end in FILE."""
+    original_names = column_names.original_names(rows.columns[:-1], table)
+    return Scan(rows.toDF(*original_names, FILE), file, original_names).with_fields()
+
+
+def _union(parts: Sequence[Scan], table: str) -> Scan:
+    scan = union_scans(_cast_to_common_types(align_names(parts), table), table)
     return replace(scan, frame=scan.frame.withColumns(Scan.all_rows()))
 
 
 def _with_times(scan: Scan, schema: str) -> Scan:
     """Spark hands nanosecond timestamps over as plain integers."""
     zone = F.current_timezone()
-    instants = {}
-    for original, in_utc in _NANOSECONDS.findall(schema):
-        name = scan.find(original) or original
-        if scan.types.get(name) == T.LongType():
+    instants, groups = {}, list[str]()
+    for indent, field, in_utc in _GROUP_OR_NANOSECONDS.findall(schema):
+        groups[len(indent) // 2 - 1 :] = [field]
+        name = scan.find(".".join(groups)) if in_utc else None
+        if name and scan.types[name] == T.LongType():
             instant = F.expr(f"timestamp_micros({quoted(name)} div 1000)")
             instants[name] = instant if in_utc == "true" else F.to_utc_timestamp(instant, zone)
     return replace(scan, frame=scan.frame.withColumns(instants)) if instants else scan
@@ -75,24 +106,36 @@ def _with_times(scan: Scan, schema: str) -> Scan:
 
 def _cast_to_common_types(parts: Sequence[Scan], table: str) -> list[Scan]:
     casts: list[dict[str, Column]] = [{} for _ in parts]
+    unlike_structs = []
     for name in dict.fromkeys(name for part in parts for name in part.original_names):
         having = [part for part in parts if name in part.original_names]
         if len({part.types[name] for part in having}) == 1:
             continue
         filled, common = having, _common_type([part.types[name] for part in having])
         if common is None:  # A writer gives a column with no values any type.
-            filled = [p for p in having if not p.frame.where(F.col(name).isNotNull()).isEmpty()]
+            filled = [part for part in having if _has_values(part, name)]
             common = _common_type([part.types[name] for part in filled or having[:1]])
+        if common is None and all(part.is_struct(name) for part in filled):
+            unlike_structs.append(name)  # Their fields are columns, each with its own common type.
+            continue
         if common is None:
             raise _type_conflict(name, filled, table)
         for part, cast in zip(parts, casts, strict=True):
             if any(part is other for other in filled):
                 cast[name] = _cast(part, name, common)
+            elif isinstance(part.types.get(name), T.ArrayType) and isinstance(common, T.ArrayType):
+                cast[name] = F.when(F.col(name).isNotNull(), F.array().cast(common))
             elif name in part.original_names:
                 cast[name] = F.lit(None).cast(common)
     return [
-        replace(p, frame=p.frame.withColumns(cast)) for p, cast in zip(parts, casts, strict=True)
+        replace(part, frame=part.frame.withColumns(cast)).drop(unlike_structs)
+        for part, cast in zip(parts, casts, strict=True)
     ]
+
+
+def _has_values(part: Scan, name: str) -> bool:
+    is_array = isinstance(part.types[name], T.ArrayType)
+    return not part.frame.where(F.size(name) > 0 if is_array else F.col(name).isNotNull()).isEmpty()
 
 
 def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
@@ -104,6 +147,10 @@ def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
         return T.LongType()
     if all(isinstance(kind, T.NumericType) for kind in types):
         return T.DoubleType()
+    elements = [kind.elementType for kind in types if isinstance(kind, T.ArrayType)]
+    if len(elements) == len(types):
+        element = _common_type(elements)
+        return None if element is None else T.ArrayType(element)
     structs = [kind for kind in types if isinstance(kind, T.StructType)]
     fields = {field.name: field for struct in structs for field in struct}
     if len(structs) == len(types) and all(
@@ -115,7 +162,7 @@ def _common_type(types: Sequence[T.DataType]) -> T.DataType | None:
 
 def _cast(part: Scan, name: str, common: T.DataType) -> Column:
     column, stored = F.col(name), part.types[name]
-    if isinstance(common, T.StructType):  # The union matches their fields by name.
+    if "struct<" in common.simpleString():  # The union matches their fields by name.
         return column
     if common == T.DoubleType() and isinstance(stored, T.LongType | T.DecimalType):
         too_long = ~column.between(-_EXACT_IN_A_DOUBLE, _EXACT_IN_A_DOUBLE)

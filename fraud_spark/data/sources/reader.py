@@ -21,7 +21,10 @@ from fraud_spark.runtime.storage import StoragePath
 
 Origin = str | DataFrame | None
 
-_OTHER_FORMATS = re.compile(r"\.(xlsx?|xlsb|ods|zip|7z|tar|json|jsonl|orc|avro|feather)(\.gz)?$")
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xbm]?|ods|zip|7z|rar|tar|tgz|xz|jsonl?|ndjson|xml|orc|avro|feather|arrow|sas7bdat|xpt|"
+    r"dta|z?sav|rds|rda|rdata|arff|h5|hdf5|pkl|pickle|np[yz]|sqlite3?|duckdb|mdb|accdb|pdf)(\.gz)?$"
+)
 _FILES_LOOKED_AT = 5
 _FOLDERS_LOOKED_AT = 50
 
@@ -79,9 +82,12 @@ def _path(spark: SparkSession, path: str, source: SourceConfig) -> Scan:
         _check_not_delta(spark, files, path)
     if source.format == "delta":
         raise BadInput(f"{path} cannot be read as Delta: it has no _delta_log. Remove `format`.")
-    other_formats = all(_OTHER_FORMATS.search(file.name.lower()) for file in files)
-    if other_formats and not (is_parquet or source.format):
-        raise BadInput(f"{path} is not CSV, Parquet or Delta. Unpack it or save it as one of them.")
+    endings = [_OTHER_FORMATS.search(file.name.lower()) for file in files]
+    if all(endings) and endings[0] and not (is_parquet or source.format):
+        raise BadInput(
+            f"{path} is not CSV, Parquet or Delta, and .{endings[0][1]} files are not read. Unpack "
+            "it or save it as one of them."
+        )
     files = folders.without_copies(files if is_parquet else folders.named_csv(files))
     folders.check_partitions(files, path)
     if is_parquet:

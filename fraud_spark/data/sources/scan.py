@@ -1,7 +1,7 @@
 """A table as it is stored, under cleaned names, before any value has been interpreted."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -9,9 +9,11 @@ from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DataType
+from pyspark.sql.types import DataType, StructType
 
 from fraud_spark.config import column_names
+from fraud_spark.config.input import MissingValues
+from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput, did_you_mean
 from fraud_spark.names import ID
 from fraud_spark.runtime.frames import SPARK_FAILURES
@@ -28,6 +30,9 @@ FILE = "_file"
 
 _GROUP = "_group"
 """The number of the row's group of files with the same columns, beside FILE."""
+
+_ORIGINAL_NAME = "original_name"
+"""A key of a column's metadata."""
 
 _READ_ERRORS = {
     r"Misfit bytes <(.*)> <(.*)> here": r"\1 is not \2 text throughout. Set `input.encoding` to "
@@ -51,8 +56,8 @@ _READ_ERRORS = {
     "types. Rewrite them with one schema",
     r"EOFException|ZipException|not a gzip file|incorrect (header|data) check": "a compressed "
     "file is damaged or cut short. Copy it again",
-    r"Illegal Parquet type|PARQUET_TYPE_\w+": "it has a type that Spark cannot read, such as a "
-    "time of day. Save that column as text",
+    r"Illegal Parquet type|PARQUET_TYPE_\w+": "it has a type that Spark cannot read, such as an "
+    "interval. Save that column as a number or as text",
     r"(Illegal|Unknown|Too many) pattern (character|letter)|DATETIME_PATTERN_RECOGNITION|"
     r"Pattern (ends|includes|invalid)": "`date_format` is not one of Spark's datetime patterns",
     r"Unsupported(Encoding|Charset)Exception": "Java does not know its `encoding`",
@@ -91,8 +96,12 @@ class Scan:
             )
             frame = frame.drop(*taken)
         original_names = column_names.original_names(frame.columns, name)
+        if ingested:
+            for clean, column in zip(list(original_names), frame.schema, strict=True):
+                original_names[clean] = column.metadata.get(_ORIGINAL_NAME, original_names[clean])
         frame = frame.toDF(*original_names).withColumns(cls.all_rows())
-        return cls(frame, name, original_names, version, ingested=ingested)
+        scan = cls(frame, name, original_names, version, ingested=ingested)
+        return scan if ingested else scan.with_fields()
 
     @staticmethod
     def all_rows() -> dict[str, Column]:
@@ -120,9 +129,40 @@ class Scan:
         """The cleaned name of the column that a user's spelling stands for."""
         return column_names.find(name, self.original_names)
 
+    def is_struct(self, name: str) -> bool:
+        return isinstance(self.types.get(name), StructType)
+
+    def fields_of(self, struct: str) -> list[str]:
+        """By a user's spelling. The table may hold the fields alone, under names with dots."""
+        if (column := self.find(struct)) and not self.is_struct(column):
+            return []
+        wanted = [column or column_names.normalize(struct)]
+        return [
+            name
+            for name, path in self.original_names.items()
+            if any(
+                column_names.find(path[: dot.start()], wanted) for dot in re.finditer(r"\.", path)
+            )
+        ]
+
+    def missing_values(self, missing: MissingValues) -> dict[str, list[str]]:
+        """For each column, the values that the user says mean missing in it."""
+        everywhere = [entry for entry in missing if isinstance(entry, str)]
+        by_column = dict.fromkeys(self.original_names, everywhere)
+        for entry in missing:
+            for given, values in entry.items() if isinstance(entry, dict) else ():
+                if name := self.find(given):
+                    by_column[name] = [*by_column[name], *values]
+        return by_column
+
+    def check_missing(self, missing: MissingValues) -> None:
+        for entry in missing:
+            for name in entry if isinstance(entry, dict) else ():
+                self.require("A column of `missing`", name)
+
     def require(self, setting: str, name: str, computed: Collection[str] = ()) -> str:
         """As `find`, also among the `computed` columns, for a setting that must name one."""
-        if match := column_names.find(name, {*self.original_names, *computed}):
+        if match := column_names.find(name, {n: n for n in computed} | self.original_names):
             return match
         header = list(self.original_names.values())
         listed = ", ".join(f"{column:.40}" for column in header[:12]) + ", ..." * (len(header) > 12)
@@ -156,6 +196,37 @@ class Scan:
                 new[name] = alias
         return self.renamed(new)
 
+    def named_as(self, known: Mapping[str, str]) -> "Scan":
+        """With the numbers that these columns have, where several share a cleaned name."""
+        return self.renamed(column_names.renamings_by_original(self.original_names, known))
+
+    def making_way_for(self, derived: Iterable[str]) -> "Scan":
+        """A derived column may be named as a struct, which it replaces, or as a struct's field."""
+        names = {column_names.normalize(name) for name in derived}
+        structs = {name for name in names if self.is_struct(name)}
+        fields = [name for name in names - structs if "." in self.original_names.get(name, "")]
+        taken = {*names, *self.original_names}
+        return self.drop(structs).renamed({n: column_names.numbered(n, taken) for n in fields})
+
+    def with_fields(self) -> "Scan":
+        """Each field of a struct as a column too, whose original name is its path."""
+        names, columns = dict(self.original_names), []
+
+        def add_fields(value: str, path: str, stored: DataType) -> None:
+            for child in stored.fields if isinstance(stored, StructType) else ():
+                inner, inner_path = f"{value}.{quoted(child.name)}", f"{path}.{child.name.strip()}"
+                name = column_names.numbered(column_names.normalize(inner_path) or "unnamed", names)
+                names[name] = inner_path
+                columns.append(f"{inner} AS {quoted(name)}")
+                add_fields(inner, inner_path, child.dataType)
+
+        for name, original in self.original_names.items():
+            add_fields(quoted(name), original, self.types[name])
+        if not columns:
+            return self
+        column_names.check_width(len(names), self.name)
+        return replace(self, frame=self.frame.selectExpr("*", *columns), original_names=names)
+
     def renamed(self, new: Mapping[str, str]) -> "Scan":
         if not new:
             return self
@@ -170,6 +241,8 @@ class Scan:
 
     def drop(self, names: Collection[str]) -> "Scan":
         kept = {n: original for n, original in self.original_names.items() if n not in names}
+        if len(kept) == len(self.original_names):
+            return self
         return replace(self, frame=self.frame.drop(*names), original_names=kept)
 
     def with_empty(self, name: str) -> "Scan":
@@ -177,11 +250,27 @@ class Scan:
         return replace(self, frame=frame, original_names=self.original_names | {name: name})
 
 
+def with_original_names(rows: DataFrame, original_names: Mapping[str, str]) -> DataFrame:
+    """For a `clean` table: as metadata, the spellings that its cleaned names cannot stand for."""
+    kept = {n: o for n, o in original_names.items() if "." in o or column_names.was_numbered(n, o)}
+    return (
+        rows.select(
+            [
+                F.col(n).alias(n, metadata={_ORIGINAL_NAME: kept[n]}) if n in kept else F.col(n)
+                for n in rows.columns
+            ]
+        )
+        if kept
+        else rows
+    )
+
+
 def align_names(parts: Sequence[Scan]) -> list[Scan]:
     """Names such as `deviceRisk` and `device_risk` are one column, unless a file has both."""
     known: dict[str, str] = {}
     renamed = []
     for part in parts:
+        part = part.named_as(known)
         renamed.append(part.renamed(column_names.renamings(part.original_names, known)))
         known |= renamed[-1].original_names
     return renamed

@@ -97,7 +97,8 @@ def as_inferred(
     for name, table in tables.items():
         own = {side_column(name, column): column for column in table.columns}
         kinds = {column: schema.kinds[joined] for joined, column in own.items()}
-        typed[name] = table.typed(kinds, [own[n] for n in schema.entities if n in own])
+        table = table.with_schema(nested={own[n]: t for n, t in schema.nested.items() if n in own})
+        typed[name] = table.typed(kinds, [own[n] for n in schema.entity_columns if n in own])
     schema, tables = with_tables(schema, typed, scan)
     _check_roles(schema, columns)
     # Made ids must tell apart two rows that differ only in their key.

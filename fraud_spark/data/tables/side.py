@@ -69,7 +69,9 @@ class SideTable:
             if source.date_partition:
                 scan.require(f"tables.{name}.date_partition", source.date_partition)
             if saved is None:
+                scan.check_missing(source.missing)
                 return cls._inferred(name, source, scan, config, span)
+            scan = scan.named_as(saved.original_names)
             scan = _prune(scan, source, saved, span, config.timezone)
             return cls._as_saved(name, source, scan, saved, span)
 

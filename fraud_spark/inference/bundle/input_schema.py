@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from fraud_spark.config import column_names
-from fraud_spark.config.input import ColumnType, DateOrder, DecimalMark
+from fraud_spark.config.input import ColumnType, DateOrder, DecimalMark, MissingValues
 from fraud_spark.config.periods import TimeUnit
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile, LabelMapping
 
@@ -19,6 +19,9 @@ class InputSchema(BaseModel):
 
     kinds: dict[str, ColumnType] = Field(default_factory=dict)
     """How each stored column is read."""
+    nested: dict[str, str] = Field(default_factory=dict)
+    """The structs, arrays and maps that SQL reads as such, each with its Spark type.
+    Any other is read as JSON text."""
     profile: str | None = None
     saved_profile: DatasetProfile = DatasetProfile()
     """That profile as it was in training. A later release may have changed the one of its name."""
@@ -32,6 +35,8 @@ class InputSchema(BaseModel):
     entities: list[str] = Field(default_factory=list)
     same_entities: list[list[str]] = Field(default_factory=list)
     """Groups of those that are roles of one entity, such as an account's sender and receiver."""
+    entity_keys: dict[str, list[str]] = Field(default_factory=dict)
+    """The entities that are derived by joining several columns, each with those columns."""
     rule_columns: list[str] = Field(default_factory=list)
     """What the user's rules read beside the features and entities."""
     id: str | None = None
@@ -49,7 +54,7 @@ class InputSchema(BaseModel):
     date_order: DateOrder | None = None
     """These two decide for a later file that is too small to show its own."""
 
-    missing: list[str] = Field(default_factory=list)
+    missing: MissingValues = Field(default_factory=list)
     """The values that meant missing in training, and so always will."""
     na_levels: dict[str, list[str]] = Field(default_factory=dict)
     """For each column, the usual words for a missing value that are levels in it."""
@@ -76,6 +81,19 @@ class InputSchema(BaseModel):
         return list(dict.fromkeys([*filter(None, roles), *self.inputs]))
 
     @property
+    def entity_columns(self) -> list[str]:
+        """The entities, and the parts of those that are several columns."""
+        return [*self.entities, *(part for parts in self.entity_keys.values() for part in parts)]
+
+    @property
+    def outcome_columns(self) -> set[str]:
+        """The label, the outcome's time, and the structs that hold them."""
+        outcomes = {name for name in (self.label, self.outcome_time) if name}
+        paths = [self.original_name(name) for name in outcomes]
+        prefixes = {name: f"{self.original_name(name)}." for name in self.nested}
+        return outcomes | {n for n in prefixes if any(p.startswith(prefixes[n]) for p in paths)}
+
+    @property
     def knows_labels(self) -> bool:
         """Not for a model that was trained with no label, or before the label had any values."""
         return bool(self.label and (self.label_mapping is None or self.label_mapping.good))
@@ -92,7 +110,7 @@ class InputSchema(BaseModel):
     def find(self, name: str) -> str | None:
         """The cleaned name for a user's spelling."""
         known = {*self.kinds, *self.derived, *self.numbers, *self.categories}
-        return column_names.find(name, known)
+        return column_names.find(name, {n: self.original_name(n) for n in known})
 
 
 class TableSchema(InputSchema):

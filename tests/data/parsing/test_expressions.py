@@ -54,6 +54,21 @@ def test_only_columns_are_resolved_and_the_rest_stays_as_written(sql, resolved, 
     check_deterministic(sql, COLUMNS, "rule")
 
 
+@pytest.mark.parametrize(
+    ("sql", "resolved"),
+    [
+        ("user.Id || user['id']", "`user_id` || `user_id`"),
+        ("order.from.items[0].price", "`order_from_items`[0].price"),
+        ("attrs.k + attrs['k']", "attrs.k + attrs['k']"),
+    ],
+)
+def test_a_path_is_read_as_far_as_it_names_a_field(sql, resolved):
+    columns = {"user_id": "user.id", "order_from_items": "order.from.items"}
+    columns |= {"attrs": "attrs", "attrs_k": "attrs_k"}
+    assert resolve_names(sql, columns)[0] == resolved
+    check_deterministic(sql, columns, "rule")
+
+
 def test_sql_that_cannot_be_parsed_reads_every_column_that_it_mentions():
     """A filter, or an expression that a bundle holds, is left for Spark to judge."""
     assert resolve_names("oldBalance !> x", COLUMNS) == (
@@ -136,6 +151,12 @@ def test_the_time_can_be_derived_from_a_date_and_a_clock(read, values):
     derived = {"at": "to_timestamp(date(day) || ' ' || clock)"}
     table = read(ROWS, id="id", time="at", derived=derived)
     assert values(table, "_time") == ["2020-01-02 10:30:00", "2020-01-03 11:00:00"]
+
+
+def test_rows_that_differ_only_in_a_derived_time_get_other_ids(read, values):
+    text = "day,x\n2020-01-02,1\n2020-01-03,1\n"
+    ids = values(read(text, time="at", derived={"at": "day + INTERVAL 1 HOUR"}), "_id")
+    assert [made[-2:] for made in ids] == ["-1", "-1"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import pytest
 
+from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.inference.bundle.migrations import _schema_from_format_1
 
@@ -66,3 +67,24 @@ def test_a_schema_of_format_1_reads_these_words_as_it_did(read, values, frame, e
     stored = read(rows, id="id", entities=entities).schema.model_dump()
     schema = InputSchema.model_validate(_schema_from_format_1(stored))
     assert values(read(rows, schema=schema), "x") == [None, "ZA", "DE", "UNKNOWN"]
+
+
+def test_a_value_may_be_missing_in_some_columns_only(spark, read, values):
+    missing = [-9, {"Old Age": -1, "shop": ["?"]}]
+    text = "id,Old Age,change,shop\n1,-1,-1,?\n2,-9,-9,a\n3,5,5,-1\n"
+    trained = read(text, id="id", input={"missing": missing})
+    cells = [(1, -1, -1.0, "?"), (2, -9, -9.0, "a"), (3, 5, 5.0, "-1")]
+    scored = read(
+        spark.createDataFrame(cells, ["id", "old_age", "change", "shop"]), schema=trained.schema
+    )
+    for table in (trained, scored):
+        assert values(table, "old_age", "change", "shop") == [
+            (None, -1, None),
+            (None, None, "a"),
+            (5, 5, "-1"),
+        ]
+
+
+def test_a_misspelt_column_of_missing_values_is_named(read, frame):
+    with pytest.raises(BadInput, match='`missing` is "y"'):
+        read(frame("a"), id="id", input={"missing": {"y": [-1]}})

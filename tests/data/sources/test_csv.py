@@ -131,14 +131,20 @@ def test_a_large_file_is_split_unless_a_quote_spans_lines(spark, tmp_path, note,
         (b"\n\n", "is empty"),
         ("id,café\n1,2\n".encode("cp1252"), "encoding"),
         (b"id,note\n" + b"1,a\n" * 20 + b'2,"5 inch\n' + b"3,b\n" * 50, "never closed.*2,5 inch"),
-        (b"id,Id \n1,2\n", "same name"),
+        (bytes(12) + bytes(range(256)) * 4, "not text in any encoding"),
+        ("id,x\n1,2\n".encode("utf-16"), "`input.encoding`"),
         (b"id,note\n" + b"1,a\n" * 20 + b'2,"' + b"x" * 1_100_000, "longer than the limit"),
     ],
-    ids=["no bytes", "no lines", "encoding", "open quote", "collision", "long field"],
+    ids=["no bytes", "no lines", "encoding", "open quote", "binary", "utf-16", "long field"],
 )
 def test_a_file_that_cannot_be_read_gets_a_message(read, content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+def test_the_second_column_of_a_name_is_numbered(read, values):
+    table = read("id,Account,Account\n1,a,b\n", id="id", entities=["account_2"])
+    assert values(table, "account", "account_2") == [("a", "b")]
 
 
 def after_64_kb(last):

@@ -1,9 +1,14 @@
+from datetime import date, datetime, time
 from itertools import product
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from fraud_spark.config.input import SourceConfig
+from fraud_spark.data.sources import arrow
 from fraud_spark.data.sources.reader import open_source
 from fraud_spark.errors import BadInput
 from fraud_spark.runtime.session import job_settings
@@ -82,8 +87,8 @@ def test_a_struct_may_gain_a_field(spark, folder):
 def test_each_files_times_are_read_as_they_are_alone(spark, folder):
     path = folder(inside="day")
     clock = NOON.tz_convert("America/New_York").tz_localize(None)
-    for number, (time, unit) in enumerate(product([NOON, clock], ["ns", "us"])):
-        row = pd.DataFrame({"at": pd.Series([time]).dt.as_unit(unit)})
+    for number, (moment, unit) in enumerate(product([NOON, clock], ["ns", "us"])):
+        row = pd.DataFrame({"at": pd.Series([moment]).dt.as_unit(unit)})
         row.to_parquet(path / "day" / f"{number}.parquet")
     with job_settings(spark, "America/New_York"):
         rows = open_source(spark, SourceConfig(), str(path)).frame.selectExpr("unix_seconds(at)")
@@ -103,3 +108,44 @@ def test_a_file_that_is_cut_short_is_named(read, folder):
     cut.write_bytes(cut.read_bytes()[:-20])
     with pytest.raises(BadInput, match=r"day/1\.parquet is not Parquet, or is cut short"):
         read(path, id="id")
+
+
+def test_files_may_disagree_inside_a_struct_or_a_list(read, values, folder):
+    path = folder({"device": {"os": None}, "tags": []}, {"device": {"os": "b"}, "tags": ["x"]})
+    table = read(path, id="id", derived={"n": "size(tags)"})
+    assert values(table, "device_os", "n") == [(None, 0), ("b", 1)]
+
+
+def test_nanoseconds_in_a_struct_are_a_time(read, values, tmp_path):
+    event = pa.array([{"at": NOON}], pa.struct([("at", pa.timestamp("ns", "UTC"))]))
+    pq.write_table(pa.table({"id": [1], "event": event}), tmp_path / "rows.parquet")
+    assert values(read(tmp_path, id="id", time="event.at"), "_time") == ["2024-01-02 12:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [(pa.array([time(10, 30)]), "10:30:00"), (pa.array(np.array([1.5], "float16")), 1.5)],
+    ids=["time of day", "float16"],
+)
+def test_a_type_that_spark_lacks_is_read(read, values, tmp_path, column, expected):
+    (tmp_path / "day=7").mkdir()
+    rows = pa.table({"id": [1], "x": column, "at": pa.array([NOON], pa.timestamp("ns", "UTC"))})
+    pq.write_table(rows, tmp_path / "day=7" / "a b.parquet")
+    table = read(tmp_path, id="id", time="at")
+    assert values(table, "x", "day", "_time") == [(expected, 7, "2024-01-02 12:00:00")]
+
+
+def test_such_a_column_is_named_where_its_file_is_too_large(read, folder, monkeypatch):
+    monkeypatch.setattr(arrow, "MAX_FILE_BYTES", 10)
+    with pytest.raises(BadInput, match=r'"clock" is time64.*0\.parquet is larger'):
+        read(folder({"clock": time(10, 30)}))
+
+
+def test_an_early_date_is_read_and_written_but_is_no_time_of_an_event(spark, read, tmp_path):
+    times = [datetime(2024, 1, 2), datetime(1899, 12, 30)]
+    rows = pa.table({"id": [1, 2], "at": times, "born": [date(1, 1, 1)] * 2})
+    pq.write_table(rows, tmp_path / "rows.parquet")
+    table = read(tmp_path / "rows.parquet", id="id", time="at", every=True)
+    assert table.count().reasons == {"at is before 1900": 1}
+    table.rows.write.parquet(str(tmp_path / "copy"))
+    assert spark.read.parquet(str(tmp_path / "copy")).selectExpr("year(born)").first()[0] == 1

@@ -127,3 +127,9 @@ def test_a_part_of_a_delta_table_is_refused(read, delta, part):
 def test_a_delta_table_is_not_read_as_parquet(read, delta):
     with pytest.raises(BadInput, match=r"is a Delta table.*Remove `format: parquet`"):
         read(delta, id="id", input={"format": "parquet"})
+
+
+def test_a_format_that_is_not_read_is_named(read, tmp_path):
+    (tmp_path / "loans.sas7bdat").write_bytes(bytes(12) + b"\xc2\xea")
+    with pytest.raises(BadInput, match=r"\.sas7bdat files are not read"):
+        read(tmp_path / "loans.sas7bdat")

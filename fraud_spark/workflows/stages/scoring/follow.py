@@ -1,5 +1,6 @@
 """`score --follow`: `--new` after each commit to a Delta input."""
 
+import re
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
@@ -20,6 +21,7 @@ from fraud_spark.workflows.stages.scoring.write import PinnedModel
 from fraud_spark.workflows.stages.selection import Selection
 
 POLL = "5 seconds"
+_SCHEMA_CHANGED = re.compile("DELTA_SCHEMA_CHANGED|DELTA_STREAMING_INCOMPATIBLE_SCHEMA_CHANGE")
 _KEEP_THE_ROWS = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES")
 
 
@@ -29,10 +31,8 @@ def follow(job: Job, selection: Selection, model: PinnedModel) -> None:
     query = follower.start()
     job.terminal.say("Following the input. Stop with Ctrl-C.")
     try:
-        while not query.awaitTermination(1):
-            pass
-    except Exception as error:
-        raise (follower.failures or [error])[0] from None
+        while running := follower.watch(query):
+            query = running
     finally:
         query.stop()
 
@@ -61,10 +61,26 @@ class Follower:
             )
         reader = job.spark.readStream.format("delta").option("ignoreChanges", True)
         stream = reader.load(self._uri) if self._uri else reader.table(str(job.config.input.table))
-        name = sha256(f"{selection.source_name(job)}/{selection.model}".encode()).hexdigest()[:16]
-        checkpoint = job.warehouse.root / "checkpoints" / name
-        writer = stream.writeStream.option("checkpointLocation", checkpoint.uri)
+        writer = stream.writeStream.option("checkpointLocation", self._checkpoint.uri)
         return writer.trigger(processingTime=POLL).foreachBatch(self._on_batch).start()
+
+    def watch(self, query: StreamingQuery) -> StreamingQuery | None:
+        """After a second: the query that is running, or None once it was stopped."""
+        try:
+            return None if query.awaitTermination(1) else query
+        except Exception as error:
+            if self.failures or not _SCHEMA_CHANGED.search(str(error)):
+                raise (self.failures or [error])[0] from None
+        # A stream cannot pass a change of columns. A new one begins by comparing every row.
+        self.job.terminal.say("The input's columns have changed. Following it from here.")
+        self._checkpoint.delete_folder()
+        self._compared_at = None
+        return self.start()
+
+    @property
+    def _checkpoint(self) -> StoragePath:
+        followed = f"{self.selection.source_name(self.job)}/{self.selection.model}"
+        return self.job.warehouse.root / "checkpoints" / sha256(followed.encode()).hexdigest()[:16]
 
     @property
     def _uri(self) -> str | None:

@@ -15,7 +15,7 @@ def conditions_of(
     specs: Sequence[ModelSpec], schema: InputSchema, history: HistoryPlan | None
 ) -> dict[str, Condition]:
     readable = {*schema.inputs, *(history.features if history else ())}
-    known = {*readable, *schema.original_names}
+    known = {name: name for name in readable} | schema.original_names
     conditions = {}
     for spec in specs:
         for name, written in spec.learner.sql_conditions.items():

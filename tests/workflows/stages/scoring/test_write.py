@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pyspark.errors import StreamingQueryException
 
 from fraud_spark.report.terminal import Terminal
 from fraud_spark.runtime.clock import to_micros
@@ -160,16 +161,23 @@ def test_new_scores_again_the_rows_whose_history_a_late_row_changes(trained_with
     assert len(late) < rescored < len(found) / 5
 
 
-def test_follow_scores_what_arrives_and_withdraws_what_is_deleted(trained, night):
+def test_follow_passes_a_new_column_scores_what_arrives_and_withdraws_what_is_deleted(
+    trained, night
+):
     source, parts = trained.folder / "delta", [night[:100], night[100:120], night[120:]]
     write_deltalake(source, parts[0])
     trained.configure(input={"path": str(source)})
     job = job_of(trained)
-    query = Follower(job, Selection(), PinnedModel.of(job, None)).start()
+    follower = Follower(job, Selection(), PinnedModel.of(job, None))
+    query = follower.start()
     try:
         query.processAllAvailable()
-        for part in parts[1:]:
-            write_deltalake(source, part, mode="append")
+        write_deltalake(source, parts[1].assign(added=1), mode="append", schema_mode="merge")
+        with pytest.raises(StreamingQueryException):
+            query.processAllAvailable()
+        query = follower.watch(query)
+        query.processAllAvailable()
+        write_deltalake(source, parts[2].assign(added=1), mode="append")
         query.processAllAvailable()
         assert scores(trained).index.tolist() == night.id.tolist()
         # A whole file goes, so the stream has no row to show for it.
