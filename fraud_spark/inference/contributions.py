@@ -7,8 +7,11 @@ import pyarrow as pa
 
 from fraud_spark.inference.pipeline import PipelineModel, member_column
 from fraud_spark.inference.predictors.base import Predictor
+from fraud_spark.inference.predictors.voting import BlendModel
 
 Typical = Mapping[str, float | str | None]
+_NOISE = 1e-5
+"""What single precision leaves of a sum of log-odds that should be 0."""
 
 
 def contributions(
@@ -33,13 +36,13 @@ def contributions(
     terms = pipeline.predictor.terms(typical_row.matrix(precision)[0], exact)
     names = _term_sources(pipeline)
     owner = np.array(typical_row.sources(names))[:, None] == np.array(names)
-    members = [(member.columns, contributions(member, typical)) for member in pipeline.members]
+    members = [(m.columns, _share_term(pipeline, m, typical, usual)) for m in pipeline.members]
 
     def by_column(rows: pa.RecordBatch) -> np.ndarray:
         by_source = terms(pipeline.transform(rows).matrix(precision)) @ owner
         direct, of_members = np.hsplit(by_source, [len(pipeline.columns)])
-        for term, (columns, member) in zip(of_members.T, members, strict=True):
-            direct[:, [*map(names.index, columns)]] += _rescale(member(rows), term)
+        for term, (columns, share) in zip(of_members.T, members, strict=True):
+            direct[:, [*map(names.index, columns)]] += share(rows, term)
         return direct
 
     return by_column
@@ -53,6 +56,25 @@ def is_additive(pipeline: PipelineModel, row: pa.RecordBatch) -> bool:
 
 def _term_sources(pipeline: PipelineModel) -> list[str]:
     return [*pipeline.columns, *map(member_column, range(len(pipeline.members)))]
+
+
+def _share_term(
+    pipeline: PipelineModel, member: PipelineModel, typical: Typical, usual: pa.RecordBatch
+) -> Callable[[pa.RecordBatch, np.ndarray], np.ndarray]:
+    """A function from rows and a member's term in each to its columns' parts of that term."""
+    parts_of = contributions(member, typical)
+    if not (isinstance(pipeline.predictor, BlendModel) and member.predictor.unit == "log-odds"):
+        return lambda rows, term: _rescale(parts_of(rows), term)
+    of_usual = parts_of(usual).astype(float)
+
+    def in_proportion(rows: pa.RecordBatch, term: np.ndarray) -> np.ndarray:
+        """The factor is the member's weight times a slope of its calibration, so it is bounded."""
+        parts = parts_of(rows) - of_usual
+        total = parts.sum(axis=1)
+        factor = np.divide(term, total, out=np.zeros(len(term)), where=np.abs(total) > _NOISE)
+        return parts * factor[:, None]
+
+    return in_proportion
 
 
 def _rescale(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:

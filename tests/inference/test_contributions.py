@@ -9,7 +9,7 @@ from fraud_spark.inference.contributions import contributions
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.anomaly import KMeansModel
 from fraud_spark.inference.predictors.linear import LinearModel
-from fraud_spark.inference.predictors.voting import VotingModel
+from fraud_spark.inference.predictors.voting import BlendModel, VotingModel
 from fraud_spark.inference.reasons import Explainer, Wording
 
 NAMES = ["a", "b", "c"]
@@ -44,6 +44,14 @@ def test_each_member_of_a_vote_credits_the_column_that_it_reads():
     added = contributions(soft_vote(np.eye(3)[:2]), TYPICAL)(batch([[3, 2, 9]]))
     expected = [0.75 * (expit(2) - expit(0)), 0.25 * (expit(1) - expit(-1)), 0]
     np.testing.assert_allclose(added, [expected], atol=1e-6)
+
+
+def test_a_blends_are_the_weighted_sum_of_its_members_even_where_they_cancel():
+    blend = pipeline(BlendModel(weights=[0.7, 0.4]), members=soft_vote(SLOPES).members)
+    added, margin = contributions(blend, TYPICAL)(batch(VALUES)), blend.load()
+    np.testing.assert_allclose(added, (VALUES - [1, 0, 0]) * ([0.7, 0.4] @ SLOPES), atol=1e-4)
+    change = margin(batch(VALUES)) - margin(batch([[1, 0, 0]]))
+    np.testing.assert_allclose(added.sum(axis=1), change, atol=1e-5)
 
 
 def test_a_model_that_reads_only_a_detector_gives_the_odd_column_as_its_reason():

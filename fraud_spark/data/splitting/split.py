@@ -68,6 +68,11 @@ class Split:
         return len(self.folds.sizes) > 1
 
     @property
+    def fitted(self) -> ClassCounts:
+        """The rows that the tested fit learns from."""
+        return self.train - self.folds.sizes[0] if len(self.folds.sizes) == 1 else self.train
+
+    @property
     def refits_on_test(self) -> bool:
         return self.refit is not None and self.refit.train.rows > self.train.rows
 

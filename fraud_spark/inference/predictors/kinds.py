@@ -16,7 +16,7 @@ from fraud_spark.inference.predictors.mlp import MlpModel
 from fraud_spark.inference.predictors.rbf_svm import RbfSvmModel
 from fraud_spark.inference.predictors.rules import RulesModel
 from fraud_spark.inference.predictors.trees import TreeModel
-from fraud_spark.inference.predictors.voting import VotingModel
+from fraud_spark.inference.predictors.voting import BlendModel, VotingModel
 
 AnyPredictor = Annotated[
     TreeModel
@@ -27,6 +27,7 @@ AnyPredictor = Annotated[
     | MlpModel
     | RulesModel
     | VotingModel
+    | BlendModel
     | KMeansModel
     | ResidualModel
     | PcaErrorModel

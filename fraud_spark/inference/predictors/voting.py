@@ -1,4 +1,4 @@
-"""A vote among other models' scores."""
+"""A vote among other models' scores, and a blend of them."""
 
 from collections.abc import Mapping
 from typing import ClassVar, Literal
@@ -43,7 +43,7 @@ class VotingModel(Predictor):
         def margin(scores: np.ndarray) -> np.ndarray:
             mean = np.average(scores, axis=1, weights=self.weights)
             if self.thresholds is None:
-                return np.log((mean + _TINY) / (1 - mean + _TINY))
+                return log_odds_of(mean)
             votes = (scores >= self.thresholds).sum(axis=1)
             voted = (
                 (votes - 1 + _SEPARATION + (1 - 2 * _SEPARATION) * mean) * _SPAN / len(self.weights)
@@ -51,3 +51,26 @@ class VotingModel(Predictor):
             return np.where(votes > 0, voted, np.log(mean + _TINY) - _SEPARATION)
 
         return margin
+
+
+class BlendModel(Predictor):
+    """Takes a matrix of the members' scores, and gives a weighted sum of their log-odds."""
+
+    precision: ClassVar[type] = np.float64
+
+    kind: Literal["blend"] = "blend"
+    weights: list[float]
+
+    @staticmethod
+    def features(inputs: FeatureBatch, members: Mapping[str, np.ndarray]) -> FeatureBatch:
+        return VotingModel.features(inputs, members)
+
+    def terms(self, usual: np.ndarray, exact: bool) -> Margin:
+        return lambda scores: (log_odds_of(scores) - log_odds_of(usual)) * self.weights
+
+    def load(self) -> Margin:
+        return lambda scores: (log_odds_of(scores) * self.weights).sum(axis=1)
+
+
+def log_odds_of(score: np.ndarray) -> np.ndarray:
+    return np.log((score + _TINY) / (1 - score + _TINY))

@@ -7,7 +7,7 @@ from typing import ClassVar
 from pydantic import PositiveFloat
 
 from fraud_spark.errors import BadInput
-from fraud_spark.inference.predictors.voting import VotingModel
+from fraud_spark.inference.predictors.voting import BlendModel, VotingModel
 from fraud_spark.models.learners.base import ModelKind
 
 
@@ -24,7 +24,9 @@ class Vote(ModelKind):
             raise BadInput(f"{where} needs at least two other models as its `members`.")
 
     @abstractmethod
-    def combine(self, members: Sequence[str], thresholds: Mapping[str, float]) -> VotingModel: ...
+    def combine(
+        self, members: Sequence[str], thresholds: Mapping[str, float]
+    ) -> VotingModel | BlendModel: ...
 
 
 class HardVote(Vote):

@@ -28,12 +28,14 @@ from fraud_spark.inference.calibration import (
 )
 from fraud_spark.inference.pipeline import PipelineModel, ScoringCache, append_columns
 from fraud_spark.models.calibration import fit_calibration
+from fraud_spark.models.ensembles.blend import Blend
 from fraud_spark.models.training.fit import FittedModel
 from fraud_spark.models.training.specs import EnsembleSpec, ModelSpecs
 from fraud_spark.names import FOLD, ID, LABEL, PART, SCORE, WEIGHT
 
 Thresholds = Callable[[Sequence[FittedModel]], Sequence[float]]
 Rescale = Callable[[Sequence[FittedModel]], Sequence[FittedModel]]
+BLEND = "blend"
 _MAPPED_ROWS_PER_CLASS = 20_000
 _MAPPED_CELLS_PER_CLASS = 10_000_000
 
@@ -77,6 +79,15 @@ def calibrate_models(
         cuts = dict(zip(names, thresholds(voters), strict=True)) if voters else {}
         models |= _calibrate(rows, rescale([_vote(spec, models, cuts) for spec in ensembles]))
     return [models[name] for name in all_specs.names if name in models]
+
+
+def calibrated_blend(
+    rows: DataFrame, models: Sequence[FittedModel], weights: np.ndarray, rescale: Rescale
+) -> FittedModel:
+    """Of the calibrated `models` that have a weight."""
+    members = {model.name: model for model, weight in zip(models, weights, strict=True) if weight}
+    spec = EnsembleSpec(BLEND, Blend(weights=tuple(weights[weights > 0].tolist())), tuple(members))
+    return _calibrate(rows, rescale([_vote(spec, members, {})]))[BLEND]
 
 
 def on_saved_scale(
@@ -126,8 +137,8 @@ def _vote(
 ) -> FittedModel:
     def of(*members: PipelineModel) -> PipelineModel:
         return PipelineModel(
-            numbers=members[0].numbers,
-            categories=members[0].categories,
+            numbers=[*dict.fromkeys(name for member in members for name in member.numbers)],
+            categories=[*dict.fromkeys(name for member in members for name in member.categories)],
             steps=[],
             predictor=ensemble.vote.combine(ensemble.members, thresholds),
             conditions={name: sql for member in members for name, sql in member.conditions.items()},

@@ -4,28 +4,41 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
 from fraud_spark.data.splitting.split import Split
-from fraud_spark.evaluation.comparison.compare import ScoredParts, compare, rank_on_validation
+from fraud_spark.evaluation.comparison.compare import (
+    ScoredParts,
+    compare,
+    rank_on_validation,
+    score_column,
+)
 from fraud_spark.evaluation.metrics.curve import Curve
 from fraud_spark.evaluation.metrics.evaluate import Evaluation
 from fraud_spark.evaluation.metrics.slices import DAY, segment_columns
 from fraud_spark.evaluation.thresholds.policy import ThresholdPolicy, daily_rows
 from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.models.ensembles.blend import blend_weights
 from fraud_spark.models.training.calibrate import (
     calibrate_models,
+    calibrated_blend,
     fixed_threshold,
     on_saved_scale,
+    sample_by_class,
     score_by_fold,
 )
 from fraud_spark.models.training.fit import FittedModel
 from fraud_spark.models.training.specs import ModelSpecs
 from fraud_spark.models.tuning.search import Trial
-from fraud_spark.names import AMOUNT, CARD, FOLD, LABEL, PART, TIME, WEIGHT
+from fraud_spark.names import AMOUNT, CARD, FOLD, ID, LABEL, PART, TIME, WEIGHT
 from fraud_spark.runtime.frames import checkpoint
+from fraud_spark.runtime.threads import run_both
+
+SAMPLED_PER_CLASS = 50_000
 
 
 @dataclass(frozen=True)
@@ -75,14 +88,20 @@ def leaderboard(
         )
         return [result.threshold for result in sorted(results, key=lambda s: s.position)]
 
-    models = calibrate_models(
-        validation, fitted, all_specs, thresholds, partial(on_saved_scale, rows, split)
-    )
-    fitted_on = rows.where(F.col(PART) == "train" if split.out_of_fold else F.col(FOLD) == -1)
+    rescale = partial(on_saved_scale, rows, split)
+    models = calibrate_models(validation, fitted, all_specs, thresholds, rescale)
+    may_blend = all_specs.blend and len(models) > 1
     kept = [*columns, *_present(rows, CARD, FOLD), *segment_columns(rows), DAY, PART]
+    scores, fitted_on = run_both(
+        lambda: checkpoint(score_by_fold(held_out, models, [*kept, ID] if may_blend else kept)),
+        lambda: _fitted_on(rows, split),
+    )
+    if may_blend and (weights := _blend_weights(scores, len(models), split)) is not None:
+        models.append(calibrated_blend(validation, models, weights, rescale))
+        scores = checkpoint(score_by_fold(held_out, models, kept))
     scored = ScoredParts(
-        held_out=checkpoint(score_by_fold(held_out, models, kept)),
-        fitted_on=score_by_fold(fitted_on.withColumn(FOLD, F.lit(-1)), models, columns),
+        held_out=scores,
+        fitted_on=score_by_fold(fitted_on, models, _present(fitted_on, LABEL, AMOUNT, WEIGHT)),
         fixed=_fixed(models),
         models=len(models),
         out_of_fold=split.out_of_fold,
@@ -95,6 +114,28 @@ def leaderboard(
         details = result.threshold, curve, result.notes, result.evaluations, result.slices
         entries.append(LeaderboardEntry(model.name, model.final, *details, model.trials))
     return entries
+
+
+def _fitted_on(rows: DataFrame, split: Split) -> DataFrame:
+    """Their metrics only show how much a model has memorised, so a weighted sample will do."""
+    rows = rows.where(F.col(PART) == "train" if split.out_of_fold else F.col(FOLD) == -1)
+    rows, size = rows.withColumn(FOLD, F.lit(-1)), split.fitted
+    if size.rows - size.minority <= SAMPLED_PER_CLASS:
+        return rows
+    sample = sample_by_class(rows, size, SAMPLED_PER_CLASS, "training metrics")
+    drawn = sample.agg(*(F.count_if(F.col(LABEL) == label) for label in (0, 1))).collect()[0]
+    # So that each class still adds up to its rows.
+    sizes = zip((size.rows - size.bad, size.bad), drawn, strict=True)
+    good, bad = (min(SAMPLED_PER_CLASS, count) / found for count, found in sizes)
+    return sample.withColumn(WEIGHT, F.col(WEIGHT) * F.when(F.col(LABEL) == 1, bad).otherwise(good))
+
+
+def _blend_weights(scores: DataFrame, models: int, split: Split) -> np.ndarray | None:
+    size = split.train if split.out_of_fold else split.folds.sizes[0]
+    rows, names = scores.where(F.col(PART) == "validation"), [*map(score_column, range(models))]
+    sample = sample_by_class(rows, size, SAMPLED_PER_CLASS, "blend")
+    table: pd.DataFrame = sample.select(*names, LABEL, WEIGHT).toPandas()
+    return blend_weights(*(table[columns].to_numpy(float) for columns in (names, LABEL, WEIGHT)))
 
 
 def _fixed(models: Sequence[FittedModel]) -> dict[int, float]:

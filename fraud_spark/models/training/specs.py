@@ -45,6 +45,8 @@ class ModelSpecs:
     specs: list[ModelSpec]
     ensembles: list[list[EnsembleSpec]]
     """In rounds, each of which needs only the models before it."""
+    blend: bool = False
+    """Whether a blend of the models is tried too, as it is for the default ones."""
 
     @property
     def needs_labels(self) -> bool:
@@ -76,7 +78,8 @@ def model_specs(config: Config) -> ModelSpecs:
                     f'models.{spec.name}.detectors names "{name}", which is not a kind that '
                     "learns without labels. To combine other models, use a vote."
                 )
-    return ModelSpecs(list(models), list(specs.values()), _rounds(ensembles))
+    is_default = "models" not in config.model_fields_set and not config.grid
+    return ModelSpecs(list(models), list(specs.values()), _rounds(ensembles), blend=is_default)
 
 
 def _expand_grid(

@@ -36,6 +36,7 @@ def table():
             "x": x,
             "y": y,
             "day": day,
+            names.ID: np.arange(ROWS).astype(str),
             names.LABEL: (random.logistic(size=ROWS) < 2 * x + y - 4).astype("int32"),
             names.AMOUNT: random.exponential(50, ROWS),
             names.WEIGHT: random.choice([0.5, 1, 2], ROWS),
@@ -107,6 +108,34 @@ def test_every_model_is_measured_at_its_own_threshold_on_every_part(entries, tab
         assert entry.evaluations.keys() == {"train", "validation", "test"}
         for part, found in entry.evaluations.items():
             assert agrees(found, scored(table, entry, part), entry.threshold)
+
+
+@pytest.fixture(scope="module")
+def blended(spark, table):
+    """Of two models that see a column each, with the good rows beyond a class's sample."""
+    train, unused = table[table[names.PART] == "train"], F.lit(None)
+    size = ClassCounts(len(train), int(train[names.LABEL].sum()))
+    split = Split(Folds(unused, [size, size], size), size, unused, unused, span=(0, 1))
+    models, all_specs = [model("x", 1, 0), model("y", 0, 1)], ModelSpecs([*"xy"], [], [], True)
+    rows = on_spark(spark, table).drop("_day", names.WEIGHT, GRADE, SHOP, names.CARD)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fraud_spark.models.training.leaderboard.SAMPLED_PER_CLASS", 1500)
+        return leaderboard(rows, models, all_specs, split, CONFIG)
+
+
+def test_a_blend_of_models_that_see_different_columns_ranks_as_the_true_risk(blended, table):
+    rows = scored(table, blended[0], "test")
+    assert [entry.name for entry in blended] == ["blend", "x", "y"]
+    assert blended[0].evaluations["test"].metrics["roc_auc"].value == pytest.approx(
+        sk.roc_auc_score(rows[names.LABEL], 2 * rows.x + rows.y), abs=0.005
+    )
+
+
+def test_a_sample_of_the_training_rows_stands_for_them_all(blended, table):
+    found, rows = blended[0].evaluations["train"], scored(table, blended[0], "train")
+    assert (found.rows, found.events) == (len(rows), rows[names.LABEL].sum())
+    auc = found.metrics["roc_auc"]
+    assert auc.low < sk.roc_auc_score(rows[names.LABEL], rows[names.SCORE]) < auc.high
 
 
 def test_calibration_follows_the_weights(entries):

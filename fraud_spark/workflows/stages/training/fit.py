@@ -14,6 +14,7 @@ from fraud_spark.evaluation.monitoring.bands import score_bands
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.bundle.training_profile import TrainingProfile
 from fraud_spark.inference.pipeline import PipelineModel
+from fraud_spark.inference.predictors.voting import BlendModel
 from fraud_spark.models.training.fit import FittedModel, Trainer
 from fraud_spark.models.training.leaderboard import LeaderboardEntry, leaderboard
 from fraud_spark.models.training.preprocess import kept_share
@@ -117,11 +118,10 @@ def refit(
 
 def _describe_refit(job: Job, model: str, split: Split, whole: Split) -> None:
     job.run.counts["refit"] = whole.train.rows
-    tested = split.train if split.out_of_fold else split.train - split.folds.sizes[0]
     seen = "validation and test" if split.refits_on_test else "validation"
     job.note(
-        f'The metrics are for "{model}" as fitted on {tested.rows:,} rows. The saved model is '
-        f"that one refitted on {whole.train}, the {seen} rows among them. Set `refit: false` to "
+        f'The metrics are for "{model}" as fitted on {split.fitted.rows:,} rows. The saved model '
+        f"is that one refitted on {whole.train}, the {seen} rows among them. Set `refit: false` to "
         "save the fit that was measured."
     )
 
@@ -149,6 +149,16 @@ def _trainer(job: Job, data: TrainingRows) -> Trainer:
     )
 
 
+def _describe_blend(entries: Sequence[LeaderboardEntry]) -> str:
+    names = {id(entry.pipeline.predictor): entry.name for entry in entries}
+    for entry in entries:
+        if isinstance(blend := entry.pipeline.predictor, BlendModel):
+            members = zip(blend.weights, entry.pipeline.members, strict=True)
+            terms = " + ".join(f"{w:.2f} x {names[id(member.predictor)]}" for w, member in members)
+            return f'"{entry.name}" adds up calibrated log-odds: {terms}.'
+    return "No blend of the models is clearly better on validation rows than the best one alone."
+
+
 def _rank(
     job: Job,
     data: TrainingRows,
@@ -167,6 +177,8 @@ def _rank(
     job.note(*best.notes)
     if audit is None:
         return entries
+    if models.blend and len(fitted) > 1:
+        job.note(_describe_blend(entries))
     job.terminal.leaderboard(entries, job.config.choose_by)
     shown = "test" if "test" in best.evaluations else "validation"
     evaluation = best.evaluations[shown]

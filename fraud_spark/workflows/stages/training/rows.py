@@ -80,7 +80,7 @@ def _describe(
         scheme = f"{job.config.split.cross_validation or ''} folds".strip()
         fitting = f"{split.train}, validating on {len(sizes)} {scheme} of them"
         if not split.out_of_fold:
-            fitting = f"{split.train - sizes[0]}, validating on another {sizes[0]}"
+            fitting = f"{split.fitted}, validating on another {sizes[0]}"
         test = f"Testing on {split.test}." if split.test.rows else "No test rows."
         rest = f" {unused:,} rows have no label or lie outside both parts." if unused else ""
         job.note(f"Training on {fitting}. {test}{rest}")
