@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 import pandas as pd
 import typer
 import yaml
+from deltalake import DeltaTable
 from sklearn.model_selection import train_test_split
 
 from fraud_spark.cli import main as fraud_spark
@@ -52,6 +53,10 @@ RUNS = {
 }
 
 
+def source_of(config: Path, data: Path) -> Path:
+    return data / Path(yaml.safe_load(config.read_text())["input"]["path"]).name
+
+
 def with_test_column(source: Path, target: Path) -> Path:
     """Study D's test part has 98 frauds, as this split of scikit-learn's does."""
     rows = pd.read_parquet(source)
@@ -62,8 +67,8 @@ def with_test_column(source: Path, target: Path) -> Path:
 
 def metrics_table(output: Path) -> pd.DataFrame:
     """Of the latest version: on test rows with intervals or, with none, as means over the folds."""
-    table = get_session().read.format("delta").load(str(output / "metrics"))
-    rows = table.where("period = 'all' AND segment = 'all'").toPandas()
+    table = DeltaTable(output / "metrics").to_pyarrow_table().to_pandas()
+    rows = table.query("period == 'all' and segment == 'all'")
     rows = rows[rows.model_version == rows.model_version.max()]
     if "test" in set(rows.split):
         rows = rows[(rows.split == "test") & rows.metric.isin(METRICS)]
@@ -87,7 +92,7 @@ def main(
     for name in runs or RUNS:
         run, folder = RUNS[name], (output / name).resolve()
         config = CONF / f"{run.config}.yaml"
-        source = data / Path(yaml.safe_load(config.read_text())["input"]["path"]).name
+        source = source_of(config, data)
         settings = [*run.overrides, f"output.path={folder}"]
         if run.fixed_test:
             source = with_test_column(source, output / f"{name}.parquet")

@@ -128,6 +128,30 @@ def train(conf: options.Conf, overrides: options.Set = None, as_json: options.Js
 
 
 @app.command()
+def backtest(
+    conf: options.Conf,
+    start: Annotated[date, options.day_option("--from", "The first day of the first period.")],
+    until: Annotated[date, options.day_option("--until", "The day after the last.")],
+    every: Annotated[
+        str, Option(metavar="LENGTH", help="How often to retrain, such as 7d, 2w or 1m.")
+    ] = "1m",
+    train_window: Annotated[
+        str | None,
+        Option(metavar="LENGTH", help="Train on only this much of the latest labelled rows."),
+    ] = None,
+    overrides: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Replay past periods with retraining, beside a model that is never retrained."""
+    from fraud_spark.evaluation.backtest.schedule import Schedule
+    from fraud_spark.workflows.commands.backtest import backtest
+
+    schedule = Schedule(start, until, every, train_window)
+    with run_job("backtest", conf, overrides, as_json) as job:
+        backtest(job, schedule)
+
+
+@app.command()
 def score(
     conf: options.Conf,
     input_path: options.Input = None,

@@ -95,6 +95,16 @@ class Terminal:
         title = f"Models, best first by validation {choose_by}, with 95% intervals"
         self.table(title, ["Model", "Rows", *_METRICS.values()], rows, text_columns=2)
 
+    def backtest(self, by_model: Mapping[str, Mapping[str, Mapping[str, Metric]]]) -> None:
+        """Each model's metrics by period."""
+        rows = [
+            [period, model, *(_with_interval(periods[period][m]) for m in _METRICS)]
+            for period in next(iter(by_model.values()))
+            for model, periods in by_model.items()
+        ]
+        header = ["Period", "Model", *_METRICS.values()]
+        self.table("Backtest, with 95% intervals", header, rows, text_columns=2)
+
     def lift(self, title: str, evaluation: Evaluation) -> None:
         header = ["Quantile", "Rows", "Events", "Min score"]
         header += ["Rate", "Lift", "Cum. lift", "Captured"]

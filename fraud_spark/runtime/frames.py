@@ -1,7 +1,8 @@
 """What the DataFrame API does not give everywhere: checkpoints, partition counts, file paths."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -10,11 +11,29 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 SPARK_FAILURES = (Py4JJavaError, PySparkException)
+_to_release: list[list[DataFrame]] = []
 
 
 def checkpoint(rows: DataFrame) -> DataFrame:
     """Compute the rows once and cut their lineage, so later passes neither replan nor reread."""
-    return rows.localCheckpoint(eager=True)
+    kept = rows.localCheckpoint(eager=True)
+    if _to_release:
+        _to_release[-1].append(kept)
+    return kept
+
+
+@contextmanager
+def releasing_checkpoints() -> Iterator[None]:
+    """Those made meanwhile, on any thread, are freed at the end, and can never be read again.
+
+    Spark frees one only after both Python and Java have happened to collect their garbage.
+    """
+    _to_release.append([])
+    try:
+        yield
+    finally:
+        for rows in _to_release.pop():
+            rows._jdf.queryExecution().logical().rdd().unpersist(False)
 
 
 def local_frame(

@@ -22,7 +22,7 @@ from fraud_spark.store.registry import new_run_id
 from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
 
-_TRAINING_JOBS = ("train", "run")
+_TRAINING_JOBS = ("train", "run", "backtest")
 _TRAINING_IMPORTS = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 

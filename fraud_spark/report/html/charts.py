@@ -26,6 +26,8 @@ COLOURS = {
     "Bad amount": TEAL,
     "Observed": BLUE,
     "Expected": ORANGE,
+    "Retrained": BLUE,
+    "Never retrained": ORANGE,
 }
 HALF, FULL = 480, 996
 _FONT = "Helvetica Neue, Helvetica, Arial, sans-serif"

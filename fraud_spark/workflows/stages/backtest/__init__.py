@@ -1,0 +1,1 @@
+"""Trains for each past period on what was known when it began, and scores it."""
