@@ -17,6 +17,9 @@ _ROLES = {
     "time_unit": "millisecond, second, hour or day",
     "amount": "the money at stake; also a feature",
     "entities": "history is built for each",
+    "types": "in place of the inferred ones",
+    "derived": "Spark SQL",
+    "exclude": "list what is only known after the outcome",
 }
 _COMMENT_AT = 36
 
@@ -61,9 +64,9 @@ def _columns(description: TableDescription) -> Iterator[str]:
     roles = description.columns.model_dump(exclude_defaults=True)
     if roles:
         yield "columns:"
+        roles.setdefault("exclude", [])
         for key in filter(roles.__contains__, _ROLES):
             yield f"{f'  {key}: {_value(roles[key])}':<{_COMMENT_AT}} # {_ROLES[key]}"
-        yield f"{'  exclude: []':<{_COMMENT_AT}} # list what is only known after the outcome"
 
 
 def _label_delay(description: TableDescription) -> Iterator[str]:
@@ -103,6 +106,8 @@ def _value(value: object) -> str:
     """One line of YAML. Only text that could be taken for something else gets quotes."""
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_value(k)}: {_value(v)}' for k, v in value.items())}}}"
     if re.fullmatch(r"[\w/][\w./-]*", str(value)) and yaml.safe_load(str(value)) == value:
         return str(value)
     return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=inf).strip()

@@ -50,6 +50,39 @@ def test_the_guessed_config_reads_the_table_unedited(spark, starter):
     assert (counts.bad, counts.good) == (30, 270)
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Posted": ["03/05/2024", "03/25/2024"], "Hr": ["2:07 PM", "9:00:05 am"]},
+        {"Yr": [2024] * 2, "Month": ["March", "MAY"], "Day": [5, 6], "t": ["14:07", "9:00"]},
+        {"trx_date": [20240305, 20240306], "trx_time": [140700, 5]},
+        {"value_date": [45356, 45357], "hour": [14, 0], "minute": [7, 0]},
+        {"ts": [1709647620 * 10**9, 1709647621 * 10**9]},
+        {"date": [240305, 991231], "time": [50820, 86399]},
+    ],
+)
+def test_a_derived_time_is_right_unedited(spark, starter, columns):
+    settings = yaml.safe_load(starter({"id": [1, 2], "x": [1, 2], "y": [0, 1]} | columns))
+    rows = read_table(spark, Config.checked(settings)).rows.orderBy("_id")
+    first, second = rows.selectExpr("string(_time)").collect()
+    assert (first[0], second[0] is None) == ("2024-03-05 14:07:00", False)
+
+
+def test_rare_repeats_and_shared_accounts_are_entities(spark, starter):
+    count = 40_000
+    columns = {
+        "when": pd.date_range("2024-01-01", periods=count, freq="min"),
+        "Debit Acct": [n % 900 for n in range(count)],
+        "Credit Acct": [n % 700 for n in range(count)],
+        "device": [{"hash": f"d{n if n < count - 1 else 0}"} for n in range(count)],
+    }
+    settings = yaml.safe_load(starter(columns))
+    assert settings["columns"]["entities"] == [
+        {"acct": ["Debit Acct", "Credit Acct"]},
+        "device.hash",
+    ]
+
+
 def test_a_short_table_gets_no_delay(starter):
     assert "label_delay" not in yaml.safe_load(starter(payments(days=5)))
 
@@ -78,5 +111,6 @@ def test_what_cannot_be_guessed_is_put_to_the_user(starter):
     text = starter({"date": ["03/04/2020", "05/04/2020"], "x": [1, 2]})
     assert "columns.label" in text
     assert "input.date_order" in text
+    assert "TO SETTLE: No time" in starter({"period": [1, 2], "label": [0, 1]})
     with pytest.raises(BadInput, match="--label"):
         starter({"x": [1, 2]}, "y")

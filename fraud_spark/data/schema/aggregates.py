@@ -36,9 +36,10 @@ def with_aggregate_columns(
         ]
         outputs, derived = list(reads), dict(schema.derived)
         if of_input and aggregate.where:
-            expressions.check_deterministic(aggregate.where, parser.names, f"{setting}.where")
-            expressions.check_no_internal_columns(aggregate.where, parser.names, f"{setting}.where")
-            sql, tested = expressions.resolve_names(aggregate.where, parser.names)
+            known = {column: schema.original_name(column) for column in parser.names}
+            expressions.check_deterministic(aggregate.where, known, f"{setting}.where")
+            expressions.check_no_internal_columns(aggregate.where, known, f"{setting}.where")
+            sql, tested = expressions.resolve_names(aggregate.where, known)
             derived[condition_name(name)] = f"IF({sql}\n, 1, 0)"  # The line break ends any comment.
             reads += tested
             outputs.append(condition_name(name))
@@ -57,7 +58,7 @@ def _check_readable(
     schema = parser.schema
     allowed = {schema.find(name) for name in columns.allow}
     for name in reads:
-        if name in (schema.label, schema.outcome_time):
+        if name in schema.outcome_columns:
             raise BadInput(
                 f'{setting} reads "{schema.original_name(name)}", which tells the outcome. For '
                 "features of an entity's past labels, set label_delay."

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
@@ -11,17 +11,18 @@ from pyspark.sql import functions as F
 from fraud_spark import names
 from fraud_spark.config import column_names
 from fraud_spark.config.input import ColumnsConfig, ColumnType, InputConfig
-from fraud_spark.config.periods import TimeUnit
 from fraud_spark.data import ids
 from fraud_spark.data.labels.values import YES_NO, distinct_labels, not_a_label
-from fraud_spark.data.parsing import sql
+from fraud_spark.data.parsing import expressions, sql
 from fraud_spark.data.parsing.column_parser import ColumnParser, instant
 from fraud_spark.data.parsing.sample import Sample, take_sample, with_rare_values
 from fraud_spark.data.profiles import detect_profile, get_profile, same_name
 from fraud_spark.data.schema import column_types, exclusions, sensitive
+from fraud_spark.data.schema.event_time import guess_time, no_time_doubt
+from fraud_spark.data.schema.parties import entity_name, guess_parties
 from fraud_spark.data.schema.roles import RoleGuesser
 from fraud_spark.data.sources.reader import open_source
-from fraud_spark.data.sources.scan import Scan, reading
+from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.dataset_profile import DatasetProfile
 
@@ -77,13 +78,15 @@ def describe_table(spark: SparkSession, source: InputConfig, label: str | None) 
     with reading(scan.name):
         settings, doubts = _label(scan, guesser, profile, label)
         if not profile.name:
-            settings |= _other_roles(scan, guesser, settings.get("label"), contents)
+            found = scan.find(str(settings.get("label", "")))
+            others, time_doubts = _other_roles(scan, guesser, found, contents)
+            settings, doubts = settings | others, doubts + time_doubts
         columns = ColumnsConfig.model_validate(settings)
         parser = ColumnParser(scan, sample, source, guesser.kinds)
         try:
-            delay = _label_delay(parser, columns)
+            delay, faults = _study_time(parser, columns)
         except BadInput as ambiguous:
-            delay, doubts = None, [*doubts, str(ambiguous)]
+            delay, faults = None, [str(ambiguous)]
     roles = profile.columns.model_copy(update=settings)
     uses = {name: _use(name, scan, guesser, roles, profile, contents.get(name)) for name in kinds}
     return TableDescription(
@@ -93,7 +96,7 @@ def describe_table(spark: SparkSession, source: InputConfig, label: str | None) 
         sample.rows,
         sample.complete,
         [_summary(name, scan, guesser, drawn, use, name in contents) for name, use in uses.items()],
-        doubts,
+        doubts + faults,
     )
 
 
@@ -117,21 +120,54 @@ def _label(
 
 
 def _other_roles(
-    scan: Scan, guesser: RoleGuesser, label: object, private: Collection[str]
-) -> dict[str, object]:
-    time, unit = guesser.time()
-    candidates = islice((name for name in guesser.ids() if name not in private), _IDS_TRIED)
+    scan: Scan, guesser: RoleGuesser, label: str | None, private: Collection[str]
+) -> tuple[dict[str, object], list[str]]:
+    def spelt(name: str) -> str:
+        original = scan.original_names[name]
+        return original if scan.find(original) == name else name
+
+    kinds = {n: kind for n, kind in guesser.kinds.items() if n != label and not scan.is_struct(n)}
+    guesser = replace(
+        guesser, original_names={n: scan.original_names[n] for n in kinds}, kinds=kinds
+    )
+    time = guess_time(guesser)
+    taken = list(time.columns) if time else []
+    candidates = islice((n for n in guesser.ids() if n not in (*private, *taken)), _IDS_TRIED)
     unique = (name for name in candidates if guesser.sample.complete or _is_id(scan, name))
-    single = {"id": next(unique, None), "time": time, "amount": guesser.amount()}
+    single = {"id": next(unique, None), "amount": guesser.amount()}
     roles: dict[str, object] = {}
     for key, name in single.items():
-        if name and scan.original_names[name] not in (label, *roles.values()):
-            roles[key] = scan.original_names[name]
-    if "time" not in roles:
-        return roles
-    entities = [scan.original_names[name] for name in guesser.entities()]
-    free = [entity for entity in entities if entity not in (label, *roles.values())]
-    return roles | {"time_unit": unit, "entities": free}
+        if name and name not in taken:
+            roles[key] = spelt(name)
+            taken.append(name)
+    parties = guess_parties(guesser, taken, lambda name: bool(time) and _recurs(scan, name))
+    # History needs a time. With none, an account's number is still no quantity.
+    codes = [*parties.others, *(() if time else chain(*parties.entities))]
+    types: dict[str, ColumnType] = {n: "category" for n in codes if kinds[n] == "number"}
+    exclude = list(parties.personal_names)
+    if time:
+        roles |= {"time": spelt(time.columns[0]), "time_unit": time.unit}
+        roles["entities"] = [
+            {entity_name(guesser, same): [*map(spelt, same)]} if same[1:] else spelt(same[0])
+            for same in parties.entities
+        ]
+    if time and time.sql:
+        joined = {name.replace("_", "") for name in scan.original_names}
+        name = column_names.numbered("event_time", {"event_time"} if "eventtime" in joined else ())
+        roles |= {"time": name, "derived": {name: time.sql}}
+        types |= time.types
+        # A model would learn the training period from them. The hour recurs, so it may stay.
+        exclude += [n for n in time.columns if "hour" not in guesser.words(n)]
+    roles |= {
+        "types": {spelt(n): kind for n, kind in types.items()},
+        "exclude": [*map(spelt, exclude)],
+    }
+    return roles, list(filter(None, [time.doubt if time else no_time_doubt(guesser)]))
+
+
+def _recurs(scan: Scan, name: str) -> bool:
+    keyed = scan.records.select(_text(scan, name).alias(names.ID)).dropna()
+    return ids.find_duplicate(keyed, F.xxhash64(names.ID)) is not None
 
 
 def _is_id(scan: Scan, name: str) -> bool:
@@ -144,20 +180,33 @@ def _text(scan: Scan, name: str) -> Column:
     return F.expr(sql.level(sql.present(sql.quoted(name), scan.types[name], ())))
 
 
-def _label_delay(parser: ColumnParser, columns: ColumnsConfig) -> str | None:
-    """A delay unlocks the entities' fraud history, but its embargo would empty a short table."""
-    time = parser.scan.find(columns.time)
-    if not time:
-        return None
-    unit: TimeUnit | None = columns.time_unit
-    parser.kinds = {**parser.kinds, time: "number" if unit else "time"}
-    seconds = parser.parse([time]).select(F.unix_seconds(instant(F.col(time), unit)).alias("at"))
-    if not columns.entities:
-        return None
+def _study_time(parser: ColumnParser, columns: ColumnsConfig) -> tuple[str | None, list[str]]:
+    """The label's delay, and the doubts. A delay unlocks the entities' fraud history, but its
+    embargo would empty a short table."""
+    scan, unit = parser.scan, columns.time_unit
+    if not columns.time:
+        return None, []
+    if expression := columns.derived.get(columns.time):
+        types = {scan.require("columns.types", n): kind for n, kind in columns.types.items()}
+        parser.kinds = {**parser.kinds, **types}
+        frame = parser.parse(expressions.resolve_names(expression, scan.original_names)[1])
+        time = F.expr(expression)
+    else:
+        name = scan.require("columns.time", columns.time)
+        parser.kinds = {**parser.kinds, name: "number" if unit else "time"}
+        frame, time = parser.parse([name]), F.col(name)
+    if not (columns.entities or expression):
+        return None, []
+    seconds = F.unix_seconds(instant(time, unit).cast("timestamp"))
     # The days that the bulk of the rows cover: a few stray dates must not count.
-    bulk = seconds.agg(F.percentile_approx("at", [0.05, 0.8])).collect()[0][0]
+    bulk, undated = (
+        frame.where(~F.col(SKIPPED) & ~F.col(BROKEN))
+        .agg(F.percentile_approx(seconds, [0.05, 0.8]), F.avg(seconds.isNull().cast("int")))
+        .collect()[0]
+    )
     long_enough = bulk and bulk[1] - bulk[0] >= 0.75 * _DAYS_TO_AFFORD_DELAY * 86_400
-    return f"{_DELAY_DAYS}d" if long_enough else None
+    doubts = [f"`columns.time` gives no time for {undated:.0%} of the rows."] * (undated > 0.01)
+    return f"{_DELAY_DAYS}d" if long_enough and columns.entities else None, doubts
 
 
 def _use(
@@ -169,10 +218,14 @@ def _use(
     contents: str | None,
 ) -> str:
     for role in ("label", "id", "time", "amount", "outcome_time"):
-        if same_name(getattr(roles, role), name) and guesser.sample.values[name]:
+        if scan.find(getattr(roles, role)) == name and guesser.sample.values[name]:
             return role
-    if any(same_name(c, name) for entity in roles.entity_roles for role in entity for c in role):
+    if any(scan.find(c) == name for entity in roles.entity_roles for role in entity for c in role):
         return "entity"
+    if name in map(scan.find, roles.exclude):
+        return "excluded"
+    if scan.is_struct(name):
+        return "its fields are columns"
     kind = guesser.kinds[name]
     reason = (
         ("a row index" if column_names.is_row_index(scan.original_names[name]) else None)

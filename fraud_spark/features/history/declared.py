@@ -38,9 +38,10 @@ def _feature(
     numeric: Collection[str],
     setting: str,
 ) -> HistoryFeature:
-    by = tuple(_find(column, schema.inputs, f"{setting}.by") for column in aggregate.by)
+    inputs = {column: schema.original_name(column) for column in schema.inputs}
+    by = tuple(_find(column, inputs, f"{setting}.by") for column in aggregate.by)
     table = _events_table(aggregate, by, schema, setting) if aggregate.table else None
-    readable = [*table.kinds, *table.key] if table else schema.inputs
+    readable = {n: table.original_name(n) for n in (*table.kinds, *table.key)} if table else inputs
     if table:
         numeric = [column for column, kind in table.kinds.items() if kind in ("number", "boolean")]
     conditions, where = [], [*filter(None, [aggregate.where])]
