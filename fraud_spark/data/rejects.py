@@ -9,10 +9,12 @@ from fraud_spark import names
 from fraud_spark.data.parsing.column_parser import RECORD, STORED
 from fraud_spark.data.parsing.row_parser import PASSES_WHERE, RowParser
 from fraud_spark.data.sources.scan import BROKEN, BROKEN_REASON, SKIPPED
+from fraud_spark.inference.bundle.input_schema import TableSchema
 
 REASON = "_reason"
 """Null for a usable row; otherwise SKIP, FILTER, or the reason for rejecting it."""
 SKIP, FILTER = "skipped", "filtered"
+_START_OF_1900 = -2_208_988_800
 
 
 def row_checks(parser: RowParser, checked: Collection[str], filtered_by: list[str]) -> list[Column]:
@@ -30,8 +32,11 @@ def row_checks(parser: RowParser, checked: Collection[str], filtered_by: list[st
         checks.append(F.when(stored.isNull(), f"{schema.id} is empty"))
     if schema.time:
         checks.append(F.when(F.col(names.TIME).isNull(), f"{schema.time} holds no time"))
-        # Such as 0001-01-01 and 1899-12-30, which databases and spreadsheets write for no date.
-        checks.append(F.when(F.year(names.TIME) < 1900, f"{schema.time} is before 1900"))
+    if schema.time and not isinstance(schema, TableSchema):
+        # Databases and spreadsheets write 0001-01-01 and 1899-12-30 for no date. In a table of
+        # versions, that means since ever.
+        is_early = F.unix_seconds(names.TIME) < _START_OF_1900
+        checks.append(F.when(is_early, f"{schema.time} is before 1900"))
     return checks
 
 

@@ -94,3 +94,18 @@ def test_clean_reads_as_its_source_did(read, values, rows, tmp_path):
     again = read(tmp_path / "clean", **settings)
     assert again.schema.inputs == table.schema.inputs
     assert values(again, *again.schema.inputs) == [(2, "a|real"), (0, None)]
+
+
+def test_a_side_table_may_be_nested_and_give_a_part_of_a_key(spark, read, values, tmp_path):
+    version = "SELECT 'a' id, DATE '0001-01-01' since, named_struct('bank', 7) home, array(1) tags"
+    spark.sql(version).write.parquet(str(tmp_path / "t"))
+    source = {"path": str(tmp_path / "t"), "key": {"device.id": "id"}, "time": "since"}
+    table = read(
+        spark.sql(ROWS).selectExpr("*", "DATE '2024-01-02' at"),
+        config={"tables": {"t": source}},
+        id="id",
+        time="at",
+        entities=[["t__home.bank", "device.id"]],
+        derived={"n": "array_size(t__tags)"},
+    )
+    assert values(table, *table.schema.entities, "n") == [("7|a", 1), (None, None)]
