@@ -28,8 +28,8 @@ from fraud_spark.workflows.stages.reports import model_report
 from fraud_spark.workflows.stages.scoring.history_gates import check_history
 from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored, history_columns
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.scoring.table_gates import check_tables
 from fraud_spark.workflows.stages.selection import Selection
-from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
 from fraud_spark.workflows.stages.training.fit import train_model
 from fraud_spark.workflows.stages.training.result import TrainingResult
 
@@ -90,7 +90,7 @@ class Model:
             if batch.counts.rejected:
                 reason = next(iter(batch.counts.reasons))
                 raise BadInput(f"{batch.counts.rejected:,} rows cannot be scored: {reason}.")
-            stop_if_unmatched(job, bundle, batch.rows)
+            check_tables(batch, batch.rows)
             schema, joined = bundle.input_schema, history_columns(bundle)
             read = partial(read_table, job.spark, config, schema=schema, joined=joined)
             look_back = batch.with_look_back(

@@ -72,6 +72,9 @@ VECTOR = "_vector"
 INPUT_HASH = "_input_hash"
 """A fingerprint of the id, time and feature values that a row was read with."""
 
+EVENTS_HASH = "_events_hash"
+"""A fingerprint of the row's aggregates of events tables. Absent where it has none."""
+
 CARD = "_card"
 """The first entity, by which a day's alerts are counted. Absent when there are no entities."""
 

@@ -62,6 +62,7 @@ class GatesConfig(Settings):
     max_warning_share: Share = 0.05
     max_missing_history: Share = 0.2
     max_match_drop: Share = 0.1
+    max_event_staleness: Duration | None = None
     max_label_staleness: Duration | None = None
     max_withdrawn_share: Share = 0.5
     max_column_precision: Share = 0.9

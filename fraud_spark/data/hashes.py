@@ -2,7 +2,8 @@
 
 Spark's hash skips nulls, so it gives (1, null) and (null, 1) one value. A second hash, of where the
 nulls are, is mixed into the low half. The high half is of the present values alone, which is all
-that the hashes stored by format 1 are of.
+that the hashes stored by format 1 are of. A row's aggregates of events tables change only the
+lowest bits.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 _FLAGS_PER_WORD = 62
+_EVENTS_BITS = 24
 
 
 def input_hash(key: str, values: Sequence[str]) -> str:
@@ -29,3 +31,11 @@ def null_hash(values: Sequence[str]) -> str:
 
 def of_present_values(hashed: Column) -> Column:
     return F.shiftright(hashed, 32)
+
+
+def events_hash(values: Sequence[str]) -> str:
+    return f"shiftrightunsigned(xxhash64({', '.join(values)}), {64 - _EVENTS_BITS})"
+
+
+def without_events(hashed: Column) -> Column:
+    return F.shiftright(hashed, _EVENTS_BITS)

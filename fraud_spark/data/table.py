@@ -26,6 +26,7 @@ from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.sources.scan import BROKEN, SKIPPED, Scan, reading
 from fraud_spark.data.tables.checks import check_table
+from fraud_spark.data.tables.events import with_events_tables
 from fraud_spark.data.tables.parser import JoiningParser, lineage
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -184,6 +185,7 @@ def read_table(
         return _read_by_schema(spark, config, origin, schema, span, inputs, extras)
     parser = resolve.infer_parser(spark, config, origin, span)
     parser = with_aggregate_columns(parser, config.history.aggregates, config.columns)
+    parser = with_events_tables(parser, config)
     parsed = _parse(parser, parser.schema.inputs, extras, config, default_time=None)
     return _training_table(parsed, config, span)
 

@@ -58,28 +58,32 @@ def _check_readable(table: SideTable, columns: Collection[str], gates: GatesConf
     keys = [*table.keys, *(name for name in table.schema.entities if name in columns)]
     rows = table.parse(columns).where(F.isnull(REASON) | ~F.col(REASON).isin(SKIP, FILTER))
     rounded = ids.rounding_checks({name: table.scan.types[name] for name in keys})
-    # Among the events of many days, one with no time is no fault of the selected ones.
-    is_shared = table.span[0] is not None and not table.source.date_partition
+    fault, undated = F.coalesce(REASON, UNREADABLE).alias("fault"), F.isnull(names.TIME)
     groups = (
-        rows.where(F.col(names.TIME).isNotNull() | F.lit(not is_shared))
-        .groupBy(F.coalesce(REASON, UNREADABLE))
-        .agg(F.count("*"), F.max(F.coalesce(*rounded, F.lit(None).cast("string"))))
+        rows.groupBy(fault)
+        .agg(
+            F.count("*").alias("rows"),
+            F.count_if(undated).alias("undated"),
+            F.max(F.coalesce(*rounded, F.lit(None).cast("string"))).alias("rounded"),
+        )
         .collect()
     )
-    if name := next((name for _, _, name in groups if name), None):
+    if name := next((group.rounded for group in groups if group.rounded), None):
         raise ids.digits_are_lost(table.schema.original_name(name), table.scan.name)
-    faults = Counter({reason: count for reason, count, _ in sorted(groups, key=str) if reason})
+    faults = Counter({g.fault: g.rows for g in sorted(groups, key=str) if g.fault})
     if not faults:
         return []
-    share = faults.total() / sum(count for _, count, _ in groups)
+    # Among the events of many days, one with no time is no fault of the selected ones.
+    is_shared = table.span[0] is not None and not table.source.date_partition
+    exempt = sum(group.undated for group in groups) * is_shared
+    share = (faults.total() - exempt) / max(1, sum(group.rows for group in groups) - exempt)
     reasons = "; ".join(f"{reason} ({count:,})" for reason, count in faults.most_common(3))
     problem = (
-        f'{faults.total():,} rows ({share:.1%}) of the table "{table.name}" cannot be read in '
-        f"full: {reasons}."
+        f'{faults.total():,} rows of the table "{table.name}" cannot be read in full: {reasons}.'
     )
     if share > gates.max_reject_share:
         raise GateFailed(
-            f"{problem} That is over the limit of {gates.max_reject_share:.1%}. Mend "
+            f"{problem} That is {share:.1%}, over the limit of {gates.max_reject_share:.1%}. Mend "
             f"{table.scan.name}, or raise gates.max_reject_share."
         )
     return [f"{problem} Such a value is missing, and a row that cannot be placed is left out."]

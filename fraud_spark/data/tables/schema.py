@@ -44,11 +44,10 @@ def needed_tables(
     """Those behind the model's columns, and those that names or SQL of the config may refer to."""
     needed = [schema.table_of(name) for name in lineage(columns, schema)]
     text = " ".join(texts).lower()
+    events = [name for name, table in schema.tables.items() if table.events]
+    joinable = [name for name in joined_tables(config) if name not in events]
     while named := [
-        name
-        for name in joined_tables(config)
-        if side_column(name, "") in text
-        if name not in needed
+        name for name in joinable if side_column(name, "") in text if name not in needed
     ]:
         needed += named
         saved = [key for name in named if name in schema.tables for key in schema.tables[name].key]
@@ -83,7 +82,8 @@ def for_inference(config: Config, tables: SideTables) -> Config:
     types = {n: kind for n, kind in columns.types.items() if n.partition("__")[0] not in events}
     times = {side_column(n, t.schema.time) for n, t in tables.items() if t.schema.time}
     types |= {name: "time" for name in _side_columns(tables) if name in times}
-    update = {"types": types, "allow": [*columns.allow, *_side_columns(tables)]}
+    allowed = _side_columns(tables) if config.input.profile else ()
+    update = {"types": types, "allow": [*columns.allow, *allowed]}
     return config.model_copy(update={"columns": columns.model_copy(update=update)})
 
 

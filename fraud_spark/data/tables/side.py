@@ -178,7 +178,9 @@ class SideTable:
 
     def rows(self, columns: Collection[str]) -> DataFrame:
         """Those of `parse` that can belong to a row of the input."""
-        return self.parse(columns).where(F.col(REASON).isNull()).dropna(subset=self.keys)
+        rows = self.parse(columns).where(F.col(REASON).isNull())
+        # An aggregate may go by a part of the key.
+        return rows if self.schema.events else rows.dropna(subset=self.keys)
 
     @property
     def _time(self) -> Column:

@@ -29,6 +29,11 @@ class Shortfall:
     expected: float
     actual: int
 
+    def describe(self, what: str) -> str:
+        first, last = self.short[0], self.short[-1]
+        when = f"{len(self.short)} days from {first} to {last}" if first < last else str(first)
+        return f"{self.actual:,} {what} on {when}, where about {self.expected:,.0f} are expected"
+
 
 def missing_rows(
     training: DailyCounts,

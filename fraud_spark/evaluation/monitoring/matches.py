@@ -1,5 +1,6 @@
 """Whether rows find their side tables' rows as often as they did in training."""
 
+from collections.abc import Collection
 from datetime import date
 from math import sqrt
 
@@ -36,6 +37,12 @@ def first_short_day(training: Matches, current: Matches, max_drop: float) -> dat
         shortfall, chance = rows * rate - matched, 4 * sqrt(rows * rate * (1 - rate))
         if shortfall > max(max_drop * rows, chance) and shortfall >= _MIN_UNMATCHED:
             return day
-        if not matched and shortfall >= _SURE_TO_MATCH and max_drop < 1:
+    return None
+
+
+def first_empty_day(training: Matches, current: Matches, among: Collection[date]) -> date | None:
+    """A sparse table, such as a watch list, can vanish without the rate falling far."""
+    for day, (rows, matched) in sorted(current.days.items()):
+        if day in among and not matched and rows * training.expected_rate(day) >= _SURE_TO_MATCH:
             return day
     return None

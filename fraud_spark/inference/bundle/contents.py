@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fraud_spark.inference.bundle.feeds import Feeds
+from fraud_spark.inference.bundle.feeds import EventFeed, Feeds
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.inference.bundle.input_limits import InputLimits
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -27,8 +27,9 @@ class Bundle(BaseModel):
     limits: InputLimits
     feeds: Feeds | None = None
     """How rows and labels arrived in training, for a model with history."""
+    event_feeds: dict[str, EventFeed] = Field(default_factory=dict)
     matches: dict[str, Matches] = Field(default_factory=dict)
-    """For each joined table, how many of the training table's rows it had a match for."""
+    """For each side table, how many of the training table's rows it had a match for."""
     warm_up_until: int | None = None
     """Earlier rows had only part of their history. They are no production rows."""
 

@@ -53,6 +53,14 @@ class Feeds(BaseModel, frozen=True):
     """Where `labels` has several, the reports of each that the model has learned from."""
 
 
+class EventFeed(BaseModel, frozen=True):
+    """Of an events table, by the events' own times."""
+
+    events: DailyCounts
+    longest_pause: int
+    """In microseconds."""
+
+
 def days_before(day: date, count: int) -> list[date]:
     """Latest first."""
     return [day - timedelta(back) for back in range(1, min(count, (day - date.min).days) + 1)]

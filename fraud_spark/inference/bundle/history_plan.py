@@ -162,6 +162,19 @@ class HistoryPlan(BaseModel, frozen=True):
         return sorted({feature.table for feature in self.entity_features if feature.table})
 
     @property
+    def of_events(self) -> "HistoryPlan":
+        """The part that reads events tables, and so needs no other rows of the input."""
+        features = tuple(feature for feature in self.entity_features if feature.table)
+        update = {"entity_features": features, "calendar_features": (), "lookback_micros": 0}
+        return self.model_copy(update=update)
+
+    @property
+    def of_input(self) -> "HistoryPlan":
+        """The rest."""
+        features = tuple(feature for feature in self.entity_features if not feature.table)
+        return self.model_copy(update={"entity_features": features})
+
+    @property
     def longest_window_micros(self) -> int:
         """That of an events table may be longer than the look-back."""
         return max([self.lookback_micros, *(f.window_micros or 0 for f in self.entity_features)])

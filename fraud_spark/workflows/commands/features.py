@@ -17,8 +17,8 @@ from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.scoring.history_gates import check_history
 from fraud_spark.workflows.stages.scoring.rows import with_history
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
+from fraud_spark.workflows.stages.scoring.table_gates import check_tables
 from fraud_spark.workflows.stages.selection import Selection
-from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
 from fraud_spark.workflows.stages.training.features import feature_table, read_input
 
 
@@ -53,7 +53,7 @@ def features(job: Job, selection: Selection, from_config: bool, overwrite: bool)
 def _as_scored(job: Job, selection: Selection, version: str) -> DataFrame:
     bundle = job.warehouse.registry.load(version)
     batch = SelectedRows.read(job, selection, bundle)
-    stop_if_unmatched(job, bundle, batch.rows)
+    check_tables(batch, batch.rows)
     look_back = batch.with_look_back()
     rows = select_features(with_history(bundle, look_back), bundle.pipeline, [ID, TIME])
     with reading(batch.table.name):

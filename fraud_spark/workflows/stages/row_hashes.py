@@ -7,7 +7,7 @@ from fraud_spark.data.hashes import input_hash, null_hash, of_present_values
 from fraud_spark.data.parsing.row_parser import source_columns
 from fraud_spark.features.columns import all_quoted, finite
 from fraud_spark.inference.bundle.input_schema import InputSchema
-from fraud_spark.names import ID, INPUT_HASH, TIME
+from fraud_spark.names import EVENTS_HASH, ID, INPUT_HASH, TIME
 
 
 def is_dated(schema: InputSchema) -> bool:
@@ -41,13 +41,14 @@ def hashes_alike(schema: InputSchema, other: InputSchema) -> bool:
     joined_alike = all(
         table.model_dump(include=joining) == other.tables[name].model_dump(include=joining)
         for name, table in schema.tables.items()
-        if name in other.tables
+        if name in other.tables and not table.events
     )
     return read_alike and joined_alike and hashed_values(schema) == hashed_values(other)
 
 
 def with_input_hash(rows: DataFrame, schema: InputSchema) -> DataFrame:
-    return rows.selectExpr("*", f"{input_hash(ID, hashed_values(schema))} AS {INPUT_HASH}")
+    events = f" ^ {EVENTS_HASH}" * (EVENTS_HASH in rows.columns)
+    return rows.selectExpr("*", f"{input_hash(ID, hashed_values(schema))}{events} AS {INPUT_HASH}")
 
 
 def null_hash_of(schema: InputSchema) -> Column:

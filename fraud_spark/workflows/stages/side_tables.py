@@ -1,13 +1,11 @@
-"""Reports how many rows found a row in each side table, and stops a job where too few did."""
+"""Reports how many rows found a row in each side table."""
 
 from collections.abc import Iterable
-from datetime import date
 
 from pyspark.sql import DataFrame
 
-from fraud_spark.errors import BadInput, GateFailed
-from fraud_spark.evaluation.monitoring.matches import count_matches, first_short_day
-from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.monitoring.matches import count_matches
 from fraud_spark.inference.bundle.input_schema import InputSchema, side_column
 from fraud_spark.inference.bundle.matches import Matches
 from fraud_spark.workflows.job import Job
@@ -35,6 +33,8 @@ def training_matches(job: Job, rows: DataFrame, schema: InputSchema) -> dict[str
                 for key, own in table.key.items()
             )
             dated = ", and a version counts only from its `time` and `delay`" * bool(table.time)
+            if table.events:
+                dated = ", and an event counts only within an aggregate's `window` and `where`"
             raise BadInput(
                 f"No row of the input has a match in tables.{name}. The input's {pairs}{dated}."
             )
@@ -44,21 +44,6 @@ def training_matches(job: Job, rows: DataFrame, schema: InputSchema) -> dict[str
                 "List any that change after a fraud or a default under columns.exclude."
             )
     return by_table
-
-
-def stop_if_unmatched(job: Job, bundle: Bundle, rows: DataFrame) -> None:
-    limit = job.config.gates.max_match_drop
-    for name, current in record_matches(job, rows).items():
-        training = bundle.matches.get(name)
-        if training and (day := first_short_day(training, current, limit)):
-            count, matched = current.days[day]
-            when = "" if day == date.min else f" of {day}"
-            raise GateFailed(
-                f'The table "{name}" has a match for {matched:,} of the {count:,} rows{when} '
-                f"({matched / count:.1%}), against {training.expected_rate(day):.1%} in training. "
-                "Check that it has landed in full and that its keys are spelled as before or, if "
-                "it is right, train again or raise gates.max_match_drop."
-            )
 
 
 def check_names(schema: InputSchema, history_features: Iterable[str]) -> None:

@@ -170,6 +170,12 @@ def test_a_key_cannot_come_from_its_own_table(tables):
         tables.read(circular, columns={})
 
 
+def test_an_events_table_that_no_aggregate_uses_is_refused(tables):
+    events = {"logins": tables.all["customer"] | {"events": True}}
+    with pytest.raises(BadInput, match=r"tables\.logins holds events, .* `from: logins`"):
+        tables.read(events, columns={"time": "at"})
+
+
 def test_a_side_column_cannot_take_the_name_of_a_feature(schema):
     with pytest.raises(BadInput, match=r'tables\.fx gives the column "fx__rate"'):
         check_names(schema.model_copy(update={"categories": ["fx"]}), ())

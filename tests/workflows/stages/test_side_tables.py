@@ -18,26 +18,47 @@ def customers():
     return pd.DataFrame({"card": cards, "since": since, "limit": np.where(cards < 20, 100, 900)})
 
 
-def configure(project, **tables):
-    tables = {"customer": customers()} | tables
+def logins():
+    """Their cards are text, where the payments' are numbers."""
+    rows = made_payments(20_000, seed=1)
+    return pd.DataFrame({"user": rows.card.astype(str), "at": rows["at"], "ok": rows.risk > 0})
+
+
+def configure(project, customer=None, events=None):
+    customer = project.save(customers() if customer is None else customer, "customers.parquet")
+    events = project.save(logins() if events is None else events, "logins.parquet")
+    failed = {"from": "logins", "by": "card", "agg": "count", "where": "NOT ok", "window": "1d"}
     return project.configure(
         tables={
-            name: {
-                "path": str(project.save(rows, f"{name}.parquet")),
-                "key": "card",
-                "time": "since",
-            }
-            for name, rows in tables.items()
+            "customer": {"path": str(customer), "key": "card", "time": "since"},
+            "logins": {"path": str(events), "key": {"card": "user"}, "time": "at"}
+            | {"events": True, "delay": "1h"},
         },
+        history={"aggregates": {"failed_logins": failed}},
         columns=SETTINGS["columns"] | {"exclude": ["card"]},
     )
+
+
+def seeing(rows, events):
+    """Each row beside each failed login that counts for it."""
+    failed = events[~events.ok].astype({"user": int})
+    pairs = rows.merge(failed, left_on="card", right_on="user", suffixes=("", "_then"))
+    age = pairs["at"] - pairs.at_then
+    return pairs[(age >= pd.Timedelta(hours=1)) & (age < pd.Timedelta(days=1))]
+
+
+def scored_again(project, *options):
+    before = scores(project)
+    project.job("score", "--new", *options)
+    after = scores(project)
+    return after.index[after.run_id != before.run_id].tolist()
 
 
 @pytest.fixture(scope="module")
 def first_run(spark, tmp_path_factory):
     project = configure(Project(tmp_path_factory.mktemp("side")))
     project.save(made_payments())
-    return project, project.job("run", "--date", DAY)
+    return project, project.job("train") + project.job("score", "--date", DAY)
 
 
 @pytest.fixture
@@ -53,15 +74,38 @@ def test_a_side_column_gives_reasons(first_run):
     assert "customer__limit is 100" in set(scores(first_run[0]).reasons.explode())
 
 
-def test_a_new_version_has_the_rows_after_it_scored_again(scored, payments):
-    before = scores(scored)
-    lowered = customers()[100:].assign(since=CHANGE, limit=100)
-    configure(scored, customer=pd.concat([customers(), lowered]))
-    scored.job("score", "--new", "--date", DAY)
-    after, rows = scores(scored), on(payments, DAY)
-    expected = rows.id[(rows.card >= 100) & (rows["at"] >= CHANGE)].tolist()
-    assert after.index[after.run_id != before.run_id].tolist() == expected
-    assert (after.score > before.score)[expected].all()
+def test_a_day_alone_sees_the_events_that_had_arrived(scored, payments):
+    scored.job("features", "--date", DAY)
+    found, rows = scored.table("features").astype({"id": int}), on(payments, DAY)
+    expected = seeing(rows, logins()).groupby("id").size().reindex(rows.id, fill_value=0)
+    assert found.set_index("id").failed_logins.to_dict() == expected.to_dict()
+
+
+def test_new_scores_again_just_the_rows_that_see_a_new_version_or_a_late_event(scored, payments):
+    lowered = customers()[150:].assign(since=CHANGE, limit=100)
+    late = pd.DataFrame({"user": [*map(str, range(50))], "at": CHANGE, "ok": False})
+    events = logins()
+    future = events["at"] > CHANGE + pd.Timedelta(hours=11)
+    events = pd.concat([events.assign(ok=events.ok ^ future), late])
+    configure(scored, pd.concat([customers(), lowered]), events)
+    rows = on(payments, DAY)
+    changed = rows.id[(rows.card >= 150) & (rows["at"] >= CHANGE)]
+    assert scored_again(scored, "--date", DAY) == sorted({*changed, *seeing(rows, late).id})
+
+
+def test_new_leaves_alone_the_rows_whose_events_have_aged_out(scored):
+    events = logins()
+    assert (
+        scored_again(configure(scored, events=events[events["at"] > CHANGE]), "--date", DAY) == []
+    )
+
+
+def test_events_that_have_stopped_arriving_stop_scoring(scored):
+    events = logins()
+    output = configure(scored, events=events[events["at"] < CHANGE]).job(
+        "score", "--date", DAY, expect=3
+    )
+    assert f'"logins" has stopped arriving, so the rows of {DAY} would miss events' in output
 
 
 def test_a_table_that_has_landed_in_part_stops_scoring(scored):

@@ -12,12 +12,12 @@ from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.evaluation.monitoring.broken_input import find_broken_columns
 from fraud_spark.features.columns import model_inputs
-from fraud_spark.inference.bundle.input_schema import InputSchema
+from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.row_warnings import SHORT_HISTORY
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_on_lacking_file
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
-from fraud_spark.workflows.stages.side_tables import stop_if_unmatched
+from fraud_spark.workflows.stages.scoring.table_gates import check_tables
 
 _MIN_WARNINGS = 10
 
@@ -49,18 +49,19 @@ def stop_if_ids_changed(
     if days is not None:
         current = current.where(F.col("score_date").isin(*days))
     identity = batch.bundle.input_schema.identity
-    if any(schema.identity != identity for schema in stored_schemas(batch.job, current).values()):
+    earlier = stored_bundles(batch.job, current).values()
+    if any(bundle.input_schema.identity != identity for bundle in earlier):
         raise BadInput(
             "This table has no ids, and an earlier model made its own from other columns, so its "
             "scores cannot be matched with these rows. Score with --replace, or set columns.id."
         )
 
 
-def stored_schemas(job: Job, scores: DataFrame) -> dict[str, InputSchema]:
-    """How each model version among these scores read its rows."""
+def stored_bundles(job: Job, scores: DataFrame) -> dict[str, Bundle]:
+    """The model versions among these scores."""
     registry = job.warehouse.registry
     versions = {row[0] for row in scores.select("model_version").distinct().collect()}
-    return {name: registry.load(name).input_schema for name in versions & set(registry.versions())}
+    return {name: registry.load(name) for name in versions & set(registry.versions())}
 
 
 def check_warnings(
@@ -96,7 +97,7 @@ def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     schema = batch.bundle.input_schema
     inputs = [*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns]
     stop_on_lacking_file(batch.job, batch.table, inputs)
-    stop_if_unmatched(batch.job, batch.bundle, rows)
+    check_tables(batch, rows)
     columns = model_inputs(schema.numbers, schema.categories)
     if not (columns and batch.job.config.gates.broken_input):
         return

@@ -14,7 +14,6 @@ from fraud_spark.data.labels.maturity import label_delay_of
 from fraud_spark.data.table import InputTable, RowCounts
 from fraud_spark.errors import GateFailed
 from fraud_spark.evaluation.monitoring.feeds import (
-    Shortfall,
     missing_rows,
     stale_labels,
     traffic_ratio,
@@ -116,7 +115,7 @@ class _FeedGates:
         if shortfall := missing_rows(training, current, days, windows, limit):
             raise GateFailed(
                 f"The history of {shortfall.day} is incomplete: {self.input_name} has "
-                f"{_describe(shortfall, 'rows')}. The model looks back {self._look_back_days} "
+                f"{shortfall.describe('rows')}. The model looks back {self._look_back_days} "
                 "days. Load those days or, if they had no traffic, raise gates.max_missing_history."
             )
 
@@ -146,7 +145,7 @@ class _FeedGates:
                     newest = f"Its newest is of {to_datetime(newest_micros, config.timezone):%F}"
                 raise GateFailed(
                     f"{name} has stopped arriving, so the scores of {shortfall.day} would miss "
-                    f"known fraud: there are {_describe(shortfall, what)}. {newest}. Mend that "
+                    f"known fraud: there are {shortfall.describe(what)}. {newest}. Mend that "
                     "feed or, to score without it, raise gates.max_label_staleness."
                 )
 
@@ -176,11 +175,3 @@ class _FeedGates:
         first = rows.where(F.to_date(TIME) == day)
         unseen = drop_training_rows(first, keys, self.bundle.input_schema, same_input=True)
         return unseen.count() < first.count()
-
-
-def _describe(shortfall: Shortfall, what: str) -> str:
-    first, last = shortfall.short[0], shortfall.short[-1]
-    when = f"{len(shortfall.short)} days from {first} to {last}" if first < last else str(first)
-    return (
-        f"{shortfall.actual:,} {what} on {when}, where about {shortfall.expected:,.0f} are expected"
-    )

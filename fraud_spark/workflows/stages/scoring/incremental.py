@@ -8,6 +8,9 @@ from pyspark.sql import functions as F
 
 from fraud_spark.config.periods import Span
 from fraud_spark.data.extra_columns import kept_columns
+from fraud_spark.data.hashes import without_events
+from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.bundle.history_plan import HistoryFeature
 from fraud_spark.names import ID, INPUT_HASH
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
@@ -26,6 +29,8 @@ from fraud_spark.workflows.stages.selection import Selection
 
 _STORED = "_stored"
 _CHANGED, _DOUBTFUL = "_changed", "_doubtful"
+_ONLY_EVENTS = "_only_events"
+"""The row has changed in nothing but its aggregates of events tables, which no other row sees."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ def score_new(
         )
         with job.step("Scoring"):
             _stop_if_broken(batch, marked)
-            rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL)
+            rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL, _ONLY_EVENTS)
             with checked_scores(batch, count, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
                 write_scores(batch, store, model, new, deleted.days, ids)
@@ -99,17 +104,24 @@ def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
     if current is None:
         fields = "model_version: string, score: double, score_date: date"
         stored = F.lit(None).cast(f"struct<{fields}>")
-        return rows.withColumns({_STORED: stored, _CHANGED: F.lit(True), _DOUBTFUL: F.lit(False)})
+        unset = dict.fromkeys((_DOUBTFUL, _ONLY_EVENTS), F.lit(False))
+        return rows.withColumns({_STORED: stored, _CHANGED: F.lit(True)} | unset)
     if batch.first_day and is_dated(bundle.input_schema):
         current = current.where(F.col("score_date") >= batch.first_day)
-    schemas = gates.stored_schemas(batch.job, current)
-    alike = [v for v, schema in schemas.items() if hashes_alike(schema, bundle.input_schema)]
+    earlier = gates.stored_bundles(batch.job, current)
+    alike = [v for v in earlier if hashes_alike(earlier[v].input_schema, bundle.input_schema)]
     stored = F.struct("model_version", "score", "score_date", "input_hash")
     latest = current.groupBy(F.col("id").alias(ID)).agg(
         F.max_by(stored, "score_date").alias(_STORED), F.count("*").alias("_copies")
     )
     version, stored_hash = F.col(_STORED)["model_version"], F.col(_STORED)["input_hash"]
     differs = stored_hash != F.col(INPUT_HASH)
+    events_differ = F.lit(False)
+    if any(map(_aggregates_of_events, [bundle, *earlier.values()])):
+        own = _aggregates_of_events(bundle)
+        same = version.isin([v for v in alike if own and _aggregates_of_events(earlier[v]) == own])
+        events_differ = differs & same & ~batch.events.aged_out(bundle.event_feeds)
+        differs = without_events(stored_hash) != without_events(F.col(INPUT_HASH))
     of_format_1 = differs & (
         stored_hash == F.col(INPUT_HASH).bitwiseXOR(null_hash_of(bundle.input_schema))
     )
@@ -118,8 +130,16 @@ def _join_stored(batch: SelectedRows, current: DataFrame | None) -> DataFrame:
         changed |= F.col("_copies") > 1
     # With history, a score could also differ because its look-back has aged out of the input.
     doubtful = of_format_1 & (version == bundle.version) & F.lit(not batch.look_back_micros)
-    marks = {_CHANGED: changed, _DOUBTFUL: F.coalesce(doubtful, F.lit(False))}
+    marks = {
+        _CHANGED: changed | events_differ,
+        _ONLY_EVENTS: ~changed & events_differ,
+        _DOUBTFUL: F.coalesce(doubtful, F.lit(False)),
+    }
     return rows.join(latest, ID, "left").withColumns(marks).drop("_copies")
+
+
+def _aggregates_of_events(bundle: Bundle) -> tuple[HistoryFeature, ...]:
+    return bundle.history.of_events.entity_features if bundle.history else ()
 
 
 def _find_deleted(
@@ -155,7 +175,13 @@ def _history_may_differ(batch: SelectedRows, marked: DataFrame, deleted: _Delete
     if not batch.look_back_micros:
         return F.lit(False)
     both_days = F.explode(F.array(batch.day, f"{_STORED}.score_date"))
-    changed = marked.where(_CHANGED).select(both_days).dropna().distinct().collect()
+    changed = (
+        marked.where(F.col(_CHANGED) & ~F.col(_ONLY_EVENTS))
+        .select(both_days)
+        .dropna()
+        .distinct()
+        .collect()
+    )
     days = {day.toordinal() for day in (*deleted.days, *(row[0] for row in changed))}
     reach = {day + after for day in days for after in range(batch.look_back_days + 1)}
     return batch.day.isin([date.fromordinal(min(day, date.max.toordinal())) for day in reach])

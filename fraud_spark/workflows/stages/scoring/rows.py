@@ -56,7 +56,8 @@ def check_assumptions(config: Config, bundle: Bundle) -> None:
 
 def history_columns(bundle: Bundle) -> list[str]:
     """What the look-back's rows need of the input, apart from the amount."""
-    return [*bundle.input_schema.rule_columns, *(bundle.history.columns if bundle.history else ())]
+    plan = bundle.history
+    return [*bundle.input_schema.rule_columns, *(plan.of_input.columns if plan else ())]
 
 
 def with_look_back(
@@ -82,11 +83,11 @@ def with_look_back(
 
 
 def with_history(bundle: Bundle, look_back: LookBack) -> DataFrame:
-    """The rows to score, with their history features."""
+    """The rows to score, with their history features. They come with those of events tables."""
     plan, rows, wanted = bundle.history, look_back.rows, F.col(TO_SCORE)
     if plan is None:
         return rows.where(wanted)
-    return add_history(rows, plan, wanted, census=look_back.census)
+    return add_history(rows, plan.of_input, wanted, census=look_back.census)
 
 
 def apply_model(bundle: Bundle, look_back: LookBack) -> DataFrame:

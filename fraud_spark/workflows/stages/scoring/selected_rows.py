@@ -18,6 +18,7 @@ from fraud_spark.runtime.clock import to_datetime, to_micros, today
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.events import Events
 from fraud_spark.workflows.stages.reading import record_counts, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
 from fraud_spark.workflows.stages.scoring.rows import (
@@ -72,9 +73,13 @@ class SelectedRows:
         return cls(job, selection, bundle, table, counts, span)
 
     @cached_property
+    def events(self) -> Events:
+        return Events.read(self.job, self.bundle.input_schema, self.bundle.history, self.counts)
+
+    @cached_property
     def rows(self) -> DataFrame:
-        rows = with_input_hash(self.table.rows, self.bundle.input_schema)
-        return checkpoint(rows) if self.table.costly else rows
+        rows = checkpoint(self.table.rows) if self.table.costly else self.table.rows
+        return with_input_hash(self.events.add_to(rows), self.bundle.input_schema)
 
     @cached_property
     def undated_day(self) -> date:

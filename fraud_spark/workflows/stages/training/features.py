@@ -19,7 +19,7 @@ from fraud_spark.features.columns import beside_inputs, model_inputs, numbers_of
 from fraud_spark.features.history.declared import declared_features
 from fraud_spark.features.history.defaults import plan_history
 from fraud_spark.features.history.frame import add_history
-from fraud_spark.inference.bundle.feeds import Feeds
+from fraud_spark.inference.bundle.feeds import EventFeed, Feeds
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.inference.bundle.matches import Matches
@@ -31,6 +31,7 @@ from fraud_spark.runtime.clock import to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import run_both
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.events import Events
 from fraud_spark.workflows.stages.label_sources import (
     check_matches,
     note_unreported_frauds,
@@ -63,6 +64,7 @@ class FeatureTable:
     full_history_from: int | None
     """The first time that has a whole look-back of rows before it."""
     matches: dict[str, Matches]
+    event_feeds: dict[str, EventFeed]
     cached: DataFrame | None = None
 
     @property
@@ -77,7 +79,8 @@ class FeatureTable:
         if history := self.history:
             start, until = span
             reach = None if start is None else start - history.lookback_micros, until
-            rows = add_history(rows.where(pruning.within(F.col(TIME), reach)), history, wanted)
+            rows = rows.where(pruning.within(F.col(TIME), reach))
+            rows = add_history(rows, history.of_input, wanted)
             numbers = numbers + history.features
         else:
             rows = rows.where(wanted)
@@ -129,7 +132,10 @@ def feature_table(
     conditions = conditions_of(models.specs, schema, history)
     check_names(schema, history.features if history else ())
     read = checkpoint(table.rows) if table.costly else table.rows
+    events = Events.read(job, schema, history, counts)
+    read = events.add_to(read)
     table, matches = replace(table, rows=read), training_matches(job, read, schema)
+    events.stop_if_missing(read, events.feeds)
     # History takes each label as it arrived; training takes only those that have settled.
     arrived = with_label_times(read, config, schema.time_unit)
     labelled, feeds = run_both(
@@ -140,10 +146,10 @@ def feature_table(
     check_matches(job, labelled)
     note_unreported_frauds(job, labelled)
     feeds = with_sources(feeds, labelled)
-    full_from = None
+    full_from = events.full_from
     if history and feeds:  # A few misdated rows do not make the table older.
         begins = to_micros(feeds.rows.active_days[0], config.timezone)
-        full_from = max(begins, counts.first_micros or begins) + history.lookback_micros
+        full_from.append(max(begins, counts.first_micros or begins) + history.lookback_micros)
     return FeatureTable(
         read,
         labelled.rows,
@@ -153,8 +159,9 @@ def feature_table(
         history,
         conditions,
         feeds,
-        full_from,
+        max(full_from, default=None),
         matches,
+        events.feeds,
     )
 
 

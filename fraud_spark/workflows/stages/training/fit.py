@@ -88,6 +88,7 @@ def fit(
         assumes=assumptions(config, bool(features.history and features.history.uses_labels)),
         limits=sample.limits,
         feeds=features.feeds,
+        event_feeds=features.event_feeds,
         matches=features.matches,
         warm_up_until=split.warm_up_until,
     )

@@ -8,6 +8,7 @@ from fraud_spark.errors import BadInput, GateFailed, did_you_mean
 from fraud_spark.evaluation.leakage.audit import audit
 from fraud_spark.evaluation.leakage.duplicates import count_shared_rows
 from fraud_spark.evaluation.leakage.findings import LeakAudit, is_leak
+from fraud_spark.inference.bundle.input_schema import side_column
 from fraud_spark.models.training.importance import permutation_importance
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
 from fraud_spark.names import PART
@@ -70,7 +71,9 @@ def stop_if_too_good(
 
 
 def _allowed(job: Job, data: TrainingRows) -> list[str]:
-    names = {given: data.features.schema.find(given) for given in job.config.columns.allow}
+    events = tuple(side_column(name, "") for name in data.features.event_feeds)
+    listed = (given for given in job.config.columns.allow if not given.startswith(events))
+    names = {given: data.features.schema.find(given) for given in listed}
     for given, name in names.items():
         if name is None:
             hint = did_you_mean(given, data.features.schema.original_names.values())

@@ -23,6 +23,7 @@ from fraud_spark.runtime.frames import checkpoint, partition_count
 from fraud_spark.store.bundles import read_training_keys
 from fraud_spark.store.registry import ChampionChanged
 from fraud_spark.workflows.job import Job
+from fraud_spark.workflows.stages.events import Events
 from fraud_spark.workflows.stages.row_hashes import drop_training_rows, with_input_hash
 from fraud_spark.workflows.stages.scoring.rows import (
     TO_SCORE,
@@ -128,7 +129,11 @@ def _champion_scores(
     if not schema.id and schema.identity != bundle.input_schema.identity:
         raise BadInput("the table has no ids, and the two models make theirs from other columns.")
     table = read_table(job.spark, job.config, schema=bundle.input_schema)
-    rows = with_input_hash(table.rows, bundle.input_schema)
+    rows = table.rows
+    if bundle.history and bundle.history.tables:
+        counts = table.count(classes=False)
+        rows = Events.read(job, bundle.input_schema, bundle.history, counts).add_to(rows)
+    rows = with_input_hash(rows, bundle.input_schema)
     unseen = drop_training_rows(test.select(ID, TIME), keys, bundle.input_schema, same_input=True)
     marks = checkpoint(unseen.select(ID, F.lit(True).alias(TO_SCORE)))
     marked = rows.join(marks, ID, "left").fillna({TO_SCORE: False})
