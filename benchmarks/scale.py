@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,21 @@ import typer
 import yaml
 from clusters import standalone, submitted
 
-from fraud_spark.workflows.commands.demo import PAYMENT_SETTINGS
-
 app = typer.Typer(add_completion=False)
 Folder = Annotated[Path, typer.Argument(resolve_path=True)]
 COMMAND = Path(sys.executable).with_name("fraud-spark")
+PAYMENT_SETTINGS: dict[str, Any] = {
+    "columns": {
+        "id": "payment_id",
+        "label": "is_fraud",
+        "time": "booked_at",
+        "amount": "amount",
+        "entities": ["card_id", "merchant_id"],
+    },
+    "label_delay": "7d",
+    "segments": ["channel"],
+    "alerts": {"review_cost": 5},
+}
 XGBOOST = {"models": {"xgboost": {"kind": "xgboost", "params": {"n_estimators": 100}}}}
 NO_ENTITIES = {"entities": [], "exclude": ["card_id", "merchant_id"]}
 NO_HISTORY = {"columns": PAYMENT_SETTINGS["columns"] | NO_ENTITIES} | XGBOOST

@@ -41,7 +41,7 @@ def demo(
     output: Annotated[str, Option(metavar="DIR", help="Where data and results go.")] = "out/demo",
     rows: Annotated[int, Option(min=10_000, help="How many payments.")] = 100_000,
 ) -> None:
-    """Simulate payments, then train, score and evaluate on them."""
+    """Simulate a bank's tables, then train, score and evaluate on them."""
     from fraud_spark.workflows.commands.demo import demo
 
     demo(output, rows)

@@ -25,7 +25,8 @@ def test_a_wheel_runs_the_demo_beside_a_spark_that_it_did_not_install(start, bar
         seconds=600
     )
     assert (tmp_path / output.splitlines()[-1].removeprefix("Report: ")).stat().st_size > 100_000
-    assert len(DeltaTable(tmp_path / "out" / "demo" / "scores").partitions()) == 120
+    assert len(DeltaTable(tmp_path / "out" / "demo" / "scores").partitions()) == 29
+    assert "Hit rate among reviewed alerts" in output
 
 
 def test_the_platform_requirements_are_the_dependencies_without_spark():
