@@ -144,6 +144,7 @@ class Terminal:
         self.table("Bad rate in the model's frozen score bands", header, rows)
 
     def hit_rates(self, by_period: Mapping[str, Mapping[str, Metric]]) -> None:
+        """The last days, then the whole selection."""
         rows = [
             [
                 period,
@@ -152,6 +153,8 @@ class Terminal:
             ]
             for period, metrics in list(by_period.items())[-_REVIEW_ROWS:]
         ]
+        if len(rows) > 1:
+            rows[-1][0] = "All days"
         title = "Hit rate among reviewed alerts, by analysts' verdicts, which no other figure uses"
         header = ["Day", "Alerts", "Reviewed", "Fraud", "Hit rate (95% interval)"]
         self.table(title, header, rows, text_columns=1)

@@ -21,9 +21,7 @@ def test_a_wheel_runs_the_demo_beside_a_spark_that_it_did_not_install(start, bar
         *pip, "--python", bare_python, "install", "--no-deps", "--ignore-installed", wheel
     ).finish()
 
-    output = start(bare_python.with_name("fraud-spark"), "demo", "--rows", 80_000).finish(
-        seconds=600
-    )
+    output = start(bare_python.with_name("fraud-spark"), "demo").finish(seconds=600)
     assert (tmp_path / output.splitlines()[-1].removeprefix("Report: ")).stat().st_size > 100_000
     assert len(DeltaTable(tmp_path / "out" / "demo" / "scores").partitions()) == 29
     assert "Hit rate among reviewed alerts" in output

@@ -18,7 +18,7 @@ from fraud_spark.runtime.frames import checkpoint
 
 TABLES = ("payments", "customers", "chargebacks", "reviews")
 _END = f"timestamp_seconds({START + DAYS * DAY})"
-_RING_SHARE_OF_ONLINE, _PAYMENTS_PER_RING, _ONLINE_SHARE = 0.015, 15, 0.3
+_RING_SHARE_OF_ONLINE, _PAYMENTS_PER_RING, _ONLINE_SHARE = 0.03, 15, 0.3
 _UNVERIFIED_DAYS = 7
 
 
@@ -28,9 +28,11 @@ def warehouse(spark: SparkSession, rows: int, seed: int = 0) -> dict[str, DataFr
     columns = payment_columns(draw)
     card_type = columns.pop("card_type")
     del columns["account_age_days"]
+    # Some of a ring's payments are never disputed.
+    attacked = f"takeover OR (ring AND {draw.chance('noticed', 0.85)})"
     columns |= {
         "device_id": _device(draw, rows),
-        "is_fraud": f"{columns['is_fraud']} = 1 OR ring OR takeover",
+        "is_fraud": f"{columns['is_fraud']} = 1 OR {attacked}",
         "unusual": "online AND (away OR new_device)",
     }
     steps = [*payment_steps(draw, rows), _change(draw), *_attacks(draw), columns]

@@ -62,7 +62,8 @@ def demo_settings(data: str, output: str) -> dict[str, Any]:
             "exclude": ["device_id"],
         },
         "history": {"windows": ["1d", "7d"], "aggregates": {"cards_on_device": cards}},
-        "split": {"test": {"from": date(2024, 3, 18), "until": _FIRST_SCORED_DAY}},
+        # A short test leaves enough frauds to validate on the last rows, with no fit for each fold.
+        "split": {"test": {"from": date(2024, 3, 25), "until": _FIRST_SCORED_DAY}},
         "segments": ["channel"],
         "alerts": {"review_cost": 5},
         "output": {"path": output},

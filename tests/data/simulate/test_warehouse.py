@@ -22,7 +22,7 @@ def bank(spark, tmp_path_factory):
 def test_chargebacks_come_late_and_none_after_the_last_day(bank):
     waits = (bank.paid.reported_at - bank.paid.booked_at).dt.days.dropna()
     assert len(bank.paid) == 60_000
-    assert 0.018 < bank.old.fraud.mean() < 0.028
+    assert 0.02 < bank.old.fraud.mean() < 0.03
     assert waits.min() >= 2
     assert 0.01 < (waits >= 14).mean() < 0.05
     assert bank.chargebacks.reported_at.max() < END
@@ -30,7 +30,7 @@ def test_chargebacks_come_late_and_none_after_the_last_day(bank):
 
 def test_many_cards_on_a_device_are_a_ring_and_two_are_a_household(bank):
     cards = bank.old.groupby("device_id").card_id.transform("nunique")
-    assert bank.old.fraud[cards > 2].mean() > 0.95
+    assert bank.old.fraud[cards > 2].mean() > 0.75
     assert bank.old.fraud[cards == 2].mean() < 0.05
 
 
