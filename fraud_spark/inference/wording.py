@@ -57,7 +57,7 @@ def _of_history(name: str, title: str) -> Wording:
 
 def _noun(entity: str) -> str:
     """`card_id` is a card."""
-    return re.sub(r"(?i)[ _-]id$", "", entity).replace("_", " ")
+    return re.sub("_+", " ", re.sub(r"(?i)(__|[ _-])id$", "", entity))
 
 
 def row_inputs(bundle: Bundle) -> dict[str, str]:

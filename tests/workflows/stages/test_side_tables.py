@@ -35,7 +35,7 @@ def configure(project, customer=None, events=None):
             | {"events": True, "delay": "1h"},
         },
         history={"aggregates": {"failed_logins": failed}},
-        columns=SETTINGS["columns"] | {"exclude": ["card"]},
+        columns=SETTINGS["columns"] | {"exclude": ["card"], "allow": ["failed_logins"]},
     )
 
 

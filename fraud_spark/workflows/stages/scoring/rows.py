@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from fraud_spark import names
 from fraud_spark.config.job import Config
 from fraud_spark.data.labels.maturity import with_label_times
+from fraud_spark.data.schema.aggregates import condition_name
 from fraud_spark.data.table import InputTable
 from fraud_spark.errors import BadInput
 from fraud_spark.features.history.census import Census
@@ -56,8 +57,11 @@ def check_assumptions(config: Config, bundle: Bundle) -> None:
 
 def history_columns(bundle: Bundle) -> list[str]:
     """What the look-back's rows need of the input, apart from the amount."""
-    plan = bundle.history
-    return [*bundle.input_schema.rule_columns, *(plan.of_input.columns if plan else ())]
+    if bundle.history is None:
+        return []
+    plan = bundle.history.of_input
+    conditions = (condition_name(feature.name) for feature in plan.declared)
+    return [*plan.columns, *(name for name in conditions if name in bundle.input_schema.derived)]
 
 
 def with_look_back(

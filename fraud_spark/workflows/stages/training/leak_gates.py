@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import functions as F
 
+from fraud_spark.config import column_names
 from fraud_spark.errors import BadInput, GateFailed, did_you_mean
 from fraud_spark.evaluation.leakage.audit import audit
 from fraud_spark.evaluation.leakage.duplicates import count_shared_rows
@@ -73,7 +74,11 @@ def stop_if_too_good(
 def _allowed(job: Job, data: TrainingRows) -> list[str]:
     events = tuple(side_column(name, "") for name in data.features.event_feeds)
     listed = (given for given in job.config.columns.allow if not given.startswith(events))
-    names = {given: data.features.schema.find(given) for given in listed}
+    declared = [f.name for f in data.features.history.declared] if data.features.history else []
+    names = {
+        given: data.features.schema.find(given) or column_names.find(given, declared)
+        for given in listed
+    }
     for given, name in names.items():
         if name is None:
             hint = did_you_mean(given, data.features.schema.original_names.values())
