@@ -73,6 +73,16 @@ class StoragePath:
             status.getPath().getName() for status in self.file_system.listStatus(self.hadoop_path)
         )
 
+    def last_delta_commit(self) -> int:
+        """Of the Delta table here, or -1 before its first."""
+        if not (log := self / "_delta_log").exists():
+            return -1
+        # As one text, since each of thousands of entries would take three calls into Java.
+        apache = self.jvm.org.apache
+        paths = apache.hadoop.fs.FileUtil.stat2Paths(self.file_system.listStatus(log.hadoop_path))
+        listed = apache.commons.lang3.ArrayUtils.toString(paths)
+        return max(map(int, re.findall(r"/_delta_log/(\d{20})\.json[,}]", listed)), default=-1)
+
     def modification_times(self) -> dict[str, float]:
         """Of what is in this folder, in seconds since the epoch."""
         files = self.file_system.listStatus(self.hadoop_path)

@@ -45,8 +45,7 @@ class DeltaTable:
 
     def last_commit(self) -> int:
         """-1 before the first."""
-        commits = (name.removesuffix(".json") for name in (self.path / "_delta_log").names())
-        return max((int(number) for number in commits if number.isdigit()), default=-1)
+        return self.path.last_delta_commit()
 
     def read(self, commit: int | None = None) -> DataFrame:
         pinned = {} if commit is None else {"versionAsOf": commit}

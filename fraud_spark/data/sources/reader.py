@@ -65,7 +65,7 @@ def _path(spark: SparkSession, path: str, source: SourceConfig) -> Scan:
                 f"{path} is a Delta table, whose files also hold rows that were deleted or "
                 f"replaced. Remove `format: {source.format}`."
             )
-        version = _latest(DeltaTable.forPath(spark, root.uri))
+        version = str(max(0, root.last_delta_commit()))
         reader = spark.read.format("delta").option("versionAsOf", version)
         return Scan.of(reader.load(root.uri), path, version)
     listing = FileListing(root)
