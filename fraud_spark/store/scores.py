@@ -148,6 +148,8 @@ class ScoreStore:
             successor &= day == F.col("_day")
         withdrawn = same_source & day.isin(*withdrawal.days)
         stored = stored.where(scored_again | withdrawn)
+        if stored.isEmpty():  # As on most nights.
+            return stored, []
         if withdrawal.ids is not None:
             stored = stored.join(withdrawal.ids.withColumn("_listed", F.lit(True)), "id", "left")
             withdrawn &= F.col("_listed")

@@ -55,7 +55,7 @@ def present(
     text = sql.present(value, stored, missing, words - levels)
     if name not in schema.entity_columns or not isinstance(stored, T.StringType):
         return text
-    return sql.entity(text, set(schema.no_entity) - ({"na"} if "NA" in levels else set()))
+    return sql.entity(text, set(schema.no_entity) - ({"na"} if "NA" in levels else set()), value)
 
 
 def _are_two_letter_codes(values: Counter[str]) -> bool:

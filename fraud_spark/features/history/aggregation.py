@@ -31,7 +31,7 @@ def combine(measure: Measure, some: np.ndarray, others: np.ndarray) -> np.ndarra
     return some + others if measure.is_sum else np.maximum(some, others)
 
 
-class Events:
+class SortedEvents:
     """Records in the order of their positions on a timeline."""
 
     def __init__(self, records: np.ndarray, position: np.ndarray):
@@ -40,9 +40,9 @@ class Events:
         self._tables: dict[Measure, np.ndarray] = {}
 
     @cached_property
-    def usually_good(self) -> "Events":
+    def usually_good(self) -> "SortedEvents":
         good = np.flatnonzero(self.records[USUALLY_GOOD])
-        return Events(self.records.take(good), self.position.take(good))
+        return SortedEvents(self.records.take(good), self.position.take(good))
 
     def counter(self, at: np.ndarray) -> Callable[[int], np.ndarray]:
         """From a length of time to the number of events up to that long before each position."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fraud_spark.features.history.aggregation import Events, nothing
+from fraud_spark.features.history.aggregation import SortedEvents, nothing
 from fraud_spark.features.history.scopes import ROW, TIME
 from fraud_spark.features.history.streams import KEY, Stream
 from fraud_spark.features.history.timeline import Tallies, Tally, Timeline, timelines
@@ -113,7 +113,7 @@ def _summarised(stream: Stream) -> list[Tally]:
     return [(scope, m) for scope in needs for m in sorted(needs[scope]) if m.name != "last"]
 
 
-def _needed(timeline: Timeline, stream: Stream, events: Events) -> np.ndarray:
+def _needed(timeline: Timeline, stream: Stream, events: SortedEvents) -> np.ndarray:
     """Each pair of a slice and an event that it needs, as one number."""
     size, pairs = len(events.position), []
     waits: dict[int, np.ndarray | int] = {}

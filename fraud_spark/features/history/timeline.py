@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fraud_spark.features.history.aggregation import Events, combine, nothing
+from fraud_spark.features.history.aggregation import SortedEvents, combine, nothing
 from fraud_spark.features.history.scopes import TIME, Measure, Scope
 from fraud_spark.features.history.streams import KEY, Stream
 
@@ -28,15 +28,15 @@ class Timeline:
         self.first = first + shift
         self.last = self.first if last is first else last + shift
 
-    def place(self, records: np.ndarray) -> Events:
+    def place(self, records: np.ndarray) -> SortedEvents:
         """Those that some period can see."""
         rank, time = self._keys.get_indexer(records[KEY]), records[TIME]
         near = (rank >= 0) & (time > self._after.take(rank)) & (time <= self._until.take(rank))
         rows, position = np.flatnonzero(near), time + self._shift.take(rank)
         rows = rows.take(position.take(rows).argsort())
-        return Events(records.take(rows), position.take(rows))
+        return SortedEvents(records.take(rows), position.take(rows))
 
-    def tally(self, stream: Stream, events: Events) -> Iterator[tuple[Tally, np.ndarray]]:
+    def tally(self, stream: Stream, events: SortedEvents) -> Iterator[tuple[Tally, np.ndarray]]:
         """Each measure of the events that are in scope throughout each period."""
         counters: dict[int, tuple] = {}
         for scope, measures in stream.needs.items():
