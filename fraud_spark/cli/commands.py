@@ -177,7 +177,7 @@ def score(
     selection = Selection(input_path, source, day, start, until, model, replace)
     if follow and (day or start or until or replace):
         raise BadInput("--follow takes no --date, --from, --until or --replace.")
-    with run_job("score", conf, overrides, as_json, input_path) as job:
+    with run_job("score", conf, overrides, as_json, input_path, is_one_day=bool(day)) as job:
         pinned = PinnedModel.of(job, model)
         if follow:
             follow_input(job, selection, pinned)

@@ -35,6 +35,7 @@ def run_job(
     as_json: bool,
     input_path: str | None = None,
     prints_data: bool = False,
+    is_one_day: bool = False,
 ) -> Iterator["Job"]:
     from fraud_spark.report.terminal import Terminal
     from fraud_spark.workflows.job import Job, read_config
@@ -42,7 +43,7 @@ def run_job(
     config = read_config(conf, overrides or [])
     with in_file(conf):
         job = Job.of(name, config, Terminal(results_to_stderr=as_json or prints_data))
-    job.input_path = input_path
+    job.input_path, job.is_one_day = input_path, is_one_day
     try:
         with job.recorded():
             yield job

@@ -16,7 +16,12 @@ if __name__ == "__main__":
     # XGBoost loads scikit-learn if it can, which takes a second, for wrappers that no task uses.
     sys.modules["sklearn"] = cast(Any, None)
     # Loaded before the fork, so that no worker has to load them again.
-    for module in ("pandas", "xgboost", "fraud_spark.inference.scorer"):
+    for module in (
+        "pandas",
+        "xgboost",
+        "fraud_spark.inference.scorer",
+        "fraud_spark.features.history.frame",
+    ):
         import_module(module)
     del sys.modules["sklearn"]
     daemon: Any = import_module("pyspark.daemon")

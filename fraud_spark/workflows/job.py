@@ -44,6 +44,7 @@ class Job:
     run: Run
     input_path: str | None = None
     """Given by --input."""
+    is_one_day: bool = False
     detail: str = ""
 
     @classmethod
@@ -63,8 +64,10 @@ class Job:
             config.grid or len(config.models) > 3 or any(m.search for m in config.models.values())
         )
         tables = (table.path for table in config.tables.values())
-        small = not many_fits and is_small(config.input.path, self.input_path, *tables)
-        return get_session(small=small, synapseml=trains and config.uses_synapseml)
+        small = self.is_one_day or is_small(config.input.path, self.input_path, *tables)
+        return get_session(
+            small=small and not many_fits, synapseml=trains and config.uses_synapseml
+        )
 
     @property
     def warehouse(self) -> Warehouse:
@@ -101,9 +104,9 @@ class Job:
         if not (self.config.input.path or self.config.input.table):
             raise BadInput("input.path or input.table is required.")
         warehouse = self.warehouse
-        if self.run.job in (*_TRAINING_JOBS, "score"):
-            warm_up(self.spark)
         with job_settings(self.spark, self.config.timezone):
+            if self.run.job in (*_TRAINING_JOBS, "score"):
+                warm_up(self.spark)
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(
                     f'output.database: there is no database "{warehouse.database}". '

@@ -55,7 +55,8 @@ def present(
     text = sql.present(value, stored, missing, words - levels)
     if name not in schema.entity_columns or not isinstance(stored, T.StringType):
         return text
-    return sql.entity(text, set(schema.no_entity) - ({"na"} if "NA" in levels else set()), value)
+    text = sql.entity(text, set(schema.no_entity) - ({"na"} if "NA" in levels else set()))
+    return sql.unless_plain(value, text, {*words, *missing, *schema.no_entity})
 
 
 def _are_two_letter_codes(values: Counter[str]) -> bool:

@@ -87,19 +87,21 @@ def measured(text: str, missing: Collection[str]) -> str:
     return f"IF({is_missing}, NULL, {_trimmed(text)})"
 
 
-def entity(text: str, placeholders: Collection[str], stored: str | None = None) -> str:
-    """Null for the placeholders, which are in lower case, however they are cased or bracketed.
-
-    `stored` is the value that the text is trimmed from.
-    """
+def entity(text: str, placeholders: Collection[str]) -> str:
+    """Null for the placeholders, which are in lower case, however they are cased or bracketed."""
     if not placeholders:
         return text
     is_missing = _among(f"lower(btrim({text}, '()<>[]'))", placeholders, ())
-    if stored:  # Most keys end in a digit that no placeholder does, and need no tidying.
-        ends = sorted(set("123456789") - {word[-1:] for word in placeholders})
-        is_plain = " OR ".join(f"endswith({stored}, '{end}')" for end in ends)
-        is_missing = f"NOT ({is_plain}) AND {is_missing}"
     return f"IF({is_missing}, NULL, {text})"
+
+
+def unless_plain(value: str, tidied: str, words: Collection[str]) -> str:
+    """Most keys end in a digit that no word for a missing value does, and need only trimming."""
+    ends = sorted(set("123456789") - {word[-1:] for word in words})
+    if not ends or numbers_in(words):
+        return tidied
+    is_plain = " OR ".join(f"endswith({value}, '{end}')" for end in ends)
+    return f"IF({is_plain}, {_trimmed(value)}, {tidied})"
 
 
 def numbers_in(words: Iterable[str]) -> list[float]:

@@ -1,6 +1,7 @@
 """`score`: write the scores of the selected rows, in place of their earlier ones."""
 
 from datetime import date
+from functools import partial
 
 from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.workflows.job import Job
@@ -26,8 +27,8 @@ def score(
         batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), check_ids=False)
         if not (batch.counts.usable or allow_empty):
             gates.stop_if_short(batch, {})
-        gates.stop_if_broken(batch, batch.rows)
-    with job.step("Scoring"), checked_scores(batch, batch.counts.usable) as new:
+        check_input = partial(gates.stop_if_broken, batch, batch.rows)
+    with job.step("Scoring"), checked_scores(batch, batch.counts.usable, check_input) as new:
         if not allow_empty:
             gates.stop_if_short(batch, new.by_day)
         store = selection.score_store(job)

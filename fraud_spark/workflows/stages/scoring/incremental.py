@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -74,9 +75,9 @@ def score_new(
             F.col(ID).alias("id"), f"{_STORED}.score"
         )
         with job.step("Scoring"):
-            _stop_if_broken(batch, marked)
+            check_input = partial(_stop_if_broken, batch, marked)
             rows = marked.drop(_STORED, _CHANGED, _DOUBTFUL, _ONLY_EVENTS)
-            with checked_scores(batch, count, rows, previous, by_day) as new:
+            with checked_scores(batch, count, check_input, rows, previous, by_day) as new:
                 ids = deleted.rows and deleted.rows.select("id").distinct()
                 write_scores(batch, store, model, new, deleted.days, ids)
     if appended is None:

@@ -117,11 +117,19 @@ class SelectedRows:
     def _read_look_back(self) -> tuple[list[InputTable], list[InputTable]]:
         """What lies before the selection in its own input and, for another file, beside it in
         the configured one. It is read from midnight, so that its days can be counted."""
-        job, other, last = self.job, self.selection.input, self.counts.last_micros
+        job, other = self.job, self.selection.input
+        first, last = self.counts.first_micros, self.counts.last_micros
         plan, schema = self.bundle.history, self.bundle.input_schema
-        if not (plan and plan.lookback_micros) or self.first_day is None or last is None:
+        if (
+            not (plan and plan.lookback_micros)
+            or self.first_day is None
+            or first is None
+            or last is None
+        ):
             return [], []
-        start = to_micros(self.first_day - timedelta(self.look_back_days), job.config.timezone)
+        zone, whole_days = job.config.timezone, timedelta(plan.lookback_micros // _DAY_MICROS)
+        oldest = to_datetime(first - plan.lookback_micros, zone).date()
+        start = to_micros(min(oldest, self.first_day - whole_days), zone)
         joined = history_columns(self.bundle)
 
         def read(origin: str | None, until: int | None) -> list[InputTable]:

@@ -1,7 +1,7 @@
 """What every way of scoring ends with: compute the scores once, check them, and store them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -13,13 +13,14 @@ from fraud_spark.data import ids
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.names import ID
+from fraud_spark.runtime.threads import run_both
 from fraud_spark.store.scores import IN_FORCE, SHADOW, NewScores, ScoreStore, Withdrawal
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.reading import stop_if_changed
 from fraud_spark.workflows.stages.row_hashes import is_dated
 from fraud_spark.workflows.stages.scoring.gates import check_warnings
 from fraud_spark.workflows.stages.scoring.history_gates import check_history
-from fraud_spark.workflows.stages.scoring.rows import apply_model, as_stored
+from fraud_spark.workflows.stages.scoring.rows import TO_SCORE, LookBack, apply_model, as_stored
 from fraud_spark.workflows.stages.scoring.selected_rows import SelectedRows
 
 
@@ -42,6 +43,7 @@ class PinnedModel:
 def checked_scores(
     batch: SelectedRows,
     expected: int,
+    check_input: Callable[[], None],
     marked: DataFrame | None = None,
     unless_equal: DataFrame | None = None,
     selected: Mapping[date, int] | None = None,
@@ -49,20 +51,25 @@ def checked_scores(
     """The scores of the batch, or of its `marked` rows. They are cached while the context lasts,
     so what is checked is what is written. A lost executor's share is computed again.
 
+    `check_input` runs on one core while another plans the scoring.
     `unless_equal` has the `id` and `score` of rows that need no new score if that is still theirs.
     `selected` counts each day's rows, where only some of them are marked.
     """
-    look_back = batch.with_look_back(marked)
-    cached = apply_model(batch.bundle, look_back).persist()
+    marked = batch.rows.withColumn(TO_SCORE, F.lit(True)) if marked is None else marked
+
+    def plan() -> tuple[LookBack, DataFrame]:
+        look_back = batch.with_look_back(marked)
+        return look_back, apply_model(batch.bundle, look_back)
+
+    look_back, scored = run_both(check_input, plan)[1]
+    cached = scored.persist()
     try:
         rows = as_stored(batch.job.run, batch.bundle, cached, batch.day)
         if unless_equal is not None:
-            count = cached.count()
             rows = rows.join(unless_equal, ["id", "score"], "left_anti")
         groups = _count_by_day_and_warning(rows)
-        stop_if_changed(
-            batch.table, sum(g.rows for g in groups) if unless_equal is None else count, expected
-        )
+        count = sum(group.rows for group in groups) if unless_equal is None else cached.count()
+        stop_if_changed(batch.table, count, expected)
         check_history(batch, look_back)
         if not look_back.census:  # Which has seen every id.
             _check_ids(batch, cached)
