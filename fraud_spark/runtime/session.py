@@ -65,7 +65,7 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
         "spark.driver.defaultJavaOptions": " ".join(options),
         "spark.python.daemon.module": _DAEMON,
-        # SQL's tasks set this. With it, other tasks use the same daemon.
+        # SQL's tasks set this. With it, `warm_up` starts the daemon that they will use.
         "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
         "spark.shuffle.compress": "false",
         "spark.shuffle.checksum.enabled": "false",
@@ -88,19 +88,16 @@ def preload(modules: Sequence[str]) -> None:
     Thread(target=lambda: [*map(import_module, modules)]).start()
 
 
-@cache
 def warm_up(spark: SparkSession) -> None:
-    """While one core opens the job's tables, another starts the Python workers and loads the
-    classes of Arrow, shuffles and generated code."""
+    """While one core plans the job's first queries, another starts the Python workers."""
 
-    def run_a_query() -> None:
+    def start_workers() -> None:
         with suppress(Exception):  # The job itself will meet any fault, and report it.
-            rows = spark.range(0, 1, 1, 1).mapInArrow(lambda batches: batches, "id long").persist()
-            rows.groupBy("id").count().toPandas()
-            rows.unpersist()
+            context.parallelize([0], 1).count()
 
-    if spark.sparkContext.getConf().get("spark.python.daemon.module") == _DAEMON:
-        Thread(target=run_a_query, daemon=True).start()
+    context = spark.sparkContext
+    if context.getConf().get("spark.python.daemon.module") == _DAEMON:
+        Thread(target=start_workers, daemon=True).start()
 
 
 def is_small(*paths: str | None) -> bool:
