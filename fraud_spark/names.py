@@ -89,3 +89,12 @@ MATCHED = "_matched_"
 
 KEPT = "_kept_"
 """With a cleaned name after it, an input column that is passed through to the scores."""
+
+DAYS = "_days"
+"""The time of a training row in days since 1970, for weights by recency."""
+
+SLICE = "_slice"
+"""For target encoding: the period in which a training row's label became known, or its fold."""
+
+SLICES_KNOWN = "_slices_known"
+"""How many of those periods had ended by the row's time. Absent where the slices are folds."""

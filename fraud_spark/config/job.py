@@ -97,6 +97,7 @@ class Config(Settings):
     grid: list[Annotated[dict[str, list[StepConfig]], Field(min_length=1)]] = Field(
         default_factory=list
     )
+    automatic_features: bool = True
     choose_by: Literal["log_loss", "average_precision", "roc_auc"] = "log_loss"
     refit: bool | None = None
     """By default, where there is a time column."""
@@ -115,6 +116,25 @@ class Config(Settings):
     @property
     def uses_synapseml(self) -> bool:
         return any(model.kind in SYNAPSEML_KINDS for model in self.models.values())
+
+    @property
+    def has_default_models(self) -> bool:
+        return "models" not in self.model_fields_set
+
+    @property
+    def raced_models(self) -> list[str]:
+        """The boosted trees whose size is left open, and that take the inputs as they are."""
+        return [
+            name
+            for name, model in self.models.items()
+            if model.kind == "xgboost" and model.params.get("booster", "gbtree") == "gbtree"
+            if not (model.params.get("n_estimators") or model.search)
+            if not (model.steps or model.detectors or self.grid)
+        ]
+
+    @property
+    def tries_features(self) -> bool:
+        return self.automatic_features and bool(self.raced_models)
 
     @field_validator("timezone")
     @classmethod

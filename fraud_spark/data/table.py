@@ -19,7 +19,7 @@ from fraud_spark.data.parsing.row_parser import PASSES_WHERE, RowParser, source_
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.data.profiles import same_name, with_profile
 from fraud_spark.data.rejects import FILTER, REASON, SKIP
-from fraud_spark.data.schema import notes, resolve, sensitive
+from fraud_spark.data.schema import dates, notes, resolve, sensitive
 from fraud_spark.data.schema.aggregates import with_aggregate_columns
 from fraud_spark.data.schema.clean_columns import clean_columns
 from fraud_spark.data.sources import pruning
@@ -173,6 +173,7 @@ def read_table(
     span: Span = (None, None),
     extras: ExtraColumns = (),
     joined: Collection[str] | None = None,
+    with_dates: bool = False,
 ) -> InputTable:
     """Read the configured input, or `origin` in its place, by `schema` or by one inferred now.
 
@@ -184,6 +185,7 @@ def read_table(
         inputs = [n for n in schema.inputs if joined is None or n in joined or not takes_join[n]]
         return _read_by_schema(spark, config, origin, schema, span, inputs, extras)
     parser = resolve.infer_parser(spark, config, origin, span)
+    parser = dates.with_dates(parser, config) if with_dates else parser
     parser = with_aggregate_columns(parser, config.history.aggregates, config.columns)
     parser = with_events_tables(parser, config)
     parsed = _parse(parser, parser.schema.inputs, extras, config, default_time=None)
@@ -301,7 +303,8 @@ def _table(
     frame = parsed.frame.withColumns(parser.role_columns(parsed.frame))
     if schema.time and span != (None, None):
         frame = frame.where(pruning.within(F.col(names.TIME), span) | F.isnull(names.TIME))
-    checked = [n for n in parser.sources([*roles, *parsed.outputs]) if n in scan.original_names]
+    strict = [name for name in parsed.outputs if name not in schema.dates]
+    checked = [n for n in parser.sources([*roles, *strict]) if n in scan.original_names]
     parses = bool(scan.delimiter) or any(is_parsed(schema.kinds[n], scan.types[n]) for n in checked)
     reason = F.coalesce(*rejects.row_checks(parser, checked, parsed.filtered_by), *label_checks)
     if parses:

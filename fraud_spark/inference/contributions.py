@@ -24,12 +24,9 @@ def contributions(
     in the margin when it alone is made typical.
     `exact` asks trees for SHAP values, which cost about a hundred times their path contributions.
     """
-    texts = set(pipeline.categories)
-    cells = [
-        pa.array([typical.get(name)], pa.string() if name in texts else pa.float32())
-        for name in pipeline.columns
-    ]
-    usual = pa.record_batch(cells, pipeline.columns)
+    if pipeline.code_features:
+        return _through_codes(pipeline, typical, exact)
+    usual = _as_row(pipeline, typical)
     if not is_additive(pipeline, usual):
         return _by_replacement(pipeline, usual)
     typical_row, precision = pipeline.transform(usual), pipeline.predictor.precision
@@ -48,8 +45,34 @@ def contributions(
     return by_column
 
 
+def with_typical_codes(pipeline: PipelineModel, typical: Typical) -> Typical:
+    return pipeline.with_codes(_as_row(pipeline, typical)).to_pylist()[0]
+
+
+def _as_row(pipeline: PipelineModel, typical: Typical) -> pa.RecordBatch:
+    texts = set(pipeline.categories)
+    cells = [
+        pa.array([typical.get(name)], pa.string() if name in texts else pa.float32())
+        for name in pipeline.columns
+    ]
+    return pa.record_batch(cells, pipeline.columns)
+
+
+def _through_codes(
+    pipeline: PipelineModel, typical: Typical, exact: bool
+) -> Callable[[pa.RecordBatch], np.ndarray]:
+    """A code feature's term goes to its sources, in equal parts."""
+    codes, inner = pipeline.code_features, pipeline.after_codes()
+    sources = {feature.name: feature.sources for feature in codes.features} if codes else {}
+    owner = np.array([np.isin(pipeline.columns, sources.get(n, [n])) for n in inner.columns])
+    shares = owner / owner.sum(axis=1, keepdims=True)
+    terms = contributions(inner, with_typical_codes(pipeline, typical), exact)
+    return lambda rows: terms(pipeline.with_codes(rows)) @ shares
+
+
 def is_additive(pipeline: PipelineModel, row: pa.RecordBatch) -> bool:
     """Whether the model has terms of its own, each of which belongs to one input or member."""
+    pipeline, row = pipeline.after_codes(), pipeline.with_codes(row)
     has_terms = type(pipeline.predictor).terms is not Predictor.terms
     return has_terms and pipeline.transform(row).sources(_term_sources(pipeline)) is not None
 

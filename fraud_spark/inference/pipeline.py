@@ -13,6 +13,7 @@ from fraud_spark.inference.predictors.base import Margin
 from fraud_spark.inference.predictors.kinds import AnyPredictor
 from fraud_spark.inference.predictors.rules import Condition
 from fraud_spark.inference.transforms.batch import FeatureBatch
+from fraud_spark.inference.transforms.codes import CodeFeaturesModel
 from fraud_spark.inference.transforms.kinds import AnyTransform
 
 
@@ -21,6 +22,8 @@ class PipelineModel(BaseModel, frozen=True, extra="forbid"):
 
     numbers: list[str]
     categories: list[str]
+    codes: CodeFeaturesModel | None = None
+    """Their features join the numbers ahead of the steps."""
     steps: list[AnyTransform]
     predictor: AnyPredictor
     calibration: CalibrationModel | Percentiles | None = None
@@ -40,6 +43,35 @@ class PipelineModel(BaseModel, frozen=True, extra="forbid"):
     @property
     def gives_percentiles(self) -> bool:
         return isinstance(self.calibration, Percentiles)
+
+    @property
+    def code_features(self) -> CodeFeaturesModel | None:
+        """Its own or its members', which are the same for all the models of one fit."""
+        return self.codes or next(filter(None, (m.code_features for m in self.members)), None)
+
+    def after_codes(self) -> "PipelineModel":
+        """The same model, for rows that `with_codes` has given their code features."""
+        if not (codes := self.code_features):
+            return self
+        members = [member.after_codes() for member in self.members]
+        fill_values = {n: value for n, value in self.fill_values.items() if n not in codes.hidden}
+        update = {"numbers": codes.outputs(self.numbers), "fill_values": fill_values}
+        return self.model_copy(update=update | {"codes": None, "members": members})
+
+    def with_codes(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        if not (codes := self.code_features):
+            return rows
+        values = codes.values(self.inputs(rows))
+        return append_columns(rows, {n: pa.array(v, from_pandas=True) for n, v in values.items()})
+
+    def inputs(self, rows: pa.RecordBatch) -> FeatureBatch:
+        batch = FeatureBatch.of(rows, [*self.numbers, *self.conditions], self.categories)
+        filled = {
+            name: np.nan_to_num(batch.numbers[name], nan=value)
+            for name, value in self.fill_values.items()
+            if rows[name].null_count
+        }
+        return replace(batch, numbers=batch.numbers | filled)
 
     def transform(self, rows: pa.RecordBatch) -> FeatureBatch:
         return ScoringCache().transform(self, rows, {})
@@ -69,16 +101,13 @@ class ScoringCache:
         scores = [self._score(member, rows, results) for member in pipeline.members]
         start = type(pipeline.predictor).features
         key: tuple = (start, *pipeline.conditions, *(id(m.predictor) for m in pipeline.members))
+        key += (id(pipeline.codes),)
         if key not in results:
-            batch = FeatureBatch.of(
-                rows, [*pipeline.numbers, *pipeline.conditions], pipeline.categories
-            )
-            filled = {
-                name: np.nan_to_num(batch.numbers[name], nan=value)
-                for name, value in pipeline.fill_values.items()
-                if rows[name].null_count
-            }
-            inputs = replace(batch, numbers=batch.numbers | filled)
+            inputs = pipeline.inputs(rows)
+            if codes := pipeline.codes:
+                numbers = inputs.numbers | codes.values(inputs)
+                names = [*codes.outputs(pipeline.numbers), *pipeline.conditions]
+                inputs = replace(inputs, numbers={name: numbers[name] for name in names})
             results[key] = start(inputs, {member_column(n): s for n, s in enumerate(scores)})
         for step in pipeline.steps:
             before, key = key, (*key, id(step))

@@ -1,14 +1,14 @@
 """The columns that raised a score most, with their values, in words."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fraud_spark.inference.contributions import Typical, contributions
+from fraud_spark.inference.contributions import Typical, contributions, with_typical_codes
 from fraud_spark.inference.pipeline import PipelineModel
 
 TOP = 3
@@ -37,14 +37,17 @@ class Explainer:
 
     def load(self) -> Callable[[pa.RecordBatch, np.ndarray], pa.Array]:
         """From rows and their scores to a list of reasons for each alert, and null for the rest."""
-        added_by = contributions(self.pipeline, self.typical)
+        # A code feature is a reason in its own words.
+        pipeline, typical = self.pipeline, with_typical_codes(self.pipeline, self.typical)
+        inner = replace(self, pipeline=pipeline.after_codes())
+        added_by = contributions(inner.pipeline, typical)
 
         def reasons(rows: pa.RecordBatch, scores: np.ndarray) -> pa.Array:
             alert = scores >= self.threshold
             if not alert.any():
                 return pa.nulls(len(alert), pa.list_(pa.string()))
-            alerts = rows.filter(alert)
-            lists = self._format_reasons(alerts, added_by(alerts))
+            alerts = pipeline.with_codes(rows.filter(alert))
+            lists = inner._format_reasons(alerts, added_by(alerts))
             return lists.take(pa.array(alert.cumsum() - 1, mask=~alert))
 
         return reasons

@@ -1,9 +1,13 @@
 """What a model's columns are called where an analyst reads them."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from fraud_spark.inference.bundle.contents import Bundle
+from fraud_spark.inference.bundle.history_plan import RowFeature
 from fraud_spark.inference.reasons import Wording
+from fraud_spark.inference.transforms.codes import CodeFeature
 
 
 def titles(bundle: Bundle) -> dict[str, str]:
@@ -11,13 +15,14 @@ def titles(bundle: Bundle) -> dict[str, str]:
     original_names, history = bundle.input_schema.original_names, bundle.history
     named = {name: original_names.get(name, name) for name in bundle.pipeline.columns}
     named |= {column: f"rule {rule.name}" for column, rule in bundle.pipeline.conditions.items()}
-    if history is None:
-        return named
+    keyed = {f.name: f.column for f in _row_features(bundle) if f.statistic == "key"}
 
     def noun(column: str) -> str:
+        column = keyed.get(column, column)
         return _noun(original_names.get(column, column))
 
-    return named | {name: history.describe(name, noun) for name in history.features}
+    named |= {feature.name: feature.phrase(noun) for feature in _code_features(bundle)}
+    return named | ({n: history.describe(n, noun) for n in history.features} if history else {})
 
 
 def wordings(bundle: Bundle) -> dict[str, Wording]:
@@ -25,16 +30,29 @@ def wordings(bundle: Bundle) -> dict[str, Wording]:
     history = bundle.history
     declared = {feature.name for feature in history.declared} if history else set()
     built_in = set(history.features if history else ()) - declared
+    built_in -= {feature.name for feature in _row_features(bundle)}
+    built_in |= {feature.name for feature in _code_features(bundle) if feature.of}
     worded = {
         name: _of_history(name, title)
         if name in built_in
         else Wording(f"{title} is ", "", f"{title} is missing", codes=codes.get(name, ()))
         for name, title in titles(bundle).items()
     }
+    for name in (feature.name for feature in _code_features(bundle) if not feature.of):
+        worded[name] = replace(worded[name], after="%", factor=100)
     return worded | {
         column: Wording(f"rule {rule.name} ", "", "", codes=[f"holds: {rule.sql}"])
         for column, rule in bundle.pipeline.conditions.items()
     }
+
+
+def _row_features(bundle: Bundle) -> Sequence[RowFeature]:
+    return bundle.history.row_features if bundle.history else ()
+
+
+def _code_features(bundle: Bundle) -> Sequence[CodeFeature]:
+    codes = bundle.pipeline.code_features
+    return codes.features if codes else ()
 
 
 def _of_history(name: str, title: str) -> Wording:
@@ -68,4 +86,6 @@ def row_inputs(bundle: Bundle) -> dict[str, str]:
     plain = (f for f in features if not (f.alias or f.matches) and len(f.entities) == 1)
     counts = {f.entities[0]: f.name for f in plain if f.statistic == "count"}
     columns = {name: name for name in (*schema.numbers, *schema.categories)} | counts
-    return {column: schema.original_name(name) for name, column in columns.items()}
+    made = (feature for feature in _row_features(bundle) if feature.statistic != "key")
+    named = {feature.name: feature.phrase(schema.original_name) for feature in made}
+    return {column: schema.original_name(name) for name, column in columns.items()} | named

@@ -142,6 +142,18 @@ class ColumnParser:
             return sql.present(value, stored, missing)
         return na_values.present(name, value, stored, self.schema, self.scan, missing)
 
+    def reads_dates(self, name: str) -> bool:
+        """Whether every sampled value is a date, and no setting has to say in which order."""
+        if not is_parsed("time", self.scan.types[name]):
+            return True
+        formats = self.sample.dates(name)
+        if formats.readable < self.sample.measures(name).total():
+            return False
+        if self.source.date_format:  # It is for the time column, and may not fit this one.
+            return "year_last" not in formats.shapes
+        is_shown = self.source.date_order or dates.infer_order([formats])
+        return bool(is_shown or not (formats.votes or (formats.ambiguous and not self.date_order)))
+
     def _record(self, columns: Sequence[str]) -> str:
         """In a broken line any cell may stand under any name, so only a leading id is shown."""
         cells = {name: quoted(name) for name in self.scan.original_names if name in columns}

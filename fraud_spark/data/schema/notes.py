@@ -14,7 +14,8 @@ _NAMES_SHOWN = 8
 def schema_notes(schema: InputSchema, sample: Sample) -> Iterator[str]:
     by_reason = defaultdict(list)
     for name, reason in schema.left_out.items():
-        by_reason[reason].append(name)
+        if name not in schema.dates:  # Training says what becomes of those.
+            by_reason[reason].append(name)
     for reason, columns in by_reason.items():
         yield f"Left out ({reason}): {_listed(schema.original_names[name] for name in columns)}."
     numbered = [

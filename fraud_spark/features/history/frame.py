@@ -18,6 +18,13 @@ from fraud_spark.inference.bundle.history_plan import HistoryPlan
 from fraud_spark.runtime.accumulators import TaskResults
 
 _CALENDAR = {"time__hour": "hour", "time__weekday": "weekday"}
+_OF_ROW = {
+    "days_since": f"(double({names.TIME}) - double(timestamp({{0}}))) / 86400",
+    # Tenths too, which show that an amount was converted from another currency.
+    "cents": "pmod(rint(abs(double({0})) * 1000), 1000) / 10",
+    # As many bits as single precision holds.
+    "key": "IF({0} IS NULL, NULL, xxhash64(string({0})) & 16777215)",
+}
 _WANTED = "_wanted"
 
 Batches = Iterable[pa.RecordBatch]
@@ -39,7 +46,11 @@ def add_history(
     if plan.entity_features:
         selected = _with_entity_features(rows, plan, wanted, events or {}, census)
     calendar = {n: f"float({_CALENDAR[n]}({names.TIME})) AS {n}" for n in plan.calendar_features}
-    return selected.selectExpr(*(calendar.get(n, quoted(n)) for n in rows.columns + plan.features))
+    computed = calendar | {
+        f.name: f"float({_OF_ROW[f.statistic].format(quoted(f.column))}) AS {quoted(f.name)}"
+        for f in plan.row_features
+    }
+    return selected.selectExpr(*(computed.get(n, quoted(n)) for n in rows.columns + plan.features))
 
 
 def _with_entity_features(

@@ -1,7 +1,8 @@
 """The history features that a model was trained with, and their names in words."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Literal
 
 from pydantic import BaseModel, model_validator
 
@@ -48,6 +49,11 @@ PHRASES = LABEL_PHRASES | {
     "meetings": "number of earlier events between this {entity}",
 }
 """For each statistic that features/history/statistics.py defines."""
+_ROW_PHRASES = {
+    "days_since": "days since {}",
+    "cents": "the fraction of {} in cents",
+    "key": "{}, by how often it occurs",
+}
 CALENDAR_PHRASES = {
     "time__hour": "hour of the day",
     "time__weekday": "day of the week (Monday is 0)",
@@ -79,11 +85,14 @@ class HistoryFeature(BaseModel, frozen=True):
     """The user's name for it."""
     wording: str | None = None
     """The user's phrase for it."""
+    qualifier: str | None = None
+    """A word for the condition of a built-in one, in its name."""
 
     @property
     def name(self) -> str:
         role = [f"as_{'_'.join(self.matches)}"] if self.matches else []
-        parts = [self.statistic, str(self.n) * (self.statistic == "last"), self.of, self.window]
+        nth = str(self.n) * (self.statistic == "last")
+        parts = [self.qualifier, self.statistic, nth, self.of, self.window]
         return self.alias or "__".join((*self.entities, *role, "_".join(filter(None, parts))))
 
     @property
@@ -113,6 +122,21 @@ class HistoryFeature(BaseModel, frozen=True):
         return self.wording or phrase + narrowed
 
 
+class RowFeature(BaseModel, frozen=True):
+    """Of one column of the row itself. A `key` is a short hash, by which code features look an
+    entity up. No predictor sees it."""
+
+    column: str
+    statistic: Literal["days_since", "cents", "key"]
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}__{self.statistic}"
+
+    def phrase(self, noun: Callable[[str], str] = str) -> str:
+        return _ROW_PHRASES[self.statistic].format(noun(self.column))
+
+
 class HistoryPlan(BaseModel, frozen=True):
     """Saved with a model. It lists each feature, so a change of defaults leaves the model alone."""
 
@@ -120,6 +144,7 @@ class HistoryPlan(BaseModel, frozen=True):
     """How far back the input is read."""
     entity_features: tuple[HistoryFeature, ...]
     calendar_features: tuple[str, ...]
+    row_features: tuple[RowFeature, ...] = ()
     label_wait_seconds: int | None = None
     """Set where training took the wait for a label as this length, and not by the calendar."""
     usual_wait_micros: int | None = None
@@ -139,7 +164,17 @@ class HistoryPlan(BaseModel, frozen=True):
 
     @property
     def features(self) -> list[str]:
-        return [*(feature.name for feature in self.entity_features), *self.calendar_features]
+        of_entities = (feature.name for feature in self.entity_features)
+        return [*of_entities, *self.calendar_features, *(f.name for f in self.row_features)]
+
+    def without(self, names: Collection[str]) -> "HistoryPlan | None":
+        """None where no feature is left."""
+        update = {
+            "entity_features": tuple(f for f in self.entity_features if f.name not in names),
+            "calendar_features": tuple(n for n in self.calendar_features if n not in names),
+            "row_features": tuple(f for f in self.row_features if f.name not in names),
+        }
+        return self.model_copy(update=update) if any(update.values()) else None
 
     @property
     def uses_labels(self) -> bool:
@@ -191,4 +226,5 @@ class HistoryPlan(BaseModel, frozen=True):
         """A noun phrase for an analyst."""
         if feature in self.calendar_features:
             return CALENDAR_PHRASES[feature]
-        return {f.name: f for f in self.entity_features}[feature].phrase(noun)
+        phrases = {f.name: f.phrase for f in self.entity_features}
+        return (phrases | {f.name: f.phrase for f in self.row_features})[feature](noun)

@@ -37,6 +37,8 @@ class InputSchema(BaseModel):
     """Groups of those that are roles of one entity, such as an account's sender and receiver."""
     entity_keys: dict[str, list[str]] = Field(default_factory=dict)
     """The entities that are derived by joining several columns, each with those columns."""
+    dates: list[str] = Field(default_factory=list)
+    """Those from which the time to the event is a feature. One that cannot be read is missing."""
     rule_columns: list[str] = Field(default_factory=list)
     """What the user's rules read beside the features and entities."""
     id: str | None = None
@@ -73,7 +75,7 @@ class InputSchema(BaseModel):
     @property
     def inputs(self) -> list[str]:
         """The columns that features and rules are made from."""
-        return [*self.numbers, *self.categories, *self.entities, *self.rule_columns]
+        return [*self.numbers, *self.categories, *self.entities, *self.dates, *self.rule_columns]
 
     @property
     def used_columns(self) -> list[str]:
@@ -97,6 +99,9 @@ class InputSchema(BaseModel):
     def knows_labels(self) -> bool:
         """Not for a model that was trained with no label, or before the label had any values."""
         return bool(self.label and (self.label_mapping is None or self.label_mapping.good))
+
+    def is_sensitive(self, entity: str) -> bool:
+        return any(name in self.sensitive for name in (entity, *self.entity_keys.get(entity, ())))
 
     def original_name(self, name: str) -> str:
         """As the user's table has it."""

@@ -49,6 +49,8 @@ class TrainingSet:
     """What the steps that made these rows have learned."""
     class_weighted: bool = False
     """Whether the weights set the classes apart, as downsampling and the user's own do."""
+    threads: int = 1
+    """That a fit in one task may use."""
     _persisted: bool = field(default=False, init=False)
     _cache: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
 
@@ -173,6 +175,10 @@ class Learner(ModelKind):
 
     @abstractmethod
     def fit(self, training: TrainingSet) -> Predictor: ...
+
+    def settled(self, training: TrainingSet) -> Self:
+        """With the defaults that it takes on these rows, so that a refit on more keeps them."""
+        return self
 
     def for_refit(self, fold_fits: Sequence[Predictor]) -> Self:
         """The learner for a last fit with no rows held out, given what the folds chose."""

@@ -4,27 +4,31 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fraud_spark.config.job import Config
+from fraud_spark.config.periods import longest_seconds
 from fraud_spark.config.search import SearchConfig
+from fraud_spark.data.labels.maturity import label_delay_of
 from fraud_spark.data.splitting.folds import Fold, cross_validation
 from fraud_spark.data.splitting.split import Split
 from fraud_spark.errors import BadInput, FraudSparkError, root_cause
+from fraud_spark.features.automatic.code_tables import CodePlan
 from fraud_spark.features.columns import categories_of, numbers_of
+from fraud_spark.features.label_slices import LabelSlices
 from fraud_spark.features.sample import sort_by_hash
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.rules import Condition
-from fraud_spark.models.learners.base import TrainingSet
+from fraud_spark.models.learners.base import Learner, TrainingSet
 from fraud_spark.models.training.preprocess import Preprocessor
 from fraud_spark.models.training.resources import sorts_all_rows, workers_for
 from fraud_spark.models.training.specs import ModelSpec
 from fraud_spark.models.tuning.search import Journal, Searcher, Trial, best_of
-from fraud_spark.names import FOLD, PART
+from fraud_spark.names import DAYS, FOLD, PART, TIME
 from fraud_spark.runtime.cluster import task_slots
 from fraud_spark.runtime.frames import checkpoint, partition_count
 from fraud_spark.runtime.threads import run_parallel
@@ -55,6 +59,9 @@ class Trainer:
     most_rows: int | None = None
     journal: Callable[[ModelSpec], Journal | None] = lambda _: None
     progress: Callable[[str], None] = lambda _: None
+    codes: CodePlan = field(default_factory=CodePlan)
+    _settled: dict[str, Learner] = field(default_factory=dict, init=False, repr=False)
+    """Each model's learner, with the defaults that its last fit took."""
 
     def fit(self, specs: Sequence[ModelSpec]) -> list[FittedModel]:
         trials: dict[str, list[Trial]] = {}
@@ -65,7 +72,7 @@ class Trainer:
                     tuned[name], trials[name] = self._search(tuned[name], tuned)
         specs = list(tuned.values())
         by_fold = final = self._fit_folds(specs, [*map(self._preprocessor, self.split.each_fold())])
-        specs = [_for_refit(spec, by_fold[spec.name]) for spec in specs]
+        specs = [self._for_refit(spec, by_fold[spec.name]) for spec in specs]
         if len(self.split.folds.sizes) != 1:
             final = self._fit_whole(specs)
         return [
@@ -81,14 +88,26 @@ class Trainer:
     def _fit_whole(self, specs: Sequence[ModelSpec]) -> dict[str, list[PipelineModel]]:
         return self._fit_folds(specs, [self._preprocessor(Fold.whole(self.split.train))])
 
+    def _for_refit(self, spec: ModelSpec, by_fold: Sequence[PipelineModel]) -> ModelSpec:
+        learner = self._settled.get(spec.name, spec.learner)
+        return replace(spec, learner=learner.for_refit([fold.predictor for fold in by_fold]))
+
+    @cached_property
+    def _train(self) -> DataFrame:
+        train = self.rows.where(F.col(PART) == "train")
+        encodes = self.split.has_labels and (categories_of(train) or self.codes.features)
+        if encodes:
+            return with_label_slices(train, self.split, self.config)
+        return _with_days(train, self.split)
+
     def _preprocessor(self, fold: Fold) -> Preprocessor:
-        config, train = self.config, self.rows.where(F.col(PART) == "train")
+        config, train = self.config, self._train
         if is_sorted := sorts_all_rows(self.split, self.most_rows):
             workers = partition_count(self.rows)
         else:
             workers = workers_for(train.sparkSession, self.split.train.rows, config.workers)
         settings = workers, config.seed, self.amount, self.most_rows
-        return Preprocessor(train, fold, *settings, sort=not is_sorted)
+        return Preprocessor(train, fold, *settings, sort=not is_sorted, codes=self.codes)
 
     def _fit_folds(
         self, specs: Sequence[ModelSpec], folds: Sequence[Preprocessor]
@@ -105,15 +124,21 @@ class Trainer:
                 if readers[spec.steps, spec.detectors] > 1:
                     training.persist()
                 predictor: Any = spec.learner.fit(training)
+            if number == len(folds) - 1:
+                self._settled[spec.name] = spec.learner.settled(training)
             return PipelineModel(
                 numbers=numbers_of(self.rows),
                 categories=categories_of(self.rows),
+                codes=fold.code_features,
                 steps=list(training.transforms),
                 predictor=predictor,
                 conditions={name: self.conditions[name] for name in spec.learner.condition_columns},
                 members=detectors,
             )
 
+        at_once = min(self._parallelism(folds), len(specs) * len(folds))
+        threads = task_slots(self.rows.sparkSession) // max(1, at_once)
+        folds = [replace(fold, threads=threads) for fold in folds] if specs else folds
         unstratified = [replace(fold, stratify=False) for fold in folds]
         for is_detector, inputs in ((True, unstratified), (False, folds)):
             turn = [spec for spec in specs if spec.learner.is_detector == is_detector]
@@ -158,8 +183,19 @@ class Trainer:
         return [replace(shared, fold=fold) for fold in folds]
 
 
-def _for_refit(spec: ModelSpec, by_fold: Sequence[PipelineModel]) -> ModelSpec:
-    return replace(spec, learner=spec.learner.for_refit([fold.predictor for fold in by_fold]))
+def with_label_slices(train: DataFrame, split: Split, config: Config) -> DataFrame:
+    """The training rows, with what target encoding and weights by recency go by."""
+    slices, wait = LabelSlices(), label_delay_of(config)
+    if split.span[0] is not None:
+        micros = longest_seconds(wait) * 1_000_000 if wait else 0
+        waits_for_outcome = bool(wait and not config.label_horizon)
+        slices = LabelSlices.by_time(train, split.train.rows, micros, waits_for_outcome)
+    return _with_days(train, split).withColumns(slices.columns(train))
+
+
+def _with_days(train: DataFrame, split: Split) -> DataFrame:
+    is_timed = split.span[0] is not None
+    return train.withColumn(DAYS, F.unix_micros(TIME) / 86_400e6) if is_timed else train
 
 
 @contextmanager

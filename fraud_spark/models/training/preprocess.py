@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from fraud_spark.data.splitting.buckets import ClassCounts
 from fraud_spark.data.splitting.folds import MIN_ROWS_PER_CLASS, Fold
 from fraud_spark.errors import BadInput
+from fraud_spark.features.automatic.code_tables import CodePlan, add_code_features
 from fraud_spark.features.columns import all_quoted, categories_of, fit_weight, numbers_of, width_of
 from fraud_spark.features.preprocessing.base import Stage, Step
 from fraud_spark.features.preprocessing.resampling import Balancing, Resample, unit_weight, weighted
@@ -23,13 +24,25 @@ from fraud_spark.inference.pipeline import (
     member_column,
 )
 from fraud_spark.inference.transforms.base import ResamplingNote
+from fraud_spark.inference.transforms.codes import CodeFeaturesModel
 from fraud_spark.models.learners.base import TrainingSet
-from fraud_spark.names import FIT_WEIGHT, FITTING, ID, LABEL, SAMPLED, WEIGHT
+from fraud_spark.names import (
+    DAYS,
+    FIT_WEIGHT,
+    FITTING,
+    ID,
+    LABEL,
+    SAMPLED,
+    SLICE,
+    SLICES_KNOWN,
+    WEIGHT,
+)
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.runtime.threads import SharedCache
 
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 2_000_000
+_CARRIED = (ID, LABEL, FITTING, FIT_WEIGHT, DAYS, SLICE, SLICES_KNOWN)
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,9 @@ class Preprocessor:
     """For a search, whose trials are each judged on those rows, with their weights."""
     sort: bool = False
     """For rows not yet in order, in a partition per worker: only their sample is sorted."""
+    codes: CodePlan = field(default_factory=CodePlan)
+    threads: int = 1
+    """That a fit in one task may use."""
     _cache: SharedCache = field(default_factory=SharedCache, init=False, repr=False)
 
     def training_set(
@@ -64,6 +80,18 @@ class Preprocessor:
         if steps and not width_of(data.rows):
             raise BadInput("No feature is left: every category's levels are too rare to encode.")
         return data
+
+    @property
+    def code_features(self) -> CodeFeaturesModel | None:
+        return self._cache.get("codes", self._with_codes)[1]
+
+    def _with_codes(self) -> tuple[DataFrame, CodeFeaturesModel | None]:
+        """Before any sampling by class, which would distort how often a code occurs."""
+        fold = self.fold
+        rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
+        if not self.codes.features:
+            return rows, None
+        return add_code_features(rows, self.codes, fold.fitted.rows, self.seed)
 
     def _apply_steps(
         self, steps: tuple[Step, ...], detectors: Sequence[PipelineModel]
@@ -91,13 +119,14 @@ class Preprocessor:
         return replace(data, rows=self._mark_sample(rows, data.size))
 
     def _take_fold(self) -> TrainingSet:
-        fold, features = self.fold, [*numbers_of(self.rows), *categories_of(self.rows)]
-        rows = self.rows.where(fold.fitting | fold.held_out).withColumn(FITTING, fold.fitting)
+        fold, rows = self.fold, self._cache.get("codes", self._with_codes)[0]
+        features = [*numbers_of(rows), *categories_of(rows)]
         size, bad = fold.fitted.rows, fold.fitted.bad if self.stratify else 0
         data = TrainingSet(rows, size, bad, size, bad / size, self.workers, self.seed, self.amount)
+        data = replace(data, threads=self.threads)
         if WEIGHT in rows.columns:
             data = self._scale_weights(data)
-        internal = [name for name in (ID, LABEL, FITTING, FIT_WEIGHT) if name in data.rows.columns]
+        internal = [name for name in _CARRIED if name in data.rows.columns]
         data = replace(data, rows=data.rows.selectExpr(*internal, *all_quoted(features)))
         if (share := kept_share(data.counts, self.most_rows)) < 1:
             data = self._downsample(data, share)

@@ -78,7 +78,7 @@ def model_specs(config: Config) -> ModelSpecs:
                     f'models.{spec.name}.detectors names "{name}", which is not a kind that '
                     "learns without labels. To combine other models, use a vote."
                 )
-    is_default = "models" not in config.model_fields_set and not config.grid
+    is_default = config.has_default_models and not config.grid
     return ModelSpecs(list(models), list(specs.values()), _rounds(ensembles), blend=is_default)
 
 

@@ -29,6 +29,7 @@ LARGE_ROWS = 400_000
 BIN_ROWS = 40_000
 """On a large table the edges of the bins come from so many rows of each class, or a few more.
 Finding them in every row would take as long as twenty rounds."""
+_CELLS_PER_THREAD = 500_000
 _DEEPEST_FILLED = 12
 """Deeper trees can have too many nodes to rewrite."""
 
@@ -50,7 +51,9 @@ class BoosterTrainer:
         if self._is_linear:  # Its workers would not share their weights.
             blocks, workers = in_one_partition(blocks, training), 1
         elif is_local(spark):
-            blocks, workers, threads = in_one_partition(blocks, training), 1, threads * workers
+            spare = min(training.threads, training.size * training.width // _CELLS_PER_THREAD)
+            threads *= max(workers, spare)
+            blocks, workers = in_one_partition(blocks, training), 1
         fixed = {"seed": training.seed, "nthread": threads, "verbosity": 0}
         classes = (training.size - training.bad, training.bad) if is_large(training) else None
         width = blocks.width

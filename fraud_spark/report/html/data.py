@@ -1,5 +1,6 @@
 """All that the model report is made from. Nothing here grows with the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from fraud_spark.inference.bundle.training_profile import TrainingProfile, sampl
 from fraud_spark.inference.contributions import Typical, contributions, is_additive
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.models.training.leaderboard import LeaderboardEntry
+from fraud_spark.models.tuning.race import Outcome
 
 MAX_EXPLAINED, MIN_EXPLAINED = 300, 100
 _PARTS = {"train": "training", "validation": "validation", "test": "test"}
@@ -80,6 +82,7 @@ class ReportData:
     left_out: dict[str, str]
     folds: int
     libraries: dict[str, str]
+    race: Sequence[Outcome] = ()
 
     @property
     def champion(self) -> LeaderboardEntry:

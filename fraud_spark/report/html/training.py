@@ -19,6 +19,12 @@ from fraud_spark.report.html.formatting import METRICS, join_names
 from fraud_spark.report.html.page import Block, BulletList, Chart, Table
 
 _TRIALS_SHOWN = 10
+_QUESTIONS = {
+    "features": "Features",
+    "capacity": "Capacity",
+    "half_life": "Recency",
+    "model": "Another model",
+}
 
 
 def training_section(report: ReportData) -> list[Block]:
@@ -39,7 +45,28 @@ def training_section(report: ReportData) -> list[Block]:
     if changes:
         changes.append("Validation, test and scored rows are never added to, dropped or reweighed.")
         blocks.insert(0, BulletList("Training rows", changes))
+    blocks[:0] = [_race(report)] if report.race else []
     return blocks + [b for entry in report.entries if entry.trials for b in _search(report, entry)]
+
+
+def _race(report: ReportData) -> Table:
+    rows = [
+        [
+            _QUESTIONS[outcome.question],
+            outcome.title,
+            "yes" if outcome.chosen else "no",
+            f"{outcome.gain:+.2%} ± {outcome.error:.2%}",
+        ]
+        for outcome in report.race
+    ]
+    caption = (
+        "Quick fits on a sample. Each is compared with what was chosen before it, by its log loss "
+        "on validation rows, and ± is one standard error. The default stays unless it is beaten by "
+        "more than chance. These choices make the validation metrics a little optimistic; test "
+        "rows played no part."
+    )
+    header = ["Question", "Tried", "Kept", "Log loss saved"]
+    return Table("What the race tried", header, rows, caption, text_columns=3)
 
 
 def _shown(report: ReportData, part: object, subject: str) -> Iterator[Block]:

@@ -50,6 +50,7 @@ def model_report(job: Job, trained: TrainingResult) -> str:
         left_out={schema.original_name(name): why for name, why in schema.left_out.items()},
         folds=len(trained.data.split.folds.sizes),
         libraries=libraries(),
+        race=trained.race.outcomes,
     )
     return model_page(data)
 

@@ -30,6 +30,7 @@ def hashed_values(schema: InputSchema) -> list[str]:
         *texts,
         *map(finite, sorted(numbers)),
         *rule_values,
+        *all_quoted(schema.dates),
     ]
 
 

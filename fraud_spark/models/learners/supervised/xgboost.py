@@ -6,19 +6,25 @@ from math import log
 from statistics import mean
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from fraud_spark.config.periods import Duration, seconds
 from fraud_spark.config.search import Range, Space
+from fraud_spark.data.splitting.buckets import ClassCounts
 from fraud_spark.inference.predictors.base import Predictor
 from fraud_spark.inference.predictors.linear import LinearModel
 from fraud_spark.inference.predictors.trees import TreeModel
 from fraud_spark.models.learners.base import Learner, Share, TrainingSet
-from fraud_spark.models.trees.distributed import BoosterTrainer, is_large
+from fraud_spark.models.trees.distributed import LARGE_ROWS, BoosterTrainer
+from fraud_spark.models.trees.sampling import sample_majority, weigh_by_recency
 
 MAX_ROUNDS = 1000
 MANY_EVENTS = 20_000
 MANY_ROWS = 250_000
 MIN_COLUMNS = 10
+_SHALLOW = 6
+_SETTLED = ("learning_rate", "max_depth", "colsample_bytree")
+_NOT_OF_TREES = {"n_estimators", "early_stopping_rounds", "device", "rate_drop", "majority_share"}
 _LINEAR_ROUNDS = 100
 _MORE_ROWS = 1.2
 """The last fit sees more rows than a fold did, which bear more rounds."""
@@ -58,13 +64,33 @@ class XGBoost(Learner):
     max_bin: int | None = Field(None, ge=2)
     scale_pos_weight: float = Field(1, gt=0)
     base_score: float | None = Field(None, gt=0, lt=1)
+    half_life: Duration | None = None
+    majority_share: Share | None = None
+
+    @field_validator("half_life")
+    @classmethod
+    def _has_a_length(cls, half_life: str | None) -> str | None:
+        if half_life and not seconds(half_life):
+            raise ValueError(f"a half-life of {half_life} leaves no weight. Give 1s or more.")
+        return half_life
+
+    @property
+    def given(self) -> set[str]:
+        return set(self.model_dump(exclude_unset=True, exclude_none=True))
 
     @property
     def uses_gpu(self) -> bool:
         return self.device == "cuda"
 
     def fit(self, training: TrainingSet) -> TreeModel | LinearModel:
-        params = _default_params(training) | self.model_dump(exclude_none=True)
+        training = self._sampled(training)
+        if self.half_life:
+            training = weigh_by_recency(training, self.half_life)
+        params = self._params(training.counts, training.width)
+        params.setdefault("base_score", training.rate)
+        params = {
+            n: value for n, value in params.items() if n not in ("half_life", "majority_share")
+        }
         rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
         params |= {"objective": "binary:logistic", "updater": None}
         if self.booster == "gblinear":
@@ -80,6 +106,16 @@ class XGBoost(Learner):
         start = log(params["base_score"] / (1 - params["base_score"]))
         return LinearModel(intercept=start + bias, coefficients=weights)
 
+    def tree_params(self, size: ClassCounts, width: int) -> dict[str, Any]:
+        """What shapes the trees of a fit on so many rows and columns, and `half_life`."""
+        return {
+            n: value for n, value in self._params(size, width).items() if n not in _NOT_OF_TREES
+        }
+
+    def settled(self, training: TrainingSet) -> Self:
+        params = self._params(self._sampled(training).counts, training.width)
+        return self.model_copy(update={name: params[name] for name in _SETTLED})
+
     def for_refit(self, fold_fits: Sequence[Predictor]) -> Self:
         rounds = mean(
             fit.rounds if isinstance(fit, TreeModel) else _LINEAR_ROUNDS for fit in fold_fits
@@ -87,15 +123,20 @@ class XGBoost(Learner):
         chosen = self.n_estimators or round(rounds * _MORE_ROWS)
         return self.model_copy(update={"n_estimators": chosen})
 
+    def _sampled(self, training: TrainingSet) -> TrainingSet:
+        share = self.majority_share or 1
+        return sample_majority(training, share) if share < 1 else training
 
-def _default_params(training: TrainingSet) -> dict[str, Any]:
-    """Few events call for shallow trees on few columns each, and fine bins to isolate them."""
-    many = training.bad >= MANY_EVENTS
-    return {
-        "n_estimators": MAX_ROUNDS,
-        "learning_rate": 0.1 if training.size >= MANY_ROWS else 0.05,
-        "max_depth": 6 if many else 4,
-        "colsample_bytree": min(1, max(0.8 if many else 0.3, MIN_COLUMNS / training.width)),
-        "max_bin": (128 if is_large(training) else 256) if many else 1024,
-        "base_score": training.rate,
-    }
+    def _params(self, size: ClassCounts, width: int) -> dict[str, Any]:
+        """Few events call for shallow trees on few columns each, and fine bins to isolate them.
+        Deep trees have too many nodes to afford those bins."""
+        many = size.bad >= MANY_EVENTS
+        is_coarse = many or (self.max_depth or 0) > _SHALLOW
+        defaults = {
+            "n_estimators": MAX_ROUNDS,
+            "learning_rate": 0.1 if size.rows >= MANY_ROWS else 0.05,
+            "max_depth": 6 if many else 4,
+            "colsample_bytree": min(1, max(0.8 if many else 0.3, MIN_COLUMNS / max(1, width))),
+            "max_bin": (128 if many and size.rows >= LARGE_ROWS else 256) if is_coarse else 1024,
+        }
+        return defaults | self.model_dump(exclude_none=True)

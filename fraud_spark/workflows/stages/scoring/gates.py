@@ -96,6 +96,7 @@ def _most_common(warnings: Counter[str]) -> str:
 def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     schema = batch.bundle.input_schema
     inputs = [*schema.numbers, *schema.categories, *schema.entities, *schema.rule_columns]
+    inputs += schema.dates
     stop_on_lacking_file(batch.job, batch.table, inputs)
     check_tables(batch, rows)
     columns = model_inputs(schema.numbers, schema.categories)

@@ -1,6 +1,7 @@
 """From an input table to a feature table: read, label, add history."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -15,6 +16,7 @@ from fraud_spark.data.table import InputTable, RowCounts, read_table
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.monitoring.feeds import count_feeds
 from fraud_spark.evaluation.thresholds.policy import check_roles
+from fraud_spark.features.automatic.candidates import Candidates, with_candidates
 from fraud_spark.features.columns import beside_inputs, model_inputs, numbers_of
 from fraud_spark.features.history.declared import declared_features
 from fraud_spark.features.history.defaults import plan_history
@@ -66,6 +68,8 @@ class FeatureTable:
     matches: dict[str, Matches]
     event_feeds: dict[str, EventFeed]
     cached: DataFrame | None = None
+    candidates: Candidates = field(default_factory=Candidates)
+    """Those features of `history` that a race has yet to confirm."""
 
     @property
     def schema(self) -> InputSchema:
@@ -90,6 +94,21 @@ class FeatureTable:
         rows = with_conditions(with_input_hash(rows, schema), self.conditions)
         return rows.selectExpr(*beside, *model_inputs(numbers, schema.categories))
 
+    def without(self, names: Collection[str], dates: Mapping[str, str]) -> "FeatureTable":
+        """Less these features of `history`, and these dates, each with the reason."""
+        kept = [name for name in self.schema.dates if name not in dates]
+        left_out = {
+            n: why for n, why in (self.schema.left_out | {**dates}).items() if n not in kept
+        }
+        schema = self.schema.model_copy(update={"dates": kept, "left_out": left_out})
+        return replace(
+            self,
+            table=replace(self.table, schema=schema),
+            history=self.history and self.history.without(names),
+            cached=self.cached and self.cached.drop(*names),
+            candidates=Candidates(),
+        )
+
     def cache(self, span: Span = (None, None)) -> "FeatureTable":
         """For fits on several splits within `span`: its features are computed now, once."""
         rows = self.select(pruning.within(F.col(TIME), span), span)
@@ -103,14 +122,20 @@ def build_features(job: Job, models: ModelSpecs, origin: DataFrame | None = None
     table, counts = read_input(job, origin)
     has_labels = bool(models.needs_labels or config.labels or counts.bad or counts.good)
     _check_classes(config, table, counts, has_labels)
-    return feature_table(job, models, table, counts, has_labels)
+    features = feature_table(job, models, table, counts, has_labels)
+    if not config.tries_features:
+        return features
+    history, candidates = with_candidates(features.history, table.schema, config)
+    return replace(features, history=history, candidates=candidates)
 
 
 def read_input(job: Job, origin: Origin) -> tuple[InputTable, RowCounts]:
     """By a schema inferred now."""
     config = job.config
     extras = [*evaluation_columns(config), *split_columns(config)]
-    table = read_table(job.spark, config, origin=origin, extras=extras)
+    table = read_table(
+        job.spark, config, origin=origin, extras=extras, with_dates=config.tries_features
+    )
     _check_roles(config, table.schema)
     counts = count_rows(job, table, "training_" if job.run.job == "run" else "")
     stop_on_rejects(job, table, counts, config.name)

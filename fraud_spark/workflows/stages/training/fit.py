@@ -29,6 +29,7 @@ from fraud_spark.workflows.stages.scoring.rows import assumptions
 from fraud_spark.workflows.stages.training.features import FeatureTable, build_features
 from fraud_spark.workflows.stages.training.journal import open_journal
 from fraud_spark.workflows.stages.training.leak_gates import audit_columns, stop_if_too_good
+from fraud_spark.workflows.stages.training.race import RaceResult, run_race
 from fraud_spark.workflows.stages.training.result import TrainingResult
 from fraud_spark.workflows.stages.training.rows import TrainingRows, split_features, training_rows
 from fraud_spark.workflows.stages.training.sample import InputSample
@@ -59,6 +60,11 @@ def fit(
             lambda: audited or (audit_columns(job, data) if split.has_labels else None),
             lambda: InputSample.of(data, config.seed),
         )
+    race = RaceResult()
+    if config.raced_models:
+        with job.step("Racing on a sample"):
+            models, data, race = run_race(job, models, data)
+        features, sample = data.features, sample.without(race.unused)
     with job.step("Fitting"):
         fitted = _trainer(job, data).fit(models.specs)
     if split.out_of_fold and (tuned := [model.name for model in fitted if model.trials]):
@@ -99,7 +105,7 @@ def fit(
         for part, evaluation in entry.evaluations.items()
     ]
     evaluations += [replace(s, key=s.key | key | {"model": best.name}) for s in best.slices]
-    return TrainingResult(bundle, entries, evaluations, data, audit, sample.rows, fitted)
+    return TrainingResult(bundle, entries, evaluations, data, audit, sample.rows, fitted, race)
 
 
 def refit(
@@ -147,6 +153,7 @@ def _trainer(job: Job, data: TrainingRows) -> Trainer:
         most_rows=limit,
         journal=partial(open_journal, job, data),
         progress=job.set_detail,
+        codes=data.codes,
     )
 
 

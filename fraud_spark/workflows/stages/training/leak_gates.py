@@ -28,7 +28,8 @@ def audit_columns(job: Job, data: TrainingRows) -> LeakAudit:
     declared = data.features.history.declared if data.features.history else []
     numbers, categories = [*schema.numbers, *(f.name for f in declared)], schema.categories
     classes = {"bad": size.bad, "good": size.rows - size.bad}
-    may_repeat = data.split.test.rows and not data.features.history
+    history, candidates = data.features.history, data.features.candidates.names
+    may_repeat = data.split.test.rows and not (history and history.without(candidates))
     result, repeated = run_both(
         lambda: audit(train, numbers, categories, **classes, seed=config.seed),
         lambda: count_shared_rows(train, test, [*numbers, *categories]) if may_repeat else 0,

@@ -17,6 +17,7 @@ from fraud_spark.names import PART
 from fraud_spark.runtime.storage import StoragePath
 from fraud_spark.store.bundles import save_contents
 from fraud_spark.workflows.stages.row_hashes import training_keys
+from fraud_spark.workflows.stages.training.race import RaceResult
 from fraud_spark.workflows.stages.training.rows import TrainingRows
 
 _LIBRARIES = ("fraud-spark", "pyspark", "delta-spark", "xgboost", "xgboost-cpu", "numpy")
@@ -35,6 +36,7 @@ class TrainingResult:
     """A bounded, uniform sample of the model inputs that the saved model was trained on."""
     fitted: Sequence[FittedModel]
     """The fits that `entries` measure. After a refit, the bundle holds another."""
+    race: RaceResult
 
     def write_contents(self, folder: StoragePath) -> Manifest:
         data = self.data.refit or self.data

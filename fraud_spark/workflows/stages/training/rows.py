@@ -1,6 +1,7 @@
 """Splits a feature table, and computes the rows of that split once for all its fits."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -11,6 +12,7 @@ from fraud_spark.data.sources.scan import reading
 from fraud_spark.data.splitting.split import Split, split_by_hash, split_by_time, split_unlabelled
 from fraud_spark.data.table import RowCounts
 from fraud_spark.errors import CAUTION
+from fraud_spark.features.automatic.code_tables import CodePlan
 from fraud_spark.features.columns import categories_of, numbers_of
 from fraud_spark.features.sample import sort_by_hash
 from fraud_spark.inference.bundle.input_schema import InputSchema
@@ -35,6 +37,15 @@ class TrainingRows:
     """That one fit can take."""
     refit: "TrainingRows | None" = None
     """The same rows under `split.refit`."""
+    codes: CodePlan = field(default_factory=CodePlan)
+    """The features that each fit adds to them."""
+
+    def as_raced(
+        self, unused: Collection[str], dates: Mapping[str, str], codes: CodePlan
+    ) -> "TrainingRows":
+        rows, features = self.rows.drop(*unused), self.features.without(unused, dates)
+        refit = self.refit and self.refit.as_raced(unused, dates, codes)
+        return replace(self, rows=rows, features=features, refit=refit, codes=codes)
 
 
 def split_features(features: FeatureTable, config: Config) -> Split:
@@ -49,7 +60,7 @@ def split_features(features: FeatureTable, config: Config) -> Split:
 
 def training_rows(job: Job, features: FeatureTable, split: Split) -> TrainingRows:
     config, history, slots = job.config, features.history, task_slots(job.spark)
-    with job.step("Building history" if history else "Preparing rows"):
+    with job.step("Building history" if history and history.entity_features else "Preparing rows"):
         # Spark would copy the label and the id into this filter, and work them out several times.
         # `beside_inputs` says what that costs.
         widest = split.refit if split.refit and split.refits_on_test else split

@@ -1,5 +1,6 @@
 """What the rows of a fit look like: a bounded sample of their inputs, and what holds for all."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ class InputSample:
             rows, *present = counts.collect()[0]
             complete = [name for name, n in zip(complete, present, strict=True) if n == rows]
         return cls(sample, InputLimits.of(sample, data.features.schema.numbers, complete))
+
+    def without(self, names: Collection[str]) -> "InputSample":
+        complete = [name for name in self.limits.never_missing if name not in names]
+        limits = self.limits.model_copy(update={"never_missing": complete})
+        return InputSample(self.rows.drop_columns(list(names)), limits)
 
     def with_fill_values(self, pipeline: PipelineModel) -> PipelineModel:
         medians = {
