@@ -6,6 +6,9 @@ A cleaned input name never starts with an underscore, so these cannot collide wi
 ID = "_id"
 """Text, never null, and unique within a source."""
 
+ID_KEY = "_id_key"
+"""A number that stands for the id within one table, and is cheaper to come by than its text."""
+
 TIME = "_time"
 """The instant of the event. Null throughout when the table has no time column."""
 

@@ -314,11 +314,14 @@ def _table(
     all_rows = frame.withColumn(REASON, reason)
     usable = frame.where(PASSES_WHERE).withColumn(REASON, reason).where(F.col(REASON).isNull())
 
+    id_key = quoted(f"{STORED}{schema.id}") if parser.has_integer_ids else f"xxhash64({names.ID})"
+    keys = [f"bigint({id_key}) AS {names.ID_KEY}"] if schema.id else []
+
     def select(some: DataFrame) -> DataFrame:
         some = parser.join(some, parsed.columns)
         matched = [quoted(name) for name in some.columns if name.startswith(names.MATCHED)]
         outputs = [*_output_sql(parser, some, parsed.outputs), *matched]
-        rows = some.selectExpr(*_ROLES, *outputs, *extra_sql(parsed.extras, parser, some))
+        rows = some.selectExpr(*_ROLES, *keys, *outputs, *extra_sql(parsed.extras, parser, some))
         return _spread(rows, scan.size) if schema.id else ids.number_duplicates(rows)
 
     file_notes = notes.file_notes(scan, schema.used_columns)
@@ -332,7 +335,7 @@ def _table(
         name=scan.name,
         _scan=scan,
         _all_rows=all_rows,
-        _id_key=F.col(f"{STORED}{schema.id}") if parser.has_integer_ids else F.xxhash64(names.ID),
+        _id_key=F.expr(id_key),
         _rounded=_rounded(parser, frame, parser.keys(parsed.columns)),
         _select=select,
     )

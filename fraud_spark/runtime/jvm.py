@@ -19,8 +19,6 @@ _COLLECTOR = (
 )
 # Spark sizes an Arrow buffer before it writes to it, and tests for null before it reads.
 _ARROW = ("-Darrow.enable_unsafe_memory_access=true", "-Darrow.enable_null_check_for_get=false")
-# Spark loads some 18,000 classes of its own, and verifying them takes seconds of every job.
-_TRUSTED_CLASSES = ("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 
 # On few cores, Java's optimising compiler competes with the job. A short job is faster without it.
 _NO_OPTIMISER = ("-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m")
@@ -50,7 +48,7 @@ def memory_bytes() -> int:
 
 
 def java_options(small: bool) -> list[str]:
-    options = [*_COLLECTOR, *_ARROW, *_TRUSTED_CLASSES]
+    options = [*_COLLECTOR, *_ARROW]
     # Asking for huge pages where there are none makes Java print a warning.
     if _HUGE_PAGES.exists() and "[never]" not in _HUGE_PAGES.read_text():
         options.append("-XX:+UseTransparentHugePages")

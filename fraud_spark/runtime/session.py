@@ -17,6 +17,7 @@ from pyspark import SparkContext, SparkFiles
 from pyspark.sql import SparkSession
 
 from fraud_spark.runtime import jars, jvm
+from fraud_spark.runtime.class_archive import ClassArchive
 from fraud_spark.runtime.cluster import is_local_master
 
 _PACKAGE = Path(__file__).parents[1]
@@ -26,14 +27,21 @@ DELTA_SETTINGS = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+_JAVA_OPTIONS = "spark.driver.defaultJavaOptions"
 _SMALL_BYTES = 100_000_000
 _DAEMON = "fraud_spark.runtime.daemon"
 
 
 def get_session(
-    overrides: Mapping[str, str] | None = None, small: bool = False, synapseml: bool = False
+    overrides: Mapping[str, str] | None = None,
+    small: bool = False,
+    synapseml: bool = False,
+    typical: bool = False,
 ) -> SparkSession:
-    """The running session, the one that spark-submit has configured, or a new local one."""
+    """The running session, the one that spark-submit has configured, or a new local one.
+
+    A `typical` job loads the classes that most do, so that they are worth archiving.
+    """
     if active := SparkSession.getActiveSession():
         return active
     builder = SparkSession.builder.appName("fraud-spark")
@@ -42,16 +50,26 @@ def get_session(
         # Spark 3.5's barrier stages leave a timer thread that keeps spark-submit alive for ever.
         atexit.register(spark.stop)
         return spark
-    jars.java()
+    archive = _class_archive(synapseml)
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    for key, value in {**local_settings(small, synapseml), **(overrides or {})}.items():
+    listing = archive.start_listing() if typical else []
+    settings = local_settings(small, synapseml)
+    settings[_JAVA_OPTIONS] = " ".join([settings[_JAVA_OPTIONS], *archive.java_options(), *listing])
+    for key, value in {**settings, **(overrides or {})}.items():
         builder = builder.config(key, value)
     spark = builder.getOrCreate()
     # Standard output is for results, and Delta prints there when it vacuums.
     system = cast(Any, spark.sparkContext._jvm).System
     system.setOut(system.err)
+    if listing:
+        atexit.register(archive.build_later, system.getProperty("java.class.path"))
     return spark
+
+
+def _class_archive(synapseml: bool) -> ClassArchive:
+    java, own = jars.java(), sorted((jars.spark_home() / "jars").glob("*.jar"))
+    return ClassArchive.of(java, [*jars.needed(synapseml), *own], jars.cache_folder() / "classes")
 
 
 def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, str]:
@@ -63,7 +81,7 @@ def local_settings(small: bool = False, synapseml: bool = False) -> dict[str, st
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars.needed(synapseml))),
-        "spark.driver.defaultJavaOptions": " ".join(options),
+        _JAVA_OPTIONS: " ".join(options),
         "spark.python.daemon.module": _DAEMON,
         # SQL's tasks set this. With it, `warm_up` starts the daemon that they will use.
         "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",

@@ -85,6 +85,11 @@ class ScoreStore:
         rows = stored.read().where(F.col("source") == self.source)
         return rows if days is None else rows.where(condition({"score_date": days}))
 
+    def load_log(self, table: str) -> None:
+        """Delta keeps it, so this is work that `write` can be spared while a core is idle."""
+        if (rows := self.read(table, [date.max])) is not None:
+            rows.inputFiles()
+
     def current(self, table: str, version: str) -> DataFrame | None:
         """Those that new scores of this version would replace."""
         rows = self.read(table)

@@ -23,6 +23,7 @@ from fraud_spark.store.runs import Run, write_run
 from fraud_spark.store.warehouse import Warehouse
 
 _TRAINING_JOBS = ("train", "run", "backtest")
+_MAIN_JOBS = (*_TRAINING_JOBS, "score")
 _TRAINING_IMPORTS = ("xgboost", "scipy.optimize", "fraud_spark.report.html.model")
 _OUTCOMES = {BadInput.exit_code: "bad_input", GateFailed.exit_code: "stopped_by_gate"}
 
@@ -65,9 +66,8 @@ class Job:
         )
         tables = (table.path for table in config.tables.values())
         small = self.is_one_day or is_small(config.input.path, self.input_path, *tables)
-        return get_session(
-            small=small and not many_fits, synapseml=trains and config.uses_synapseml
-        )
+        synapseml, typical = trains and config.uses_synapseml, self.run.job in _MAIN_JOBS
+        return get_session(None, small and not many_fits, synapseml, typical and not synapseml)
 
     @property
     def warehouse(self) -> Warehouse:
@@ -105,7 +105,7 @@ class Job:
             raise BadInput("input.path or input.table is required.")
         warehouse = self.warehouse
         with job_settings(self.spark, self.config.timezone):
-            if self.run.job in (*_TRAINING_JOBS, "score"):
+            if self.run.job in _MAIN_JOBS:
                 warm_up(self.spark)
             if warehouse.database and not self.spark.catalog.databaseExists(warehouse.database):
                 raise BadInput(

@@ -72,9 +72,10 @@ def _with_entity_features(
     gather = _counted(engine.gather, census, "gather")
     features = _grouped(reduce(DataFrame.union, scattered)).mapInArrow(gather, cells.SCHEMA)
 
-    bucket = f"int(shiftright({projection.ROW_SQL}, {cells.BUCKET_SHIFT}) & {engine.buckets - 1})"
+    row = projection.row_hash(rows)
+    bucket = f"int(shiftright({row}, {cells.BUCKET_SHIFT}) & {engine.buckets - 1})"
     keys = projection.key_hashes(selected, plan) | {
-        ROW_HASH: projection.ROW_SQL,
+        ROW_HASH: row,
         cells.GROUP: bucket,
     }
     own = selected.selectExpr("*", *(f"{sql} AS {quoted(name)}" for name, sql in keys.items()))

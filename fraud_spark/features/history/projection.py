@@ -24,7 +24,9 @@ from fraud_spark.features.history.scopes import (
 from fraud_spark.features.history.statistics import STATISTICS
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 
-ROW_SQL = f"xxhash64({names.ID})"
+
+def row_hash(rows: DataFrame) -> str:
+    return f"xxhash64({names.ID_KEY if names.ID_KEY in rows.columns else names.ID})"
 
 
 def key_hashes(rows: DataFrame, plan: HistoryPlan) -> dict[str, str]:
@@ -32,11 +34,12 @@ def key_hashes(rows: DataFrame, plan: HistoryPlan) -> dict[str, str]:
 
 
 def of_wanted(rows: DataFrame, plan: HistoryPlan) -> DataFrame:
-    return _select(rows, {ROW: ROW_SQL, TIME: _micros(names.TIME)} | key_hashes(rows, plan))
+    return _select(rows, {ROW: row_hash(rows), TIME: _micros(names.TIME)} | key_hashes(rows, plan))
 
 
 def of_input(rows: DataFrame, wanted: str, plan: HistoryPlan, all_ids: bool) -> DataFrame:
-    columns = {ROW: ROW_SQL if all_ids else f"IF({wanted}, {ROW_SQL}, 0)", WANTED: wanted}
+    row = row_hash(rows)
+    columns = {ROW: row if all_ids else f"IF({wanted}, {row}, 0)", WANTED: wanted}
     for name, label_time in ((FRAUD_AT, names.FRAUD_AT), (GOOD_AT, names.GOOD_AT)):
         columns[name] = _micros(label_time) if label_time in rows.columns else str(NEVER)
     return _of_streams(rows, None, plan, columns | key_hashes(rows, plan))

@@ -1,7 +1,6 @@
 """`score`: write the scores of the selected rows, in place of their earlier ones."""
 
 from datetime import date
-from functools import partial
 
 from fraud_spark.data.extra_columns import kept_columns
 from fraud_spark.workflows.job import Job
@@ -27,11 +26,15 @@ def score(
         batch = SelectedRows.read(job, selection, bundle, kept_columns(job.config), check_ids=False)
         if not (batch.counts.usable or allow_empty):
             gates.stop_if_short(batch, {})
-        check_input = partial(gates.stop_if_broken, batch, batch.rows)
+        rows, store = batch.rows, selection.score_store(job)
+
+    def check_input() -> None:
+        gates.stop_if_broken(batch, rows)
+        store.load_log(model.table)
+
     with job.step("Scoring"), checked_scores(batch, batch.counts.usable, check_input) as new:
         if not allow_empty:
             gates.stop_if_short(batch, new.by_day)
-        store = selection.score_store(job)
         days = asked_days(batch, store, model, new.by_day)
         if not (new.count or days):
             job.note("There are no rows to score, so nothing was written.")

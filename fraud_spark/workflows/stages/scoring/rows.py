@@ -75,8 +75,11 @@ def with_look_back(
     hold these same rows too."""
     if not (bundle.history and bundle.history.lookback_micros):
         return LookBack(rows)
+    has_ids = names.ID_KEY in rows.columns
     for table in earlier:
         rows = rows.unionByName(_as_context(table), allowMissingColumns=True)
+        if bool(table.schema.id) != has_ids:
+            rows = rows.drop(names.ID_KEY)
     for table in others:
         rows = _merge(rows, _as_context(table))
     config = for_scoring(config, bundle)
@@ -131,6 +134,7 @@ def _as_context(table: InputTable) -> DataFrame:
 
 def _merge(new: DataFrame, past: DataFrame) -> DataFrame:
     """Each id once. A new row replaces its stored self, but takes a label that only that has."""
+    new, past = new.drop(names.ID_KEY), past.drop(names.ID_KEY)  # Each table has keys of its own.
     outcome = (names.LABEL, names.OUTCOME_TIME, names.RUNNING)
     known = past.groupBy(names.ID, names.TIME).agg(F.max(F.struct(*outcome)).alias("_stored"))
     unlabelled = F.col(names.LABEL).isNull() & F.col("_stored").isNotNull()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date
 
@@ -59,11 +59,12 @@ def checked_scores(
 
     def plan() -> tuple[LookBack, DataFrame]:
         look_back = batch.with_look_back(marked)
-        return look_back, apply_model(batch.bundle, look_back)
+        cached = apply_model(batch.bundle, look_back).persist()
+        cleanup.callback(cached.unpersist)
+        return look_back, cached
 
-    look_back, scored = run_both(check_input, plan)[1]
-    cached = scored.persist()
-    try:
+    with ExitStack() as cleanup:
+        look_back, cached = run_both(check_input, plan)[1]
         rows = as_stored(batch.job.run, batch.bundle, cached, batch.day)
         if unless_equal is not None:
             rows = rows.join(unless_equal, ["id", "score"], "left_anti")
@@ -74,8 +75,6 @@ def checked_scores(
         if not look_back.census:  # Which has seen every id.
             _check_ids(batch, cached)
         yield _summarise(batch, rows, groups, selected)
-    finally:
-        cached.unpersist()
 
 
 def asked_days(
