@@ -9,8 +9,10 @@ memory on their line is that of an idle worker.
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -122,10 +124,10 @@ def check_agreement(rows: DataFrame, plan: HistoryPlan) -> None:
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
-def measure(name: str, rows: DataFrame) -> float:
+def measure(name: str, build: Callable[[], DataFrame]) -> float:
     started, peak = time.perf_counter(), 0.0
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(rows.write.format("noop").mode("overwrite").save)
+        job = pool.submit(lambda: build().write.format("noop").mode("overwrite").save())
         while wait([job], timeout=0.25).not_done:
             peak = max([peak, *_worker_megabytes()])
         job.result()
@@ -165,16 +167,21 @@ def main(
             payments(spark, rows, rows_per_entity, case).write.parquet(folder, mode="overwrite")
             return spark.read.parquet(folder)
 
+        def history(table: DataFrame) -> Callable[[], DataFrame]:
+            return partial(add_history, table, plan, F.lit(True))
+
         # This also warms up both ways.
         check_agreement(payments(spark, min(rows, 50_000), rows_per_entity, EVEN), plan)
         print(f"{rows:,} rows, {len(plan.features)} features, {task_slots(spark)} cores")
         print(f"{'':<42}{'seconds':>9}{'largest worker, MB':>20}")
         table, size = stored(EVEN, compared_rows), f"{compared_rows:,} rows"
-        windows = measure(f"range windows, {size}", with_range_windows(table, plan))
-        ours = measure(f"entity history, {size}", add_history(table, plan, F.lit(True)))
-        even = measure(EVEN.name, add_history(stored(EVEN), plan, F.lit(True)))
-        skewed = [measure(it.name, add_history(stored(it), plan, F.lit(True))) for it in SKEWED]
+        windows = measure(f"range windows, {size}", partial(with_range_windows, table, plan))
+        ours = measure(f"entity history, {size}", history(table))
+        tenth = measure("a tenth of the rows", history(stored(EVEN, rows // 10)))
+        even = measure(EVEN.name, history(stored(EVEN)))
+        skewed = [measure(it.name, history(stored(it))) for it in SKEWED]
     print(f"On even keys, {windows / ours:.2f} times as fast as range windows.")
+    print(f"Ten times the rows take {even / tenth:.1f} times as long.")
     print(f"The worst skew takes {max(skewed) / even:.2f} times the even-key time.")
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import date
 
 import numpy as np
-import pandas as pd
 
 from fraud_spark.features.history.scopes import FRAUD_AT, GOOD_AT, NEVER, TIME, WANTED
 from fraud_spark.features.history.streams import Columns
@@ -36,8 +35,9 @@ class Census:
         reports, labelled = fraud_at[fraud_at < NEVER], known_at < NEVER
         feeds = time, time[columns[WANTED]], known_at[labelled], reports
         for feed, times in zip(_FEEDS, feeds, strict=True):
-            counts = pd.Series(times // QUARTER_HOUR).value_counts(sort=False)
-            self.arrivals.update({(feed, int(at)): int(n) for at, n in counts.items()})
+            quarters, counts = np.unique(times // QUARTER_HOUR, return_counts=True)
+            keys = ((feed, quarter) for quarter in quarters.tolist())
+            self.arrivals.update(dict(zip(keys, counts.tolist(), strict=True)))
         newest = {"report": reports, "labelled": time[labelled]}
         self.newest |= Counter({k: int(at.max()) + NEVER for k, at in newest.items() if len(at)})
 

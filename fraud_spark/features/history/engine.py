@@ -30,7 +30,7 @@ from fraud_spark.features.history.wanted import WantedRows
 from fraud_spark.inference.bundle.history_plan import HistoryPlan
 
 ROW_HASH = "_row_hash"
-CHUNK_ROWS, PAGE_BYTES = 2**17, 2**22
+CHUNK_ROWS, PAGE_BYTES = 2**17, 2**21
 _ID = np.dtype([(ROW, "i8")])
 
 
@@ -92,7 +92,7 @@ class Engine:
         self, columns: Sequence[str], batches: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
         """The wanted rows have no cell. They leave with these columns, and the features."""
-        for run in cells.runs(batches, 4 * self._page_bytes):
+        for run in cells.runs(batches, 8 * self._page_bytes):
             page = pa.concat_tables(run)
             rows = page.filter(page[cells.CELL].is_null()).combine_chunks()
             row, time = rows[ROW_HASH].to_numpy(), rows[names.TIME].cast(pa.int64()).to_numpy()
