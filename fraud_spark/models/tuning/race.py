@@ -27,8 +27,8 @@ CAPACITIES: list[dict[str, Any]] = [
     {"max_depth": 11, "colsample_bytree": 0.4},
 ]
 _FINALISTS = 2
-_NEGLIGIBLE = 0.02
-"""A share of the log loss."""
+_NEGLIGIBLE, _FAR_BEHIND = 0.02, 0.08
+"""Shares of the log loss."""
 _FOR_FEATURES = {"max_depth": 6, "colsample_bytree": 0.5}
 _QUICK, _THOROUGH = 0.2, 0.1
 """Learning rates. Halving one doubles the rounds."""
@@ -105,25 +105,25 @@ class Race:
         return is_spare
 
     def choose_params(self, plain: Entrant, given: Collection[str]) -> tuple[dict[str, Any], Fit]:
-        """What to change of the parameters that are not `given`, and the fit that it leads to."""
+        """What to change of the parameters not `given`, and a quick fit of that capacity."""
         options: dict[str, dict[str, Any]] = {}
         for capacity in CAPACITIES:
             free = _for_width(capacity, len(plain.columns))
             free = {n: v for n, v in free.items() if n not in given and v != plain.params[n]}
             options |= {describe(free): free} if free else {}
-        rate = _QUICK
-        fit, tried = self._heat("capacity", plain, None, options, rate)
+        fit, tried = self._heat("capacity", plain, None, options, _QUICK)
+        quick = {outcome.title: each for outcome, each in tried}
         if finalists := self._finalists(tried):
             self.outcomes += [outcome for outcome, _ in tried if outcome.title not in finalists]
-            rate, options = _THOROUGH, {title: options[title] for title in finalists}
-            fit, tried = self._heat("capacity", plain, None, options, rate)
-        chosen, fit = self._winner(fit, tried, options)
+            final = {title: options[title] for title in finalists}
+            tried = self._heat("capacity", plain, None, final, _THOROUGH)[1]
+        winner = self._winner(tried)
+        chosen, fit = options.get(winner, {}), quick.get(winner, fit)
         if "half_life" not in given and self.sample.looks_ahead:
             lives = ({"half_life": life} for life in _half_lives(self.sample.age))
             options = {describe(life): life for life in lives}
-            fit, tried = self._heat("half_life", _with(plain, chosen), fit, options, rate)
-            recency, fit = self._winner(fit, tried, options)
-            chosen = chosen | recency
+            tried = self._heat("half_life", _with(plain, chosen), fit, options, _QUICK)[1]
+            chosen = chosen | options.get(self._winner(tried), {})
         return chosen, fit
 
     def hopeless(self, columns: Sequence[str], best: Fit, kinds: Collection[str]) -> list[str]:
@@ -135,7 +135,9 @@ class Race:
             alone = self._compare("model", best, kind, fit)
             mixed = (1 - _SHARE_IN_BLEND) * best.log_odds + _SHARE_IN_BLEND * fit.log_odds
             blend = self._compare("model", best, kind, replace(best, log_odds=mixed))
-            dropped += [kind] * (alone.margin < -CLEAR and blend.margin < PROMISING)
+            # Any second model steadies a quick fit, so that alone does not save one far behind.
+            is_useless = blend.margin < PROMISING or alone.gain < -_FAR_BEHIND
+            dropped += [kind] * (alone.margin < -CLEAR and is_useless)
             self.outcomes.append(replace(alone, chosen=kind not in dropped))
         return dropped
 
@@ -155,22 +157,19 @@ class Race:
         return fit, sorted(zip(outcomes, fits, strict=True), key=lambda pair: -pair[0].gain)
 
     def _finalists(self, tried: Sequence[tuple[Outcome, Fit]]) -> list[str]:
-        """The best two, unless the default or one of them is already clear of the rest."""
-        close = [(outcome, fit) for outcome, fit in tried[:_FINALISTS] if outcome.margin > -CLEAR]
-        if len(close) > 1 and close[0][0].margin > CLEAR:
-            lead = self._compare("capacity", close[1][1], "", close[0][1])
+        """The best two of those ahead of the default, unless one is already clear of the rest."""
+        close = [(outcome, fit) for outcome, fit in tried[:_FINALISTS] if outcome.margin > 0]
+        if close and close[0][0].margin > CLEAR:
+            (best, fit), *rest = close
+            lead = self._compare("capacity", rest[0][1], "", fit) if rest else best
             close = [] if lead.margin > CLEAR else close
         return [outcome.title for outcome, _ in close]
 
-    def _winner(
-        self,
-        plain: Fit,
-        tried: Sequence[tuple[Outcome, Fit]],
-        options: Mapping[str, dict[str, Any]],
-    ) -> tuple[dict[str, Any], Fit]:
-        best, fit = next((pair for pair in tried if pair[0].margin > BEYOND_CHANCE), (None, plain))
-        self.outcomes += [replace(outcome, chosen=outcome is best) for outcome, _ in tried]
-        return options[best.title] if best else {}, fit
+    def _winner(self, tried: Sequence[tuple[Outcome, Fit]]) -> str:
+        """Its title, or an empty one where the default stays."""
+        best = next((outcome.title for outcome, _ in tried if outcome.margin > BEYOND_CHANCE), "")
+        self.outcomes += [replace(outcome, chosen=outcome.title == best) for outcome, _ in tried]
+        return best
 
     def _fit(self, entrants: Sequence[Entrant], learning_rate: float) -> list[list[FoldBooster]]:
         """A thread for each fit, which keeps all the cores busier than threads within one."""

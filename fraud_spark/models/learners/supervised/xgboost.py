@@ -22,7 +22,7 @@ MAX_ROUNDS = 1000
 MANY_EVENTS = 20_000
 MANY_ROWS = 250_000
 MIN_COLUMNS = 10
-_SHALLOW = 6
+SHALLOW = 6
 _SETTLED = ("learning_rate", "max_depth", "colsample_bytree")
 _NOT_OF_TREES = {"n_estimators", "early_stopping_rounds", "device", "rate_drop", "majority_share"}
 _LINEAR_ROUNDS = 100
@@ -131,7 +131,7 @@ class XGBoost(Learner):
         """Few events call for shallow trees on few columns each, and fine bins to isolate them.
         Deep trees have too many nodes to afford those bins."""
         many = size.bad >= MANY_EVENTS
-        is_coarse = many or (self.max_depth or 0) > _SHALLOW
+        is_coarse = many or (self.max_depth or 0) > SHALLOW
         defaults = {
             "n_estimators": MAX_ROUNDS,
             "learning_rate": 0.1 if size.rows >= MANY_ROWS else 0.05,

@@ -9,12 +9,13 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from fraud_spark.data.splitting.buckets import ClassCounts
+from fraud_spark.data.splitting.folds import OUT_OF_FOLD_BELOW
 from fraud_spark.evaluation.leakage.dates import date_leak
 from fraud_spark.features.automatic.candidates import dispensable
 from fraud_spark.features.automatic.code_candidates import code_candidates
 from fraud_spark.features.automatic.code_tables import CodePlan
 from fraud_spark.inference.transforms.codes import CodeFeature
-from fraud_spark.models.learners.supervised.xgboost import XGBoost
+from fraud_spark.models.learners.supervised.xgboost import MANY_ROWS, SHALLOW, XGBoost
 from fraud_spark.models.training.fit import with_label_slices
 from fraud_spark.models.training.specs import ModelSpec, ModelSpecs
 from fraud_spark.models.tuning.race import Entrant, Outcome, Race, describe, for_features
@@ -28,8 +29,8 @@ MIN_EVENTS = 10
 """On each side of each fold."""
 _LESS_HISTORY = "entity history cut to counts and known labels"
 _UNCONFIRMED = "a date, which validation rows found no use for"
-_AFFORDABLE_DEPTH = 6
 _FEWEST_OF_MAJORITY, _MAJORITY_PER_EVENT = 100_000, 8
+_LEAST_SHARE, _WORTHWHILE_SHARE = 0.3, 0.7
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _race(
         job.set_detail(name)
         plain = Entrant(columns, learner.tree_params(size, len(columns)))
         params, fit = race.choose_params(plain, learner.given)
-        found[name] = params | _majority_share(params, learner, size)
+        found[name] = params | _thinning(params, learner, size)
         if config.has_default_models:
             dropped = race.hopeless(columns, fit, models.names)
     kept = tuple(feature for title in chosen for feature in codes.get(title, ()))
@@ -177,14 +178,20 @@ def _fitted_size(data: TrainingRows) -> ClassCounts:
     return ClassCounts(max(min(size.rows, data.most_rows), size.bad), size.bad)
 
 
-def _majority_share(
-    params: Mapping[str, Any], learner: XGBoost, size: ClassCounts
-) -> dict[str, float]:
-    """Deep trees are paid for with fewer rows of the commoner class, which each tell little."""
+def _thinning(params: Mapping[str, Any], learner: XGBoost, size: ClassCounts) -> dict[str, float]:
+    """The race and the refit are paid for with fewer rows of the commoner class, which each tell
+    little where the rarer one has many."""
     enough = max(_FEWEST_OF_MAJORITY, _MAJORITY_PER_EVENT * size.minority)
-    share = float(f"{enough / max(1, size.rows - size.minority):.1g}")
-    is_deep = params.get("max_depth", 0) > _AFFORDABLE_DEPTH
-    return {"majority_share": share} if is_deep and share < 1 and not learner.majority_share else {}
+    share = max(_LEAST_SHARE, round(enough / max(1, size.rows - size.minority), 1))
+    if share > _WORTHWHILE_SHARE or size.minority < OUT_OF_FOLD_BELOW or learner.majority_share:
+        return {}
+    # Fewer rows would lower the rate and double the rounds, which only deep trees repay.
+    plain = learner.tree_params(size, 1)
+    is_deep = params.get("max_depth", plain["max_depth"]) > SHALLOW
+    keeps_rate = not (is_deep or learner.learning_rate) and size.rows >= MANY_ROWS
+    return {"majority_share": share} | (
+        {"learning_rate": plain["learning_rate"]} if keeps_rate else {}
+    )
 
 
 def _tuned(spec: ModelSpec, params: Mapping[str, Mapping[str, Any]]) -> ModelSpec:
