@@ -6,7 +6,7 @@ from typing import Any
 from fraud_spark.config.periods import seconds
 from fraud_spark.inference.bundle import format_1_profiles
 
-FORMAT = 2
+FORMAT = 3
 
 Fields = dict[str, Any]
 
@@ -65,4 +65,5 @@ def _schema_from_format_1(schema: Fields) -> Fields:
     return schema | {"saved_profile": profile, "na_values": words, "na_levels": {}, "no_entity": []}
 
 
-_MIGRATIONS = {1: _from_format_1}
+# Format 3 only adds fields. An earlier release would pass over some, and score without them.
+_MIGRATIONS = {1: _from_format_1, 2: lambda fields: fields}
