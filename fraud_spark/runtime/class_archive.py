@@ -19,7 +19,7 @@ from pathlib import Path
 _LAST_CLASS = b"ArrowWriter"
 """A job that has not loaded this one stopped before its real work."""
 _KEPT_ARCHIVES = 3
-_RETRY_SECONDS = 86_400
+_RETRY_SECONDS = 3_600
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ClassArchive:
         subprocess.Popen(command, stdin=none, stdout=none, stderr=none, start_new_session=True)
 
     def build(self, class_path: str) -> None:
-        """A failure leaves the work folder, so that it is not tried again for a day."""
+        """A failure leaves the work folder, so that it is not tried again for an hour."""
         listed, draft = self._work / "listed", self._work / "draft"
         # The job's Java may still be writing a line.
         listed.write_bytes((self._work / "loaded").read_bytes().rpartition(b"\n")[0] + b"\n")

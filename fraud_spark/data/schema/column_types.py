@@ -8,6 +8,7 @@ from pyspark.sql import types as T
 from fraud_spark.config.input import ColumnType
 from fraud_spark.data.parsing import sql
 from fraud_spark.data.parsing.sample import Sample
+from fraud_spark.data.sources.scan import NOT_PLAIN
 
 TIMES = (T.TimestampType, T.TimestampNTZType, T.DateType)
 _CODE_NAME = re.compile(r"(^|_)(zip|zip_?code\w*|post(al)?_?code|mcc)$")
@@ -52,7 +53,7 @@ def exclusion_reason(name: str, kind: ColumnType, stored: T.DataType, sample: Sa
     if kind != "text":
         return None
     if isinstance(stored, (*sql.NESTED, T.BinaryType)):
-        return "not a plain value"
+        return NOT_PLAIN
     unique = is_unique(name, sample) and not _is_prose(sample.values[name])
     return "different in every row" if unique else "free text"
 

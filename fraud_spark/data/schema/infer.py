@@ -188,7 +188,8 @@ def _stored_kinds(
     entities: list[str],
 ) -> dict[str, ColumnType]:
     columns = config.columns
-    given: dict[str | None, ColumnType] = dict(names.profile.kinds.items())
+    given: dict[str | None, ColumnType] = dict.fromkeys(scan.texts, "text")
+    given.update(names.profile.kinds.items())
     given |= dict(
         zip(names.resolve_all("types", columns.types), columns.types.values(), strict=False)
     )

@@ -15,6 +15,7 @@ from fraud_spark.config import column_names
 from fraud_spark.config.input import MissingValues
 from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.errors import BadInput, did_you_mean
+from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.names import ID
 from fraud_spark.runtime.frames import SPARK_FAILURES
 
@@ -31,6 +32,8 @@ FILE = "_file"
 _GROUP = "_group"
 """The number of the row's group of files with the same columns, beside FILE."""
 
+NOT_PLAIN = "not a plain value"
+_IS_TEXT = "fraud_spark.is_text"
 _ORIGINAL_NAME = "original_name"
 """A key of a column's metadata."""
 
@@ -116,6 +119,11 @@ class Scan:
     @cached_property
     def types(self) -> dict[str, DataType]:
         return {column.name: column.dataType for column in self.frame.schema}
+
+    @cached_property
+    def texts(self) -> set[str]:
+        """The columns that `ingest` has marked as no plain values."""
+        return {column.name for column in self.frame.schema if column.metadata.get(_IS_TEXT)}
 
     @property
     def records(self) -> DataFrame:
@@ -250,19 +258,18 @@ class Scan:
         return replace(self, frame=frame, original_names=self.original_names | {name: name})
 
 
-def with_original_names(rows: DataFrame, original_names: Mapping[str, str]) -> DataFrame:
-    """For a `clean` table: as metadata, the spellings that its cleaned names cannot stand for."""
-    kept = {n: o for n, o in original_names.items() if "." in o or column_names.was_numbered(n, o)}
-    return (
-        rows.select(
-            [
-                F.col(n).alias(n, metadata={_ORIGINAL_NAME: kept[n]}) if n in kept else F.col(n)
-                for n in rows.columns
-            ]
-        )
-        if kept
-        else rows
-    )
+def with_metadata(rows: DataFrame, schema: InputSchema) -> DataFrame:
+    """For a `clean` table: the spellings that its cleaned names cannot stand for, and the columns
+    that were no plain values, whose text would pass for a category."""
+    columns = []
+    for name in rows.columns:
+        original, metadata = schema.original_name(name), dict[str, object]()
+        if "." in original or column_names.was_numbered(name, original):
+            metadata[_ORIGINAL_NAME] = original
+        if schema.left_out.get(name) == NOT_PLAIN:
+            metadata[_IS_TEXT] = True
+        columns.append(F.col(name).alias(name, metadata=metadata) if metadata else F.col(name))
+    return rows.select(columns)
 
 
 def align_names(parts: Sequence[Scan]) -> list[Scan]:

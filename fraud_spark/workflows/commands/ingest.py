@@ -1,6 +1,6 @@
 """`ingest`: any input as the typed `clean` table, and its `rejects`."""
 
-from fraud_spark.data.sources.scan import with_original_names
+from fraud_spark.data.sources.scan import with_metadata
 from fraud_spark.data.table import read_all_columns
 from fraud_spark.evaluation.metrics.slices import ALL
 from fraud_spark.names import ID
@@ -24,5 +24,5 @@ def ingest(job: Job) -> None:
         rows = checkpoint(table.rows)
         reading.stop_if_changed(table, rows.count(), counts.usable)
         record_matches(job, rows)
-        clean.overwrite(with_original_names(rows.select(*columns, ID), table.schema.original_names))
+        clean.overwrite(with_metadata(rows.select(*columns, ID), table.schema))
     job.terminal.say(f"Wrote {counts.usable:,} rows to {clean.path}.")

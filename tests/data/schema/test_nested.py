@@ -2,7 +2,7 @@
 
 import pytest
 
-from fraud_spark.data.sources.scan import with_original_names
+from fraud_spark.data.sources.scan import with_metadata
 from fraud_spark.errors import BadInput
 
 ROWS = """SELECT * FROM VALUES
@@ -89,7 +89,7 @@ def test_clean_reads_as_its_source_did(read, values, rows, tmp_path):
     settings["derived"] = {"n": "size(items)"}
     table = read(tmp_path / "source", every=True, **settings)
     copied = table.rows.select(*(n for n in table.rows.columns if n[0] != "_"), "_id")
-    clean = with_original_names(copied, table.schema.original_names)
+    clean = with_metadata(copied, table.schema)
     clean.write.format("delta").save(str(tmp_path / "clean"))
     again = read(tmp_path / "clean", **settings)
     assert again.schema.inputs == table.schema.inputs
