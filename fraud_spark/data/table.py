@@ -246,6 +246,8 @@ def _parse(
     where, filtered_by = expressions.resolve_names(config.input.where or "", known)
     skipped = {*schema.inputs} - {*outputs, schema.amount}
     used = [name for name in schema.used_columns if name not in skipped]
+    # What cannot be read must reject its row in the look-back as it does on the row's own day.
+    used += [name for name in parser.sources(sorted(skipped)) if name in parser.scan.original_names]
     used += [*filtered_by, *(extra.column(parser) for extra in extras)]
     columns = list(dict.fromkeys([*outputs, *used]))
     table_notes = [
@@ -303,7 +305,7 @@ def _table(
     frame = parsed.frame.withColumns(parser.role_columns(parsed.frame))
     if schema.time and span != (None, None):
         frame = frame.where(pruning.within(F.col(names.TIME), span) | F.isnull(names.TIME))
-    strict = [name for name in parsed.outputs if name not in schema.dates]
+    strict = [name for name in (*parsed.outputs, *schema.inputs) if name not in schema.dates]
     checked = [n for n in parser.sources([*roles, *strict]) if n in scan.original_names]
     parses = bool(scan.delimiter) or any(is_parsed(schema.kinds[n], scan.types[n]) for n in checked)
     reason = F.coalesce(*rejects.row_checks(parser, checked, parsed.filtered_by), *label_checks)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fraud_spark.inference.bundle.contents import Bundle
-from fraud_spark.inference.bundle.history_plan import RowFeature
+from fraud_spark.inference.bundle.history_plan import ZERO_WITHOUT_EVENTS, RowFeature
 from fraud_spark.inference.reasons import Wording
 from fraud_spark.inference.transforms.codes import CodeFeature
 
@@ -79,13 +79,16 @@ def _noun(entity: str) -> str:
 
 
 def row_inputs(bundle: Bundle) -> dict[str, str]:
-    """The titles of the inputs that come from the row itself. An entity is no input, but its count
-    is missing exactly when it is."""
+    """The titles of the inputs that come from the row itself. An entity or the `by` of an aggregate
+    is no input, but its count is missing exactly when it is."""
     schema = bundle.input_schema
     features = bundle.history.entity_features if bundle.history else ()
     plain = (f for f in features if not (f.alias or f.matches) and len(f.entities) == 1)
     counts = {f.entities[0]: f.name for f in plain if f.statistic == "count"}
     columns = {name: name for name in (*schema.numbers, *schema.categories)} | counts
+    for feature in features:
+        if feature.alias and feature.statistic in ZERO_WITHOUT_EVENTS:
+            columns.setdefault("/".join(feature.entities), feature.name)
     made = (feature for feature in _row_features(bundle) if feature.statistic != "key")
     named = {feature.name: feature.phrase(schema.original_name) for feature in made}
     return {column: schema.original_name(name) for name, column in columns.items()} | named

@@ -49,6 +49,7 @@ PHRASES = LABEL_PHRASES | {
     "meetings": "number of earlier events between this {entity}",
 }
 """For each statistic that features/history/statistics.py defines."""
+ZERO_WITHOUT_EVENTS = ("count", "sum", "distinct")
 _ROW_PHRASES = {
     "days_since": "days since {}",
     "cents": "the fraction of {} in cents",
@@ -200,8 +201,8 @@ class HistoryPlan(BaseModel, frozen=True):
     def of_events(self) -> "HistoryPlan":
         """The part that reads events tables, and so needs no other rows of the input."""
         features = tuple(feature for feature in self.entity_features if feature.table)
-        update = {"entity_features": features, "calendar_features": (), "lookback_micros": 0}
-        return self.model_copy(update=update)
+        none = {"calendar_features": (), "row_features": (), "lookback_micros": 0}
+        return self.model_copy(update={"entity_features": features, **none})
 
     @property
     def of_input(self) -> "HistoryPlan":

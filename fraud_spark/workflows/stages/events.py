@@ -24,14 +24,17 @@ from fraud_spark.evaluation.monitoring.event_feeds import DAY, Arrivals
 from fraud_spark.evaluation.monitoring.feeds import missing_rows
 from fraud_spark.features.history.frame import add_history
 from fraud_spark.inference.bundle.feeds import DailyCounts, EventFeed
-from fraud_spark.inference.bundle.history_plan import SECOND, HistoryFeature, HistoryPlan
+from fraud_spark.inference.bundle.history_plan import (
+    SECOND,
+    ZERO_WITHOUT_EVENTS,
+    HistoryFeature,
+    HistoryPlan,
+)
 from fraud_spark.inference.bundle.input_schema import InputSchema
 from fraud_spark.names import EVENTS_HASH, FRAUD_AT, GOOD_AT, MATCHED, TIME
 from fraud_spark.runtime.clock import to_datetime, to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
-
-_ZERO_WITHOUT_EVENTS = ("count", "sum", "distinct")
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class EventsTable:
         """SQL: whether one of the aggregates has found an event."""
         return " OR ".join(
             f"nanvl({quoted(f.name)}, 0) != 0"
-            if f.statistic in _ZERO_WITHOUT_EVENTS
+            if f.statistic in ZERO_WITHOUT_EVENTS
             else f"NOT isnan({quoted(f.name)})"
             for f in self.features
         )

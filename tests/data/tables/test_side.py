@@ -140,6 +140,23 @@ def test_no_table_is_opened_for_rows_that_need_none_of_its_columns(tables, schem
     assert not {"share", "customer__limit"} & {*rows.columns}
 
 
+def test_a_row_that_is_rejected_on_its_day_is_no_history_either(tables):
+    lines = [f"{n},2024-03-01,a,{n}.5" for n in range(9)]
+    (tables.folder / "fees.csv").write_text(
+        "\n".join(["id,at,merchant,fee", *lines, "9,2024-03-01,a,x"])
+    )
+    columns = {
+        "id": "id",
+        "time": "at",
+        "exclude": ["fee"],
+        "derived": {"cost": "fee * merchant__lat"},
+    }
+    given = {"columns": columns, "input": {"path": tables.path("fees.csv")}}
+    merchant = {"merchant": tables.all["merchant"]}
+    schema = tables.read(merchant, **given).schema
+    assert tables.read(merchant, schema, joined=(), **given).rows.count() == 9
+
+
 def test_a_model_asks_for_a_table_that_the_config_has_lost(tables, schema):
     with pytest.raises(BadInput, match='reads the table "customer", but the config has none'):
         tables.read({}, schema, joined=["share"])

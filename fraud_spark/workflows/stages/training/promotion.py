@@ -129,7 +129,7 @@ def _champion_scores(
     if not schema.id and schema.identity != bundle.input_schema.identity:
         raise BadInput("the table has no ids, and the two models make theirs from other columns.")
     table = read_table(job.spark, job.config, schema=bundle.input_schema)
-    rows = table.rows
+    rows = checkpoint(table.rows) if table.costly else table.rows
     if bundle.history and bundle.history.tables:
         counts = table.count(classes=False)
         rows = Events.read(job, bundle.input_schema, bundle.history, counts).add_to(rows)
