@@ -29,8 +29,12 @@ def weigh_by_recency(training: TrainingSet, half_life: str) -> TrainingSet:
     if DAYS not in training.rows.columns:
         raise BadInput("half_life needs columns.time, the time of each event.")
     rows, weight = training.fitting_rows, fit_weight(training.rows)
-    newest = rows.agg(F.max(DAYS)).collect()[0][0]
-    decay = F.pow(0.5, (newest - F.col(DAYS)) * 86_400 / seconds(half_life))
+    hours = F.percentile(F.ceil(F.col(DAYS) * 24), [0.01, 0.99])
+    last, (early, late) = rows.agg(F.max(DAYS), hours).collect()[0]
+    # A row that is misdated far into the future would otherwise take all the weight.
+    newest = min(last, (late + 0.1 * (late - early)) / 24)
+    age = F.greatest(newest - F.col(DAYS), F.lit(0.0))
+    decay = F.pow(0.5, age * 86_400 / seconds(half_life))
     mean = rows.agg(F.sum(weight * decay) / F.sum(weight)).collect()[0][0]
     # Single precision drops the rounding by which one order of summing would differ from another.
     factor = (decay / F.lit(mean).cast("float")).cast("float")

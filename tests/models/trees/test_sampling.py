@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pyspark.sql import functions as F
 
 from fraud_spark.errors import BadInput
 from fraud_spark.models.learners.base import TrainingSet
@@ -23,6 +24,12 @@ def training(spark):
 def test_a_row_a_half_life_older_weighs_half_as_much(training):
     rows = weigh_by_recency(training, "1d").rows.toPandas()
     np.testing.assert_allclose(rows._fit_weight, np.repeat([2 / 3, 4 / 3, 1], 1000), rtol=1e-6)
+
+
+def test_a_row_misdated_into_the_future_takes_no_weight_from_the_others(training):
+    training.rows = training.rows.withColumn("_days", F.expr("IF(_id = '1999', 30000, _days)"))
+    rows = weigh_by_recency(training, "1d").rows.toPandas()
+    np.testing.assert_allclose(rows._fit_weight, np.repeat([2 / 3, 4 / 3, 1], 1000), rtol=0.1)
 
 
 def test_a_sample_of_the_majority_stands_for_all_of_it(training):
