@@ -59,8 +59,8 @@ class PipelineModel(BaseModel, frozen=True, extra="forbid"):
         return self.model_copy(update=update | {"codes": None, "members": members})
 
     def with_codes(self, rows: pa.RecordBatch) -> pa.RecordBatch:
-        if not (codes := self.code_features):
-            return rows
+        if not (codes := self.codes):  # A member has the fill values that go with them.
+            return next((m.with_codes(rows) for m in self.members if m.code_features), rows)
         values = codes.values(self.inputs(rows))
         return append_columns(rows, {n: pa.array(v, from_pandas=True) for n, v in values.items()})
 

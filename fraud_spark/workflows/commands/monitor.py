@@ -33,9 +33,10 @@ def monitor(job: Job, selection: Selection, grain: Grain | None) -> None:
         look_back = batch.with_look_back()
         rows = with_history(bundle, look_back).withColumn(PERIOD, period)
         rows = select_features(rows, bundle.pipeline, [PERIOD])
-        # One day has one weekday, which is no drift.
+        # One day has one weekday, which is no drift, and an entity's hash is no quantity.
         calendar = bundle.history.calendar_features if bundle.history else ()
-        by_period = drift(rows, bundle.profile, lambda: Scorer(bundle).predict, without=calendar)
+        keys = codes.hidden if (codes := bundle.pipeline.code_features) else ()
+        by_period = drift(rows, bundle.profile, lambda: Scorer(bundle).predict, [*calendar, *keys])
         check_rows(batch, look_back)
         write_by_period(job.warehouse, "drift", bundle, selection.source_name(job), by_period)
     latest = max(by_period)

@@ -5,9 +5,11 @@ import pytest
 
 from fraud_spark.features.automatic.code_candidates import code_candidates, is_code
 from fraud_spark.features.automatic.code_tables import COUNTED, CodeEncoder, CodePlan
+from fraud_spark.inference.calibration import CalibrationModel
 from fraud_spark.inference.contributions import contributions
 from fraud_spark.inference.pipeline import PipelineModel
 from fraud_spark.inference.predictors.linear import LinearModel
+from fraud_spark.inference.predictors.voting import BlendModel
 from fraud_spark.inference.transforms.batch import FeatureBatch
 from fraud_spark.inference.transforms.codes import CodeFeature, CodeFeaturesModel
 from fraud_spark.inference.transforms.encoding import TargetEncoderModel
@@ -89,6 +91,22 @@ def test_the_term_of_a_code_feature_is_shared_among_its_sources(known):
     pair = 100 * ((known.shop == "a") & (known.bin == 7)).mean()
     assert terms[0] == pytest.approx([3, pair / 2, pair / 2])
     assert terms.sum() == pytest.approx(pipeline.load()(rows)[0])
+
+
+def test_a_blend_explains_a_missing_number_as_its_members_fill_it(known):
+    inputs = {"numbers": ["amount"], "categories": ["shop"]}
+    member = PipelineModel(
+        **inputs,
+        codes=learned(known, USUAL).model,
+        steps=[TargetEncoderModel(prior=0.2, rates={"shop": {}})],
+        predictor=LinearModel(intercept=0, coefficients=[0, 1, 0]),
+        calibration=CalibrationModel(),
+        fill_values={"amount": 2},
+    )
+    blend = PipelineModel(**inputs, steps=[], predictor=BlendModel(weights=[1]), members=[member])
+    rows = as_batch(pd.DataFrame({"amount": [np.nan], "shop": ["b"]}))
+    terms = contributions(blend, {"amount": 0.0, "shop": "b"})(rows)
+    assert terms[0] == pytest.approx([2 / known.amount[known.shop == "b"].mean(), 0], abs=1e-4)
 
 
 def test_codes_are_told_from_quantities():

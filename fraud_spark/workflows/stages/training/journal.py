@@ -35,6 +35,8 @@ def open_journal(job: Job, data: TrainingRows, spec: ModelSpec) -> SearchJournal
     detectors = [other for other in model_specs(job.config).specs if other.name in spec.detectors]
     key = (
         [*rows],
+        data.rows.columns,  # A race for another model may have chosen these two.
+        data.codes,
         min(data.most_rows, data.split.train.rows),
         job.config.model_dump(exclude=_IRRELEVANT),
         spec.learner,
