@@ -344,11 +344,9 @@ def _table(
 
 
 def _rounded(parser: RowParser, frame: DataFrame, table_keys: list[str]) -> Column:
-    keys = [
-        n
-        for n in (parser.schema.id, *parser.schema.entity_columns, *table_keys)
-        if n and n in frame.columns
-    ]
+    schema = parser.schema
+    named = (schema.id, *schema.entity_columns, *schema.aggregate_keys, *table_keys)
+    keys = [name for name in named if name and name in frame.columns]
     types = {name: parser.scan.types.get(name) or frame.schema[name].dataType for name in keys}
     return F.coalesce(*ids.rounding_checks(types), F.lit(None).cast("string"))
 

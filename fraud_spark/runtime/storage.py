@@ -79,7 +79,11 @@ class StoragePath:
             return -1
         # As one text, since each of thousands of entries would take three calls into Java.
         apache = self.jvm.org.apache
-        paths = apache.hadoop.fs.FileUtil.stat2Paths(self.file_system.listStatus(log.hadoop_path))
+        # Without a filter, S3 gives an array of its own type, which py4j cannot pass on.
+        commits = self.file_system.listStatus(
+            log.hadoop_path, apache.hadoop.fs.GlobFilter("*.json")
+        )
+        paths = apache.hadoop.fs.FileUtil.stat2Paths(commits)
         listed = apache.commons.lang3.ArrayUtils.toString(paths)
         return max(map(int, re.findall(r"/_delta_log/(\d{20})\.json[,}]", listed)), default=-1)
 

@@ -42,10 +42,15 @@ def with_aggregate_columns(
             sql, tested = expressions.resolve_names(aggregate.where, known)
             derived[condition_name(name)] = f"IF({sql}\n, 1, 0)"  # The line break ends any comment.
             reads += tested
-            outputs.append(condition_name(name))
+            outputs += [*tested, condition_name(name)]
         _check_readable(parser, reads, columns, setting)
         added = [column for column in dict.fromkeys(outputs) if column not in schema.inputs]
-        parser = parser.with_schema(derived=derived, rule_columns=[*schema.rule_columns, *added])
+        keys = reads[: len(aggregate.by) + len(named.get("matches", ()))]
+        parser = parser.with_schema(
+            derived=derived,
+            rule_columns=[*schema.rule_columns, *added],
+            aggregate_keys=list(dict.fromkeys([*schema.aggregate_keys, *keys])),
+        )
         if derived != schema.derived:
             with naming(f"columns.derived.{condition_name(name)}", f"{setting}.where"):
                 parser.parse([condition_name(name)], None)

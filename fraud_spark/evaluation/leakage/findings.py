@@ -106,8 +106,8 @@ class LeakAudit(BaseModel, frozen=True):
         raise GateFailed(
             f"Column {_quoted(leak.name, original_names)} gives the label away:"
             f" it {self._describe(leak)}.{also} If a column is filled in only once the outcome is"
-            " known, add it to `columns.exclude`. If it is known when a row is scored, add it to"
-            " `columns.allow`."
+            " known, add it to `columns.exclude`, and remove any aggregate of it. If it is known"
+            " when a row is scored, add it to `columns.allow`."
         )
 
     def _above(self, minimum: float) -> list[UnivariateScore]:

@@ -1,6 +1,6 @@
 """Input that is plainly broken, as opposed to input that has drifted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from fraud_spark.data.parsing.sql import quoted
 from fraud_spark.inference.bundle.training_profile import (
     CategoryProfile,
     TrainingProfile,
@@ -36,6 +37,32 @@ def find_broken_columns(
         for name, levels in profile.categories.items()
         if name in rows.columns and (problem := _recoded(rows, name, head[name], levels))
     ]
+
+
+def usually_filled(rows: DataFrame, columns: Sequence[str]) -> list[str]:
+    """For the columns that only rules or aggregates read, which have no profile."""
+    size, filled = _count_filled(rows, columns)
+    return [name for name in columns if filled[name] > _USUALLY_PRESENT * size]
+
+
+def find_emptied_columns(
+    rows: DataFrame, columns: Sequence[str], original_names: Mapping[str, str]
+) -> list[str]:
+    size, filled = _count_filled(rows, columns)
+    return [
+        f'"{original_names.get(name, name)}" is empty in every row, but was filled in most of the '
+        "training rows"
+        for name in columns
+        if size >= MIN_ROWS and not filled[name]
+    ]
+
+
+def _count_filled(rows: DataFrame, columns: Sequence[str]) -> tuple[int, dict[str, int]]:
+    if not columns:
+        return 0, {}
+    counts = (f"count_if(string({quoted(name)}) != 'NaN')" for name in columns)
+    size, *filled = rows.selectExpr("count(*)", *counts).collect()[0]
+    return size, dict(zip(columns, filled, strict=True))
 
 
 def _recoded(rows: DataFrame, name: str, head: pd.Series, profile: CategoryProfile) -> str | None:

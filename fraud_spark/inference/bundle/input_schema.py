@@ -40,7 +40,11 @@ class InputSchema(BaseModel):
     dates: list[str] = Field(default_factory=list)
     """Those from which the time to the event is a feature. One that cannot be read is missing."""
     rule_columns: list[str] = Field(default_factory=list)
-    """What the user's rules read beside the features and entities."""
+    """What the user's rules and aggregates read beside the features and entities."""
+    usually_filled: list[str] = Field(default_factory=list)
+    """Those of them that most training rows had."""
+    aggregate_keys: list[str] = Field(default_factory=list)
+    """The columns by whose values aggregates tell one thing from another."""
     id: str | None = None
     time: str | None = None
     time_unit: TimeUnit | None = None

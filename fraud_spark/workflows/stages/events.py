@@ -19,7 +19,7 @@ from fraud_spark.data.sources.scan import reading
 from fraud_spark.data.table import RowCounts
 from fraud_spark.data.tables.events import read_events
 from fraud_spark.data.tables.side import SideTable
-from fraud_spark.errors import GateFailed
+from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.monitoring.event_feeds import DAY, Arrivals
 from fraud_spark.evaluation.monitoring.feeds import missing_rows
 from fraud_spark.features.history.frame import add_history
@@ -124,6 +124,20 @@ class Events:
                 whole_from = table.arrivals.hours[0].first + _reach(table.features)
                 aged |= F.unix_micros(TIME) < whole_from
         return aged
+
+    def stop_if_undated(self, rows: DataFrame) -> None:
+        """An event that has only its day would be seen by that day's rows before it happened."""
+        time = F.col(TIME)
+        has_clock = (time != F.date_trunc("day", time)) & (F.unix_micros(time) % DAY != 0)
+        for table in self.tables:
+            if table.features[0].delay or not table.arrivals.hours:
+                continue
+            if table.rows.where(has_clock).isEmpty() and not rows.where(has_clock).isEmpty():
+                raise BadInput(
+                    f'The events of "{table.name}" have days with no time of day, so a row could '
+                    f"see those that came after it. Set tables.{table.name}.delay to 1d or, if "
+                    "they are known when their day begins, to 0s."
+                )
 
     def stop_if_missing(self, rows: DataFrame, training: Mapping[str, EventFeed]) -> None:
         """Each day of these rows is judged as its own night would have judged it."""

@@ -113,6 +113,12 @@ def test_a_wrong_aggregate_is_refused_by_name(transfers, aggregate, message):
         planned(transfers, {"x": {"by": "sender", "agg": "count"} | aggregate})
 
 
+def test_a_key_whose_digits_were_rounded_is_refused(transfers):
+    rounded = transfers.withColumn("account", F.lit(4.53201e17))
+    with pytest.raises(BadInput, match=r'"account".*rounded'):
+        planned(rounded, {"x": {"by": "account", "agg": "count"}})[0].count()
+
+
 def test_an_aggregate_cannot_take_the_name_of_a_column(transfers):
     with pytest.raises(BadInput, match="needs a name that no column"):
         planned(transfers, {"Fee": {"by": "sender", "agg": "count"}})

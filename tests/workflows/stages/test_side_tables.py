@@ -122,3 +122,10 @@ def test_clean_holds_the_side_columns_and_is_joined_afresh(spark, project, payme
     table = read_table(spark, load_config(str(project.config)), origin=str(project.out / "clean"))
     assert table.schema.numbers == ["risk", "amount", "customer_limit", "customer__limit"]
     assert table.rows.select("customer_limit", "customer__limit").distinct().collect() == [(1, 5)]
+
+
+def test_events_with_only_a_day_need_a_delay(project):
+    events = project.save(logins().assign(at=lambda rows: rows["at"].dt.date), "days.parquet")
+    table = {"path": str(events), "key": {"card": "user"}, "time": "at", "events": True}
+    configure(project).configure(tables={"logins": table})
+    assert "Set tables.logins.delay to 1d" in project.job("train", expect=2)

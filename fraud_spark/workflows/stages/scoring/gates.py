@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from fraud_spark.data.sources.scan import reading
 from fraud_spark.errors import BadInput, GateFailed
 from fraud_spark.evaluation.metrics.slices import ALL
-from fraud_spark.evaluation.monitoring.broken_input import find_broken_columns
+from fraud_spark.evaluation.monitoring.broken_input import find_broken_columns, find_emptied_columns
 from fraud_spark.features.columns import model_inputs
 from fraud_spark.inference.bundle.contents import Bundle
 from fraud_spark.inference.row_warnings import SHORT_HISTORY
@@ -99,14 +99,17 @@ def stop_if_broken(batch: SelectedRows, rows: DataFrame) -> None:
     inputs += schema.dates
     stop_on_lacking_file(batch.job, batch.table, inputs)
     check_tables(batch, rows)
-    columns = model_inputs(schema.numbers, schema.categories)
-    if not (columns and batch.job.config.gates.broken_input):
+    if not batch.job.config.gates.broken_input:
         return
-    rows = rows.selectExpr(*columns)
     with reading(batch.table.name):
-        problems = find_broken_columns(
-            rows, batch.bundle.profile, schema.amount, schema.original_names
-        )
+        problems = find_emptied_columns(rows, schema.usually_filled, schema.original_names)
+        if columns := model_inputs(schema.numbers, schema.categories):
+            problems += find_broken_columns(
+                rows.selectExpr(*columns),
+                batch.bundle.profile,
+                schema.amount,
+                schema.original_names,
+            )
     if problems:
         more = f"; and {len(problems) - 5} more columns" if len(problems) > 5 else ""
         raise GateFailed(

@@ -14,6 +14,7 @@ from fraud_spark.data.sources import pruning
 from fraud_spark.data.sources.reader import Origin
 from fraud_spark.data.table import InputTable, RowCounts, read_table
 from fraud_spark.errors import BadInput
+from fraud_spark.evaluation.monitoring.broken_input import usually_filled
 from fraud_spark.evaluation.monitoring.feeds import count_feeds
 from fraud_spark.evaluation.thresholds.policy import check_roles
 from fraud_spark.features.automatic.candidates import Candidates, with_candidates
@@ -158,8 +159,10 @@ def feature_table(
     check_names(schema, history.features if history else ())
     read = checkpoint(table.rows) if table.costly else table.rows
     events = Events.read(job, schema, history, counts)
+    events.stop_if_undated(read)
     read = events.add_to(read)
-    table, matches = replace(table, rows=read), training_matches(job, read, schema)
+    schema = schema.model_copy(update={"usually_filled": usually_filled(read, schema.rule_columns)})
+    table, matches = replace(table, rows=read, schema=schema), training_matches(job, read, schema)
     events.stop_if_missing(read, events.feeds)
     # History takes each label as it arrived; training takes only those that have settled.
     arrived = with_label_times(read, config, schema.time_unit)

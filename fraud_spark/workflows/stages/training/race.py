@@ -29,6 +29,7 @@ MIN_EVENTS = 10
 """On each side of each fold."""
 _LESS_HISTORY = "entity history cut to counts and known labels"
 _UNCONFIRMED = "a date, which validation rows found no use for"
+_UNTRIED = "a date, which there are too few events to try"
 _FEWEST_OF_MAJORITY, _MAJORITY_PER_EVENT = 100_000, 8
 _LEAST_SHARE, _WORTHWHILE_SHARE = 0.3, 0.7
 
@@ -66,10 +67,8 @@ def run_race(
     result = _race(job, models, data, rows, drawn, leaks)
     if result.sampled:
         job.note(result.summary())
-    dates = data.features.candidates.dates
-    left_out = {
-        dates[name]: leaks.get(name, _UNCONFIRMED) for name in dates if name in result.unused
-    }
+    dates, unused = data.features.candidates.dates, _UNCONFIRMED if result.sampled else _UNTRIED
+    left_out = {dates[name]: leaks.get(name, unused) for name in dates if name in result.unused}
     for reason in dict.fromkeys(left_out.values()):
         listed = (data.features.schema.original_name(n) for n in left_out if left_out[n] == reason)
         job.note(f"Left out ({reason}): {', '.join(listed)}.")
@@ -110,11 +109,12 @@ def _race(
     size, first = _fitted_size(data), next(iter(learners.values()))
     job.set_detail("features")
     added = {title: [feature.name for feature in group] for title, group in codes.items()}
-    added |= {
-        title: names
-        for title, names in candidates.added.items()
-        if not leaks.keys() & names and any(len(drawn[name].unique()) > 1 for name in names)
-    }
+    # Where times are whole days, an hour's window is the day's under another name.
+    seen = {_cells(drawn[name]) for name in columns if name in drawn.schema.names}
+    for title, names in candidates.added.items():
+        new = [n for n in names if _cells(drawn[n]) not in seen and len(drawn[n].unique()) > 1]
+        if new and not leaks.keys() & names:
+            added[title] = new
     params = for_features(first.tree_params(size, len(columns)), first.given, len(columns))
     chosen = race.add_features(Entrant(columns, params), added)
     columns += [name for title in chosen for name in added[title]]
@@ -138,13 +138,22 @@ def _race(
     return RaceResult(drawn.num_rows, race.outcomes, CodePlan(kept, keys), found, dropped, unused)
 
 
+def _cells(column: pa.Array) -> int:
+    return hash(column.to_numpy(zero_copy_only=False).tobytes())
+
+
 def _code_groups(
     job: Job, models: ModelSpecs, data: TrainingRows, drawn: pa.RecordBatch
 ) -> dict[str, list[CodeFeature]]:
     """Every model gets the same inputs, and a detector must get none that labels went into."""
     if not job.config.automatic_features or any(s.learner.is_detector for s in models.specs):
         return {}
-    schema, keys = data.features.schema, data.features.candidates.keys
+    # An entity's count includes its later rows, and a card that is closed after a fraud has few.
+    # Only validation rows that come after all the counted ones can show whether it holds up.
+    schema, keys = (
+        data.features.schema,
+        () if data.split.out_of_fold else data.features.candidates.keys,
+    )
     amount = schema.amount if schema.amount in schema.numbers else None
     groups = code_candidates(first_fitting(drawn), schema.numbers, schema.categories, keys, amount)
     taken = set(data.rows.columns)
