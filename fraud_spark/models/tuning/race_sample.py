@@ -23,7 +23,7 @@ from fraud_spark.names import DAYS, FITTING, GROUP, LABEL, SLICE, SLICES_KNOWN, 
 
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 60_000, 7_000_000, 10_000
 MAX_FOLDS = 3
-_ROWS_PER_EVENT = 40
+_ROWS_PER_EVENT = 20
 _ENOUGH_FOR_ONE_FOLD = 1_000
 _DRAW, _AGE, _FITTING, _HELD_OUT = "_draw", "_age", "_fitting_", "_held_out_"
 
