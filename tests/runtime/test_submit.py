@@ -53,7 +53,7 @@ def test_a_local_master_listens_on_loopback_and_keeps_the_users_memory():
 
 
 def test_an_unknown_job_lists_the_real_ones():
-    with pytest.raises(BadInput, match=r'one of alerts, demo.*Did you mean "train"'):
+    with pytest.raises(BadInput, match=r'one of alerts, backtest, demo.*Did you mean "train"'):
         command(ROOT / "jobs", ["--master", "local", "trian"])
 
 

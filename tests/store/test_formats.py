@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from fraud_spark.errors import BadInput
 from fraud_spark.inference.bundle.migrations import FORMAT
@@ -25,6 +26,10 @@ def test_stored_models_give_their_stored_scores_and_the_tables_take_new_rows(
     spark, tmp_path, number
 ):
     project = Project(FORMATS / str(number)).copy(tmp_path)
+    tables = yaml.safe_load(project.config.read_text()).get("tables", {})
+    project.configure(
+        tables={n: t | {"path": str(tmp_path / t["path"])} for n, t in tables.items()}
+    )
     champion, challenger = project.versions()
     selection = "--date", "2024-02-09", "--model"
     for table, version in {"scores": champion, "shadow_scores": challenger}.items():
@@ -70,10 +75,11 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(spark, tmp_path, file, cha
         load_bundle(StoragePath(spark, str(folder)))
 
 
-def test_stored_scorers_of_every_kind_and_step_give_their_stored_scores():
-    stored = pq.read_table(FORMATS / "scorers" / "rows.parquet").to_batches()[0]
-    pipelines = json.loads(lzma.decompress((FORMATS / "scorers" / "scorers.json.xz").read_bytes()))
-    assert len(pipelines) > 25
+@pytest.mark.parametrize(("folder", "count"), [("scorers", 31), ("scorers_3", 1)])
+def test_stored_scorers_of_every_kind_and_step_give_their_stored_scores(folder, count):
+    stored = pq.read_table(FORMATS / folder / "rows.parquet").to_batches()[0]
+    pipelines = json.loads(lzma.decompress((FORMATS / folder / "scorers.json.xz").read_bytes()))
+    assert len(pipelines) == count
     for name, fields in pipelines.items():
         found = PipelineModel.model_validate_json(json.dumps(fields)).load()(stored)
         np.testing.assert_allclose(found, stored[f"score of {name}"], rtol=1e-5, err_msg=name)
