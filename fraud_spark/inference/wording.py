@@ -56,7 +56,7 @@ def _code_features(bundle: Bundle) -> Sequence[CodeFeature]:
 
 
 def _of_history(name: str, title: str) -> Wording:
-    missing = f"no value yet for {title}"
+    missing = f"the look-back has no value for {title}"
     measured, against, usual = title.partition(" against ")
     if against:
         return Wording(f"{measured} is ", f"x {usual}", missing)

@@ -190,7 +190,8 @@ def split_by_time(
         else:
             notes.append(
                 f"{CAUTION}The {early} are trained on, with less history than later rows will "
-                "have. Give the table earlier rows, or shorten history.windows."
+                "have. The look-back is the longest of history.windows plus the wait for a label. "
+                "Give the table earlier rows, or shorten history.windows."
             )
     in_train, in_test = within(position, train), within(position, test)
     used = pd.concat([train, test])

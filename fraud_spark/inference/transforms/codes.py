@@ -34,8 +34,8 @@ class CodeFeature(BaseModel, frozen=True, extra="forbid"):
         codes = " and ".join(map(noun, self.codes))
         if self.of:
             return f"{noun(self.of)} against this {codes}'s usual"
-        measure = "share of" if self.statistic == "frequency" else "bad rate in"
-        return f"this {codes}'s {measure} past rows"
+        measure = "share of" if self.statistic == "frequency" else "bad rate among"
+        return f"the {measure} training rows with this {codes}"
 
 
 class CodeTable(BaseModel, frozen=True, extra="forbid"):

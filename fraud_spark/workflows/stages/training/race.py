@@ -49,11 +49,11 @@ class RaceResult:
     def summary(self) -> str:
         tried = [outcome for outcome in self.outcomes if outcome.question == "features"]
         kept = "; ".join(outcome.title for outcome in tried if outcome.chosen) or "none"
-        parts = [f"Kept, of {len(tried)} changes of features: {kept}"] if tried else []
+        parts = [f"Of {len(tried)} groups of features, kept: {kept}"] if tried else []
         parts += [f'"{n}" gets {describe(p) or "its defaults"}' for n, p in self.params.items()]
         if self.dropped:
             parts.append(f"Too far behind to be fitted: {', '.join(self.dropped)}")
-        return f"Raced on {self.sampled:,} rows. {'. '.join(parts)}."
+        return f"Tried on a sample of {self.sampled:,} rows. {'. '.join(parts)}."
 
 
 def run_race(

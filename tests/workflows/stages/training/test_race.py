@@ -46,7 +46,7 @@ def test_the_time_since_a_date_becomes_a_reason(raced):
 
 def test_how_often_an_entity_occurs_becomes_a_reason(raced):
     reasons = scores(raced).reasons.dropna().explode()
-    assert reasons.str.fullmatch("this card.* share of past rows is 0%").any()
+    assert reasons.str.fullmatch("the share of training rows with this card.* is 0%").any()
 
 
 def test_a_date_that_follows_the_event_is_left_out(raced):
@@ -65,5 +65,5 @@ def test_features_that_are_not_confirmed_are_not_built_at_scoring(raced):
 
 def test_the_terminal_and_the_report_say_what_was_tried(raced):
     report = next(raced.out.glob("reports/*[!g].html")).read_text()
-    assert "days since opened" in raced.said.partition("Raced on")[2]
+    assert "days since opened" in raced.said.partition("Tried on a sample")[2]
     assert "short windows and last amounts of card" in report
