@@ -19,7 +19,7 @@ BUNDLE = SimpleNamespace(
     model="trees",
     input_schema=InputSchema(),
     history=None,
-    pipeline=SimpleNamespace(conditions={}, columns=[]),
+    pipeline=SimpleNamespace(conditions={}, columns=[], code_features=None),
 )
 
 
