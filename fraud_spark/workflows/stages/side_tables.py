@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
+from fraud_spark.config.job import Config
 from fraud_spark.errors import BadInput
 from fraud_spark.evaluation.monitoring.matches import count_matches
 from fraud_spark.inference.bundle.input_schema import InputSchema, side_column
@@ -44,6 +45,20 @@ def training_matches(job: Job, rows: DataFrame, schema: InputSchema) -> dict[str
                 "List any that change after a fraud or a default under columns.exclude."
             )
     return by_table
+
+
+def check_smote_inputs(schema: InputSchema, config: Config) -> None:
+    """`smote` knows an encoded category by the end of its name, and does not interpolate it."""
+    listed = [model.steps for model in config.models.values()]
+    listed += [steps for axis in config.grid for steps in axis.values()]
+    if not any(step.kind == "smote" for steps in listed for step in steps):
+        return
+    for name in schema.numbers:
+        if schema.table_of(name) and name.endswith(("__rate", "__missing")):
+            raise BadInput(
+                f'smote would take the side column "{name}" for an encoded category. Rename it '
+                "in its table."
+            )
 
 
 def check_names(schema: InputSchema, history_features: Iterable[str]) -> None:

@@ -9,8 +9,8 @@ from fraud_spark.data.extra_columns import evaluation_columns, kept_columns
 from fraud_spark.data.table import read_table
 from fraud_spark.data.tables.schema import CLOSES_VERSION
 from fraud_spark.errors import BadInput, GateFailed
-from fraud_spark.inference.bundle.input_schema import InputSchema
-from fraud_spark.workflows.stages.side_tables import check_names
+from fraud_spark.inference.bundle.input_schema import InputSchema, TableSchema
+from fraud_spark.workflows.stages.side_tables import check_names, check_smote_inputs
 
 CARDS = range(6)
 CUSTOMERS = "Card No;Valid From;valid_to;is_current;Limit;gender;email;zip\n" + "".join(
@@ -196,3 +196,12 @@ def test_an_events_table_that_no_aggregate_uses_is_refused(tables):
 def test_a_side_column_cannot_take_the_name_of_a_feature(schema):
     with pytest.raises(BadInput, match=r'tables\.fx gives the column "fx__rate"'):
         check_names(schema.model_copy(update={"categories": ["fx"]}), ())
+
+
+def test_smote_refuses_a_side_column_that_is_named_like_an_encoding():
+    tables = {"fx": TableSchema(key={"currency": "currency"})}
+    schema = InputSchema(kinds={"fx__rate": "number"}, numbers=["fx__rate"], tables=tables)
+    check_smote_inputs(schema, Config())
+    config = Config.checked({"models": {"m": {"kind": "xgboost", "steps": [{"kind": "smote"}]}}})
+    with pytest.raises(BadInput, match=r"smote.*fx__rate"):
+        check_smote_inputs(schema, config)

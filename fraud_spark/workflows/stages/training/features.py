@@ -42,7 +42,11 @@ from fraud_spark.workflows.stages.label_sources import (
 )
 from fraud_spark.workflows.stages.reading import count_rows, stop_if_empty, stop_on_rejects
 from fraud_spark.workflows.stages.row_hashes import with_input_hash
-from fraud_spark.workflows.stages.side_tables import check_names, training_matches
+from fraud_spark.workflows.stages.side_tables import (
+    check_names,
+    check_smote_inputs,
+    training_matches,
+)
 from fraud_spark.workflows.stages.training.rules import conditions_of
 
 _NO_LABEL = (
@@ -156,6 +160,7 @@ def feature_table(
             "or give its kind in columns.types."
         )
     conditions = conditions_of(models.specs, schema, history)
+    check_smote_inputs(schema, config)
     check_names(schema, history.features if history else ())
     read = checkpoint(table.rows) if table.costly else table.rows
     events = Events.read(job, schema, history, counts)
