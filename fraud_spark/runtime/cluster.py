@@ -1,6 +1,5 @@
 """What the running cluster is, and has."""
 
-import os
 from typing import Any
 
 from pyspark import TaskContext
@@ -26,11 +25,6 @@ def user(spark: SparkSession) -> str:
 
 def default_parallelism(spark: SparkSession) -> int:
     return spark.sparkContext.defaultParallelism
-
-
-def driver_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def task_threads(spark: SparkSession) -> int:

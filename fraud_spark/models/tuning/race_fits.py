@@ -168,11 +168,11 @@ def _sides(sample: RaceSample, fold: RaceFold, columns: Sequence[str]) -> tuple[
     return side(fold.fitting), side(fold.held_out)
 
 
-def _binned(block: Block, weight: np.ndarray, like: "DMatrix | None" = None) -> "DMatrix":
+def _binned(block: Block, weight: np.ndarray) -> "DMatrix":
     """The weights come after the edges, which so stay as fine among the rare rows as the sample."""
     from xgboost import QuantileDMatrix
 
-    binned = QuantileDMatrix(block.matrix, block.label, ref=like, max_bin=_BINS, nthread=1)
+    binned = QuantileDMatrix(block.matrix, block.label, max_bin=_BINS, nthread=1)
     binned.set_weight(weight)
     return binned
 

@@ -31,7 +31,7 @@ from fraud_spark.inference.bundle.history_plan import (
     HistoryPlan,
 )
 from fraud_spark.inference.bundle.input_schema import InputSchema
-from fraud_spark.names import EVENTS_HASH, FRAUD_AT, GOOD_AT, MATCHED, TIME
+from fraud_spark.names import EVENTS_HASH, MATCHED, TIME
 from fraud_spark.runtime.clock import to_datetime, to_micros
 from fraud_spark.runtime.frames import checkpoint
 from fraud_spark.workflows.job import Job
@@ -94,14 +94,13 @@ class Events:
         """With the aggregates, their hash, and a MATCHED mark for each table."""
         if self.plan is None:
             return rows
-        no_labels = dict.fromkeys((FRAUD_AT, GOOD_AT), F.lit(None).cast("timestamp"))
         events = {table.name: table.rows for table in self.tables}
-        rows = add_history(rows.withColumns(no_labels), self.plan, F.lit(True), events)
+        rows = add_history(rows, self.plan, F.lit(True), events)
         marks = (
             f"IF({t.has_match}, true, NULL) AS {quoted(MATCHED + t.name)}" for t in self.tables
         )
         hashed = events_hash([*map(quoted, self.plan.features)])
-        return checkpoint(rows.drop(*no_labels).selectExpr("*", *marks, f"{hashed} {EVENTS_HASH}"))
+        return checkpoint(rows.selectExpr("*", *marks, f"{hashed} {EVENTS_HASH}"))
 
     @property
     def feeds(self) -> dict[str, EventFeed]:

@@ -21,7 +21,7 @@ from fraud_spark.models.training.specs import ModelSpec, ModelSpecs
 from fraud_spark.models.tuning.race import Entrant, Outcome, Race, describe, for_features
 from fraud_spark.models.tuning.race_sample import RaceRows, first_fitting
 from fraud_spark.names import LABEL, PART
-from fraud_spark.runtime.cluster import driver_cores
+from fraud_spark.runtime.jvm import cores
 from fraud_spark.workflows.job import Job
 from fraud_spark.workflows.stages.training.rows import TrainingRows
 
@@ -100,7 +100,7 @@ def _race(
     if sample.events < MIN_EVENTS:
         return RaceResult(unused=candidates.names)
 
-    race = Race(sample, config.seed, driver_cores())
+    race = Race(sample, config.seed, cores())
     learners = {
         spec.name: spec.learner
         for spec in models.specs
